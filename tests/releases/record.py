@@ -1,6 +1,7 @@
 """Has the real agent leave its stored files, and keeps them. `scripts/record-release` runs it."""
 
 import asyncio
+import json
 import shutil
 from pathlib import Path
 
@@ -64,6 +65,7 @@ enabled = false
 command = ["zls"]
 languages = { ".zig" = "zig" }
 """
+DIGESTS = "digests"  # The folder of a second project and home, whose state is found by digests.
 LEFT_OUT = shutil.ignore_patterns("__pycache__", "*.lock", "*.log", "cache", "pruned")
 
 
@@ -76,7 +78,7 @@ def write(name):
 
 
 async def work(scenario):
-    run = await scenario(files=FILES, settings=SETTINGS, env={"ACP_AGENT_API": "messages"})
+    run = await scenario(files=FILES, settings=SETTINGS)
     await run.prompt(
         [
             "Make test_add pass",
@@ -108,17 +110,63 @@ async def work(scenario):
     await run.editor.quit()
 
 
-async def main():
-    target = Path(__file__).with_name(__version__)
+def mark(name):
+    return str(PLACE / DIGESTS / f"{name}.ran")
+
+
+def hooks(event, matcher="", **handler):
+    return {event: [{"matcher": matcher, "hooks": [{"type": "command", **handler}]}]}
+
+
+def extension_files():
+    """Each hook and server leaves a mark when it runs."""
+    plain = hooks("Stop", command=f"touch {mark('plain')}")
+    narrow = {"command": "touch", "args": [mark("narrow")], "if": "Edit(*.py)", "timeout": 30}
+    plugin = hooks("Stop", command=f"touch {mark('plugin')} # Déjà vu")
+    skill = hooks("Stop", command=f"touch {mark('skill')}")
+    server = {"command": "touch", "args": [mark("server")], "env": {"PORT": 1}}
+    return {
+        ".claude/settings.json": json.dumps(
+            {"hooks": plain | hooks("PostToolUse", "Edit|Write", **narrow)}
+        ),
+        ".claude/skills/ship/SKILL.md": (
+            f"---\ndescription: Ships\nhooks: {json.dumps(skill)}\n---\nShip it.\n"
+        ),
+        ".acp-agent/config.toml": 'plugins = ["kit"]\n',
+        "kit/.claude-plugin/plugin.json": '{"name": "kit"}',
+        "kit/hooks/hooks.json": json.dumps({"hooks": plugin}),
+        ".mcp.json": json.dumps({"mcpServers": {"tracker": server}}),
+    }
+
+
+async def trust_and_park(scenario):
+    """Trusts all, then parks on an edit that a guard refused once and knows again by its digest."""
+    files = extension_files() | {"calc.py": FILES["calc.py"]}
+    run = await scenario(files=files, settings='mode = "ask"\n[sandbox]\nbackend = "none"\n')
+    await run.prompt("Hello", model=[says("Hello.")], permissions="allow_always")
+    edit = {"path": "calc.py", "old_text": "a - b", "new_text": "(a + b  # Déjà vu"}
+    twice = [calls("edit_file", **edit), calls("edit_file", **edit)]
+    await run.prompt("/ship", model=twice, permissions=lambda _: error())
+    await run.editor.quit()
+
+
+async def record(story, folder=""):
+    target = Path(__file__).with_name(__version__) / folder
     with ScriptedModel(wire=messages) as model:
-        project = Project(PLACE, model)
+        project = Project(PLACE / folder, model)
+        project.env["ACP_AGENT_API"] = "messages"
         scenario = Scenario(project)
         async with scenario.cleanup:
-            await work(scenario)
-    for folder in project.home.glob("snapshots/*/*/git"):  # It can be made again.
-        shutil.rmtree(folder.parent)
-    for folder in (project.home, project.root):
-        shutil.copytree(folder, target / folder.name, ignore=LEFT_OUT)
+            await story(scenario)
+    for repository in project.home.glob("snapshots/*/*/git"):  # It can be made again.
+        shutil.rmtree(repository.parent)
+    for kept in (project.home, project.root):
+        shutil.copytree(kept, target / kept.name, ignore=LEFT_OUT)
+
+
+async def main():
+    await record(work)
+    await record(trust_and_park, DIGESTS)
 
 
 if __name__ == "__main__":

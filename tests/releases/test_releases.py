@@ -16,8 +16,8 @@ from acp_server.config.settings import Settings
 from acp_server.core.messages import Data
 from acp_server.journal import codec
 from acp_server.journal.entries import Line, Record
-from tests.releases.record import FILES, PLACE
-from tests.rig import calls, says
+from tests.releases.record import DIGESTS, FILES, PLACE
+from tests.rig import calls, eventually, says
 from tests.rig.scenario import Run
 from tests.rig.support import ROOT
 
@@ -67,7 +67,7 @@ def test_this_version_is_recorded():
 
 def test_every_field_of_the_journals_is_still_read(release):
     journals = list(release.rglob("journal.jsonl"))
-    assert len(journals) == 2
+    assert len(journals) == 3
     for journal in journals:
         header, *lines = journal.read_bytes().splitlines()
         assert_kept(json.loads(header), codec.decode_header(header, journal))
@@ -81,8 +81,9 @@ def test_every_field_of_the_journals_is_still_read(release):
 def test_every_setting_and_grant_is_still_read(release):
     config = release / "agent-home/config.toml"
     assert_kept(tomllib.loads(config.read_text()), msgspec.convert(read_toml(config), Settings))
-    [grants] = release.rglob("grants.json")
-    assert_kept(json.loads(grants.read_bytes()), codec.decode(grants.read_bytes(), Grants))
+    first, second = release.rglob("grants.json")
+    for grants in (first, second):
+        assert_kept(json.loads(grants.read_bytes()), codec.decode(grants.read_bytes(), Grants))
 
 
 async def test_the_session_is_replayed_answered_and_undone(release, scenario, project, mount):
@@ -115,3 +116,27 @@ async def test_the_session_is_replayed_answered_and_undone(release, scenario, pr
     # Neither the project's settings nor the saved rule's command is asked about.
     await run.prompt("Again", model=[calls("shell", command="rm old.txt"), says("Gone.")])
     assert run.verdict["changed"] == ["old.txt"]
+
+
+async def test_trust_and_a_refused_edit_are_found_by_their_digests(
+    release, scenario, project, mount
+):
+    if not PLACE.is_dir():
+        pytest.skip(f"needs {PLACE} to mount on")
+    mount("--bind", release, PLACE)
+    here, there = release / DIGESTS, PLACE / DIGESTS
+    project.root = here / "project"
+    editor = await scenario.editor(env={"ACP_AGENT_HOME": there / "agent-home"})
+    await editor.initialize()
+    [listed] = (await editor.request("session/list"))["sessions"]
+    run = Run(editor)
+    run.script(model=[says("Done.")], permissions="allow_once")
+
+    await run.open(load=listed["sessionId"], cwd=there / "project")
+    await run.until(lambda: "Done." in run.text)
+
+    # Trust is not asked for again, and the guard does not refuse the edit a second time.
+    assert [question.title for question in run.questions] == ["Edit calc.py"]
+    assert "(a + b" in run.files["calc.py"]
+    marks = {"plain", "narrow", "plugin", "skill", "server"}
+    await eventually(lambda: {mark.stem for mark in here.glob("*.ran")} == marks)
