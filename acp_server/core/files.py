@@ -3,6 +3,7 @@
 import hashlib
 from typing import Literal
 
+from acp_server.core.digests import Spelled
 from acp_server.core.messages import Data
 
 Kind = Literal["file", "executable", "link", "left_out"]
@@ -21,6 +22,11 @@ class Difference(Data):
     path: str  # Relative to the workspace.
     before: Entry | None
     after: Entry | None
+
+
+def spelled_entry(entry: Entry | None) -> Spelled | None:
+    """An entry as it goes into a digest."""
+    return Spelled("Entry", kind=entry.kind, id=entry.id) if entry else None
 
 
 def blob_id(data: bytes) -> str:

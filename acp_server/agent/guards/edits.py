@@ -11,6 +11,7 @@ from anyio.to_thread import run_sync
 
 from acp_server.agent.guards.placeholders import placeholder
 from acp_server.config.guards import GuardSettings
+from acp_server.core.digests import Spelled
 from acp_server.core.effects import Change, Mode, split_lines
 from acp_server.core.errors import ToolError
 from acp_server.core.events import Notice
@@ -49,7 +50,7 @@ class EditGuard(CallHook):
         damage = await run_sync(find_damage, change, label, self._settings())
         if not damage:
             return
-        refusal = EditRefused(hashlib.sha256(ascii(change).encode()).hexdigest()[:16])
+        refusal = EditRefused(edit_digest(change))
         if refusal not in journal.history.records.all(EditRefused):
             journal.keep(refusal)
             raise _refused(damage, label, quote=call.reads_freely(Path(change.path)))
@@ -58,6 +59,19 @@ class EditGuard(CallHook):
             call.rulings.append(Ask(warning))
         else:
             await call.user.emit(Notice(warning, "warning"))
+
+
+def edit_digest(change: Change) -> str:
+    """Identifies an edit in the journal."""
+    spelled = Spelled(
+        "Change",
+        path=change.path,
+        before=change.before,
+        after=change.after,
+        moved_from=change.moved_from,
+        executable=change.executable,
+    )
+    return hashlib.sha256(ascii(spelled).encode()).hexdigest()[:16]
 
 
 def find_damage(change: Change, label: str, settings: GuardSettings) -> Damage | None:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from acp_server.agent.turn import Turn
 from acp_server.core.errors import TurnStopped
+from acp_server.core.files import spelled_entry
 from acp_server.core.messages import AssistantMessage, Data, Message, ToolCall, ToolResult
 from acp_server.core.questions import Option, Question
 from acp_server.core.views import CallView
@@ -70,7 +71,8 @@ async def watch_for_loops(turn: Turn) -> None:
 def _fingerprint(calls: Sequence[ToolCall], turn: Turn) -> str:
     results = _results(turn.history.messages)
     made = sorted(_outcome(call, results.get(call.id)) for call in calls)
-    files = sorted(turn.state.changed_to(str).items())
+    changed = turn.state.changed_to(str)
+    files = [(path, spelled_entry(changed[path])) for path in sorted(changed)]
     return hashlib.sha256(ascii((made, files)).encode()).hexdigest()[:8]
 
 

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from acp_server.config.extensions.catalog import Hook
 from acp_server.config.extensions.reading import Owner, Reading, listed
 from acp_server.config.grants import Want
+from acp_server.core.digests import Spelled
 from acp_server.core.messages import Data
 
 EVENTS = (
@@ -57,9 +58,35 @@ def read_hooks(
             blank = replace(blank, variables=owner.variables)
             found += (hook for group in listed(groups) for hook in _group(reading, group, blank))
     running = [hook for hook in found if hook.type != "broken"]
-    want = Want("hooks", source, tuple(map(describe, running)), repr(running))
-    granted = reading.granted(owner, want)
+    granted = reading.granted(owner, hooks_want(source, running))
     reading.catalog.hooks += (hook for hook in found if granted or hook.type == "broken")
+
+
+def hooks_want(source: Path, hooks: list[Hook]) -> Want:
+    """The request to trust a file's hooks."""
+    return Want("hooks", source, tuple(map(describe, hooks)), repr(list(map(_spelled, hooks))))
+
+
+def _spelled(hook: Hook) -> Spelled:
+    """What the user's trust covers. Add any new field that changes what a hook does."""
+    return Spelled(
+        "Hook",
+        event=hook.event,
+        source=hook.source,
+        type=hook.type,
+        action=hook.action,
+        matcher=hook.matcher,
+        condition=hook.condition,
+        args=hook.args,
+        headers=hook.headers,
+        allowed_variables=hook.allowed_variables,
+        input=hook.input,
+        timeout=hook.timeout,
+        background=hook.background,
+        variables=hook.variables,
+        skill=hook.skill,
+        agent=hook.agent,
+    )
 
 
 def add_unreadable_guard(reading: Reading, source: Path, skill: str = "", agent: str = "") -> None:

@@ -5,7 +5,7 @@ import hashlib
 from msgspec import field
 
 from acp_server.core.errors import AgentError
-from acp_server.core.files import Entry
+from acp_server.core.files import Entry, spelled_entry
 from acp_server.core.messages import Data
 
 
@@ -26,5 +26,5 @@ class Snapshot(Data):
     @property
     def key(self) -> str:
         """Snapshots with one key hold the same files."""
-        files = sorted((path, repr(entry)) for path, entry in self.overlay.items())
+        files = sorted((path, repr(spelled_entry(entry))) for path, entry in self.overlay.items())
         return hashlib.sha256(ascii((self.base, files)).encode()).hexdigest()
