@@ -13,8 +13,8 @@ from acp_server.core.effects import Run
 from acp_server.policy.files import FilePolicy
 from acp_server.policy.policy import RulePolicy
 from acp_server.policy.rules import parse_rule
-from acp_server.workspace.processes import run_process, shell_launch
-from acp_server.workspace.sandbox import Sandbox, sandbox_support
+from acp_server.processes.running import run_process, shell_launch
+from acp_server.sandbox import Sandbox, sandbox_support
 
 RUNS = 100
 

@@ -8,7 +8,7 @@ import anyio
 
 from acp_server.acp.rpc import Connection, Handler
 from acp_server.acp.stdio import LineWriter, read_lines
-from acp_server.workspace.processes import Launch, open_process
+from acp_server.processes.running import Launch, open_process
 
 
 @asynccontextmanager

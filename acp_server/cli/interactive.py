@@ -11,8 +11,8 @@ import anyio
 from acp_server.acp import rpc
 from acp_server.cli.options import flags_from, workspace_from
 from acp_server.core.errors import AgentError, SignInNeeded, UsageError
+from acp_server.processes.running import Launch
 from acp_server.terminal.client import Client, connect
-from acp_server.workspace.processes import Launch
 
 
 def main(args: argparse.Namespace) -> int:

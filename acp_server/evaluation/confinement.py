@@ -11,9 +11,9 @@ from acp_server.config.safety import SandboxSettings
 from acp_server.core.errors import UsageError
 from acp_server.evaluation.projects import Project, home
 from acp_server.evaluation.tasks import BUILT_IN
-from acp_server.workspace.processes import Launch
-from acp_server.workspace.sandbox.sandbox import Sandbox
-from acp_server.workspace.sandbox.support import sandbox_support
+from acp_server.processes.running import Launch
+from acp_server.sandbox.sandbox import Sandbox
+from acp_server.sandbox.support import sandbox_support
 
 
 def has_own_network() -> bool:

@@ -14,7 +14,7 @@ from acp_server.acp.client import spawn_agent
 from acp_server.acp.rpc import Connection, RpcError
 from acp_server.evaluation.results import Entry
 from acp_server.models.wire import dig
-from acp_server.workspace.processes import Launch, last_words
+from acp_server.processes.running import Launch, last_words
 
 START_PATIENCE = 300  # Seconds. Starting is not counted in a run's time.
 KEPT = 200_000  # Characters of one entry.

@@ -22,11 +22,11 @@ from acp_server.evaluation.confinement import confined
 from acp_server.evaluation.projects import Project, project_of, scratch
 from acp_server.evaluation.tasks import Task
 from acp_server.evaluation.trees import Changes, File, Tree
+from acp_server.processes.running import run_process
 from acp_server.verify.discovery import configured_suite
 from acp_server.verify.reports import Report, selects
 from acp_server.verify.roles import is_test
 from acp_server.verify.runners import DRIVERS
-from acp_server.workspace.processes import run_process
 
 FIRST_PATIENCE = 1800  # Seconds for a suite whose usual time is not known yet.
 _TEST_SETTINGS = re.compile(

@@ -23,7 +23,7 @@ from acp_server.evaluation.tasks import Task, Tier
 from acp_server.evaluation.trees import Changes, File
 from acp_server.models.keys import KeySource
 from acp_server.models.pool import ModelPool
-from acp_server.workspace.git import run_git
+from acp_server.processes.git import run_git
 
 _AUTHOR = {"user.name": "acp-agent eval", "user.email": "eval@localhost"}
 _CUT_SHORT = ("error", "timeout")

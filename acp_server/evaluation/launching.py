@@ -20,7 +20,7 @@ from acp_server.evaluation.projects import Project
 from acp_server.evaluation.results import Limits
 from acp_server.evaluation.subjects import SAMPLING, Ready, Subject
 from acp_server.models.wire import present
-from acp_server.workspace.processes import Launch
+from acp_server.processes.running import Launch
 
 _PACKAGE = Path(acp_server.__file__).resolve().parent
 _START = f"import sys; sys.path.insert(0, {str(_PACKAGE.parent)!r}); import acp_server.__main__"

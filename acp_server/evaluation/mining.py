@@ -24,10 +24,10 @@ from acp_server.evaluation.grading import (
 from acp_server.evaluation.mutations import mutations_of
 from acp_server.evaluation.projects import Project, intact
 from acp_server.evaluation.tasks import Edit, Package, Repository, Task
+from acp_server.processes.git import GitError, git
+from acp_server.source import syntax
 from acp_server.verify.discovery import discover
 from acp_server.verify.reports import Report
-from acp_server.workspace import syntax
-from acp_server.workspace.git import GitError, git
 
 COMMITS_SEARCHED = 500
 TRIES = 15  # Candidates, for each task that is wanted.

@@ -8,7 +8,7 @@ import ast
 from collections.abc import Iterator
 
 from acp_server.core.messages import Data
-from acp_server.workspace import syntax
+from acp_server.source import syntax
 
 MUTATIONS = {
     "==": "!=",

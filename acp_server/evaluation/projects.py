@@ -20,8 +20,8 @@ from acp_server.core.messages import Data
 from acp_server.evaluation import trees
 from acp_server.evaluation.tasks import Package, Repository, Task
 from acp_server.evaluation.trees import Tree
-from acp_server.workspace.git import git
-from acp_server.workspace.processes import Launch, ask_process, command_environment
+from acp_server.processes.git import git
+from acp_server.processes.running import Launch, ask_process, command_environment
 
 _TOOL_FOLDERS = (".venv", "venv", "node_modules")
 

@@ -7,7 +7,7 @@ from acp_server.core.text import fenced
 from acp_server.evaluation.grading import Baseline
 from acp_server.evaluation.tasks import Task, Tier
 from acp_server.evaluation.trees import Tree
-from acp_server.workspace.functions import functions_in
+from acp_server.source.functions import functions_in
 
 FAILURE_LINES = 12
 TEST_LINES = 150

@@ -22,7 +22,7 @@ from acp_server.policy.shell.wrappers import (
     within,
 )
 from acp_server.policy.suggestions import needs_outside, suggestion
-from acp_server.workspace.sandbox import Support
+from acp_server.sandbox import Support
 
 _NEVER_BY_WILDCARD = ("watch", "setsid", "ionice", "flock")
 _LONGEST_RULE = 200  # A longer one could not be read in an option's label.

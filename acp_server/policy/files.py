@@ -11,7 +11,7 @@ from acp_server.core.places import holds, within
 from acp_server.core.text import code, inert
 from acp_server.policy.decisions import Allow, Ask, Decision, Deny
 from acp_server.policy.rules import Rule, exact_path, touches
-from acp_server.workspace.sandbox.places import PROTECTED
+from acp_server.sandbox.places import PROTECTED
 
 ALL_EDITS = "Edit(./**)"
 CHANGES_NOTHING = Deny("plan mode changes nothing")

@@ -8,7 +8,7 @@ from acp_server.policy.commands import CommandCase
 from acp_server.policy.decisions import Allow, Ask, Decision
 from acp_server.policy.files import FilePolicy, ruling
 from acp_server.policy.rules import host_of, touches
-from acp_server.workspace.sandbox import Support
+from acp_server.sandbox import Support
 
 
 @dataclass(frozen=True)

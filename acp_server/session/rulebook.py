@@ -12,7 +12,7 @@ from acp_server.config.permissions import RuleFile, claude_rule_files
 from acp_server.core.messages import Data
 from acp_server.policy.offers import Offer
 from acp_server.policy.rules import Action, Rule, TurnRules, parse_rule, stand_ins
-from acp_server.workspace.sandbox.places import granted_places
+from acp_server.sandbox.places import granted_places
 
 if TYPE_CHECKING:
     from acp_server.session.session import Session

@@ -18,13 +18,13 @@ from acp_server.policy.policy import RulePolicy
 from acp_server.policy.rules import Rule
 from acp_server.policy.shell import analyse, is_read_only
 from acp_server.policy.shell.read_only import reads_only_what_it_names
+from acp_server.processes.running import Launch
+from acp_server.sandbox import Sandbox, Support
+from acp_server.sandbox.blame import blame, note_for_model, note_for_user
+from acp_server.sandbox.places import PROTECTED, protected_places
 from acp_server.session import rulebook
 from acp_server.tools.call import Call, CallHook, Running
 from acp_server.tools.tool import Output, Proposal
-from acp_server.workspace.processes import Launch
-from acp_server.workspace.sandbox import Sandbox, Support
-from acp_server.workspace.sandbox.blame import blame, note_for_model, note_for_user
-from acp_server.workspace.sandbox.places import PROTECTED, protected_places
 
 if TYPE_CHECKING:
     from acp_server.session.session import Session

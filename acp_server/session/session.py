@@ -25,6 +25,7 @@ from acp_server.journal.journal import Journal
 from acp_server.models.keys import secret_variables
 from acp_server.policy.decisions import Policy
 from acp_server.policy.modes import MODES, stricter
+from acp_server.processes.running import Launch, command_environment, shell_launch
 from acp_server.session import features
 from acp_server.session.activity import Activity
 from acp_server.session.asker import Asker
@@ -37,7 +38,6 @@ from acp_server.session.turns import RunningTurn
 from acp_server.tools.call import Call
 from acp_server.tools.permissions import Permissions
 from acp_server.tools.runtime import Launcher, ToolRuntime
-from acp_server.workspace.processes import Launch, command_environment, shell_launch
 from acp_server.workspace.watcher import Subscription
 from acp_server.workspace.workspace import Workspace
 

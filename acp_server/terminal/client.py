@@ -11,10 +11,10 @@ from acp_server import __version__
 from acp_server.acp import rpc
 from acp_server.acp.client import spawn_agent
 from acp_server.acp.rpc import Connection, Json, RpcError
+from acp_server.processes.running import Launch
 from acp_server.terminal.conversation import Conversation, Entry, Judged, Note, Said
 from acp_server.terminal.mentions import prompt_blocks
 from acp_server.terminal.questions import Asked
-from acp_server.workspace.processes import Launch
 
 CLOSING = 5  # Seconds for the daemon to end a turn and its commands.
 HELLO = {

@@ -11,9 +11,9 @@ from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
 from acp_server.core.text import count
 from acp_server.core.views import Location
+from acp_server.source.patches import FilePatch, parse_patch, patched
 from acp_server.tools.excerpts import not_found
 from acp_server.tools.tool import Intent, Proposal, Tool
-from acp_server.workspace.patches import FilePatch, parse_patch, patched
 from acp_server.workspace.workspace import Workspace
 
 if TYPE_CHECKING:

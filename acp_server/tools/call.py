@@ -14,15 +14,15 @@ from acp_server.core.messages import ToolResult
 from acp_server.core.questions import Answer, Question
 from acp_server.core.views import CallView
 from acp_server.policy.decisions import Allow, Decision
+from acp_server.processes.running import Launch
 from acp_server.tools.capture import Capture
 from acp_server.tools.live import LiveOutput
 from acp_server.tools.tool import Intent, Output, Proposal, Tool
-from acp_server.workspace.processes import Launch
 from acp_server.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
+    from acp_server.snapshots.trial import Trial
     from acp_server.tools.runtime import ToolRuntime
-    from acp_server.workspace.trial import Trial
 
 
 @dataclass

@@ -11,11 +11,11 @@ from acp_server.core.effects import Change, Run
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import ToolResult
 from acp_server.core.text import count, one_line
+from acp_server.processes.running import Launch
 from acp_server.tools.call import Call, CallHook
 from acp_server.workspace.language.findings import Diagnostic, added_errors
 from acp_server.workspace.language.installed import Installed
 from acp_server.workspace.language.servers import LanguageServer, LanguageServers
-from acp_server.workspace.processes import Launch
 
 if TYPE_CHECKING:
     from acp_server.workspace.language.client import Client

@@ -9,11 +9,11 @@ from acp_server.core.effects import Change, Write, split_lines
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
 from acp_server.core.views import Location
+from acp_server.source.matching import Ambiguous, Missing, Passage, Replaced, replace_passage
 from acp_server.tools.excerpts import not_found, numbered
 from acp_server.tools.function_edits import with_functions
 from acp_server.tools.tool import Intent, Proposal, Tool
 from acp_server.workspace.encoding import to_lf
-from acp_server.workspace.matching import Ambiguous, Missing, Passage, Replaced, replace_passage
 from acp_server.workspace.workspace import Workspace
 
 if TYPE_CHECKING:

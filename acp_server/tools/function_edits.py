@@ -8,8 +8,8 @@ import textwrap
 
 from acp_server.core.errors import ToolError
 from acp_server.core.text import fenced
-from acp_server.workspace.functions import Function, functions_in
-from acp_server.workspace.splicing import UNCHANGED, Sample, with_function
+from acp_server.source.functions import Function, functions_in
+from acp_server.source.splicing import UNCHANGED, Sample, with_function
 
 _OTHER_WAY = "For any other change, give the old lines and then the new. To insert, repeat a line."
 

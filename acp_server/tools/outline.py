@@ -8,9 +8,9 @@ from acp_server.core.effects import Read
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
 from acp_server.core.views import Location
+from acp_server.source.outline import outline
 from acp_server.tools.excerpts import not_found
 from acp_server.tools.tool import Intent, Output, Tool
-from acp_server.workspace.outline import outline
 from acp_server.workspace.workspace import Workspace
 
 if TYPE_CHECKING:

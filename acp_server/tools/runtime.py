@@ -24,13 +24,13 @@ from acp_server.core.model import ToolSpec
 from acp_server.core.views import CallView
 from acp_server.journal.entries import CallEnded
 from acp_server.journal.journal import Journal
+from acp_server.processes.running import Launch
 from acp_server.tools.call import Call, CallHook, Running
 from acp_server.tools.capture import Capture
 from acp_server.tools.live import LiveOutput
 from acp_server.tools.permissions import Permissions
 from acp_server.tools.proposals import apply_proposal
 from acp_server.tools.tool import Output, Proposal, Tool
-from acp_server.workspace.processes import Launch
 from acp_server.workspace.workspace import Workspace
 
 log = logging.getLogger(__name__)

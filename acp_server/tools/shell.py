@@ -8,9 +8,9 @@ from msgspec import Meta
 from acp_server.core.effects import Run
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
+from acp_server.processes.running import run_process
 from acp_server.tools.tasks import Tasks
 from acp_server.tools.tool import Intent, Output, Tool
-from acp_server.workspace.processes import run_process
 from acp_server.workspace.workspace import Workspace
 
 if TYPE_CHECKING:

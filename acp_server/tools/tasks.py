@@ -17,13 +17,13 @@ from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
 from acp_server.core.text import one_line
 from acp_server.journal.journal import Journal
+from acp_server.processes import reaper
+from acp_server.processes.running import Launch
+from acp_server.sandbox.blame import note_for_model
 from acp_server.tools.call import Call
 from acp_server.tools.find_tools import ToolsLoaded
 from acp_server.tools.tool import Intent, Output, Tool
-from acp_server.workspace import reaper
 from acp_server.workspace.background import Background
-from acp_server.workspace.processes import Launch
-from acp_server.workspace.sandbox.blame import note_for_model
 from acp_server.workspace.workspace import Workspace
 
 MOST_RUNNING = 16

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from acp_server.core.effects import Change
 from acp_server.core.text import code, count, fenced, inert, literal
-from acp_server.verify.changes import FileChange
+from acp_server.snapshots.changes import FileChange
 
 ROOM = 200_000  # Characters of diff that an editor still draws quickly.
 NAMED = 100

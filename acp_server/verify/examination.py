@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from anyio.to_thread import run_sync
 
 from acp_server.config.checks import CheckSettings
-from acp_server.verify.changes import FileChange, Ledger
+from acp_server.snapshots import Unavailable
+from acp_server.snapshots.changes import FileChange, Ledger
 from acp_server.verify.comparison import compare, merged
 from acp_server.verify.expected import Named
 from acp_server.verify.judge import Evidence, judge, some
@@ -21,7 +22,6 @@ from acp_server.verify.roles import Roles, is_test
 from acp_server.verify.running import Checker, typed
 from acp_server.verify.trees import Patience, Results, Trees
 from acp_server.verify.vanishing import may_lose_tests, new_exits
-from acp_server.workspace.snapshots import Unavailable
 
 # After a failure, a run as short as this is repeated whole: alone, a test that another one breaks
 # would pass and be taken for flaky.

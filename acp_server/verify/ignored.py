@@ -6,9 +6,9 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from acp_server.snapshots.ignoring import is_clutter
 from acp_server.verify.discovery import NOT_SEARCHED
 from acp_server.verify.roles import steers_tests
-from acp_server.workspace.snapshots.ignoring import is_clutter
 
 _FILES_SEARCHED = 20_000  # In each ignored folder.
 

@@ -20,11 +20,11 @@ from acp_server.core.files import Difference, Entry
 from acp_server.core.messages import Data
 from acp_server.journal.entries import CommandChanged
 from acp_server.policy.shell import is_read_only
+from acp_server.snapshots import Snapshot, Snapshots, Unavailable
+from acp_server.snapshots.ignoring import is_clutter
 from acp_server.tools.call import Call, CallHook, Running
 from acp_server.tools.tool import Output, Proposal
 from acp_server.workspace import disk
-from acp_server.workspace.snapshots import Snapshot, Snapshots, Unavailable
-from acp_server.workspace.snapshots.ignoring import is_clutter
 from acp_server.workspace.workspace import CLOCK_TICK
 
 CHECKS = "checks"  # The tool that runs our own tests. What those leave behind is nobody's work.

@@ -11,7 +11,7 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from acp_server.core.startup import lazy_regex
-from acp_server.workspace.syntax import LARGEST, language_of, parse, text_of, walk
+from acp_server.source.syntax import LARGEST, language_of, parse, text_of, walk
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -13,8 +13,8 @@ from pathlib import PurePath
 from typing import Any
 
 from acp_server.core.startup import lazy_regex
+from acp_server.snapshots.changes import FileChange
 from acp_server.verify import rewrites
-from acp_server.verify.changes import FileChange
 from acp_server.verify.discovery import MAKEFILES
 
 _DOCS = lazy_regex(

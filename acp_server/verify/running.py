@@ -23,14 +23,14 @@ from acp_server.core.frontend import User
 from acp_server.core.messages import Data
 from acp_server.core.questions import Answer, Question
 from acp_server.journal.journal import Journal
+from acp_server.processes.running import Exit, run_process
+from acp_server.snapshots.trial import Trial
 from acp_server.tools.call import Call
 from acp_server.tools.runtime import ToolRuntime
 from acp_server.tools.tool import Intent, Output, Tool
 from acp_server.verify.recording import CHECKS
 from acp_server.verify.reports import Report, Suite
 from acp_server.verify.runners import DRIVERS
-from acp_server.workspace.processes import Exit, run_process
-from acp_server.workspace.trial import Trial
 from acp_server.workspace.workspace import Workspace
 
 Done = TypeVar("Done")

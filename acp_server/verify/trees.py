@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from acp_server.core.messages import Data
-from acp_server.verify.changes import FileChange, Ledger
+from acp_server.snapshots import Snapshot, Unavailable
+from acp_server.snapshots.changes import FileChange, Ledger
+from acp_server.snapshots.trial import Trial, open_trial
 from acp_server.verify.reports import Report, Suite
 from acp_server.verify.running import Checker
-from acp_server.workspace.snapshots import Snapshot, Unavailable
-from acp_server.workspace.trial import Trial, open_trial
 
 FRESH_FOR = 15 * 60  # Seconds. A tree says nothing of databases or installed packages.
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from acp_server.core.startup import lazy_regex
-from acp_server.verify.changes import FileChange
+from acp_server.snapshots.changes import FileChange
 from acp_server.verify.discovery import text_at
 from acp_server.verify.roles import is_test
 

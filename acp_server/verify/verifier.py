@@ -11,8 +11,10 @@ from anyio.to_thread import run_sync
 from acp_server.config.settings import Settings
 from acp_server.core.verdict import Verdict
 from acp_server.journal.past import Write
+from acp_server.snapshots import Unavailable
+from acp_server.snapshots.changes import FileChange, Ledger, unseen
+from acp_server.snapshots.trial_files import forget_bytecode
 from acp_server.tools.runtime import ToolRuntime
-from acp_server.verify.changes import FileChange, Ledger, unseen
 from acp_server.verify.discovery import discover
 from acp_server.verify.examination import Case, Examination
 from acp_server.verify.expected import Expected, Named, named_in
@@ -23,8 +25,6 @@ from acp_server.verify.roles import is_prose, roles_of
 from acp_server.verify.running import Checker, NotRun, with_checker
 from acp_server.verify.scripts import commands_of
 from acp_server.verify.trees import Results
-from acp_server.workspace.snapshots import Unavailable
-from acp_server.workspace.trial_files import forget_bytecode
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from pathlib import Path
 import anyio
 
 from acp_server.core.errors import ToolError
-from acp_server.workspace.processes import Launch, run_process
-from acp_server.workspace.sandbox.blame import blame
+from acp_server.processes.running import Launch, run_process
+from acp_server.sandbox.blame import blame
 
 UNREAD = 64_000  # Characters held for the next reading. Older ones are only in the file.
 TAIL = 8_000

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from acp_server.core.effects import split_lines
 from acp_server.core.messages import Data
-from acp_server.workspace.merge import hunks
+from acp_server.source.merge import hunks
 
 UNKNOWN = "\N{REPLACEMENT CHARACTER}"
 

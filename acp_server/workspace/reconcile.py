@@ -9,8 +9,8 @@ Invariant: pure functions. Where they cannot tell, they say so instead of droppi
 from typing import Literal
 
 from acp_server.core.messages import Data
+from acp_server.source.merge import merge
 from acp_server.workspace.encoding import Document, from_text
-from acp_server.workspace.merge import merge
 
 BOM = "\N{BYTE ORDER MARK}"
 

@@ -14,10 +14,10 @@ from anyio.to_thread import run_sync
 from acp_server.core.effects import Change
 from acp_server.core.errors import ToolError
 from acp_server.core.files import Entry
+from acp_server.snapshots.blobs import place
+from acp_server.snapshots.trial_files import forget_bytecode
+from acp_server.snapshots.versions import Version
 from acp_server.workspace import disk
-from acp_server.workspace.snapshots.blobs import place
-from acp_server.workspace.trial_files import forget_bytecode
-from acp_server.workspace.versions import Version
 from acp_server.workspace.workspace import Workspace
 
 

@@ -16,8 +16,8 @@ import anyio
 from anyio.to_thread import run_sync
 
 from acp_server.core.messages import Data
+from acp_server.processes.running import Launch, command_environment, run_process
 from acp_server.workspace import scan
-from acp_server.workspace.processes import Launch, command_environment, run_process
 
 _ARGUMENT_BYTES = 100_000  # Well within every system's limit for one command line.
 _RECORD = re.compile(r"([^\0]+)\0(\d+):(.*)")

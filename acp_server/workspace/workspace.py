@@ -19,9 +19,9 @@ from acp_server.core.errors import AgentError, ToolError
 from acp_server.core.frontend import Buffers
 from acp_server.core.messages import Data
 from acp_server.core.places import holds
+from acp_server.source.merge import merge
 from acp_server.workspace import disk
 from acp_server.workspace.encoding import Document, from_text
-from acp_server.workspace.merge import merge
 from acp_server.workspace.reconcile import (
     BOM,
     UNRELATED,

@@ -9,7 +9,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from acp_server.workspace.git import GitError, git
+from acp_server.processes.git import GitError, git
 
 
 async def give_history(folder: Path, project: Path) -> None:

@@ -37,8 +37,8 @@ PARTS = {
         "session.asker Asker.ask",
     ),
     "Two snapshots": ("verify.recording Recorder._look", "verify.recording Recorder._since"),
-    "Planning the sandbox": ("workspace.sandbox.sandbox Sandbox.launch",),
-    "The sandbox and its command": ("workspace.processes run_process",),
+    "Planning the sandbox": ("sandbox.sandbox Sandbox.launch",),
+    "The sandbox and its command": ("processes.running run_process",),
 }
 START = "Python's own start"
 IMPORTS = ("Importing the standard library", "Importing other libraries", "Importing our modules")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from acp_server.workspace.sandbox.support import sandbox_support
+from acp_server.sandbox.support import sandbox_support
 from tests.rig import says
 
 GOOD = "def add(a, b):\n    return a + b\n\n\ndef double(a):\n    return 2 * a\n"

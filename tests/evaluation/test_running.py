@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from acp_server.workspace.sandbox.support import sandbox_support
+from acp_server.sandbox.support import sandbox_support
 from tests.rig import calls, cut_off, eventually, fails, says, stalls
 
 MEND = "open('calc.py', 'a').write('def add(a, b):\\n    return a + b\\n')"

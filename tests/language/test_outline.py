@@ -2,7 +2,7 @@ from pathlib import PurePath
 
 import pytest
 
-from acp_server.workspace.outline import outline
+from acp_server.source.outline import outline
 from tests.rig import calls, says
 
 

@@ -5,7 +5,7 @@ from acp_server.policy.decisions import Allow, Ask
 from acp_server.policy.files import FilePolicy
 from acp_server.policy.policy import RulePolicy
 from acp_server.policy.rules import parse_rule
-from acp_server.workspace.sandbox import Support
+from acp_server.sandbox import Support
 
 
 class Bench:

@@ -12,7 +12,7 @@ from acp_server.core.effects import Change
 from acp_server.core.files import Entry
 from acp_server.core.questions import Question
 from acp_server.core.views import CallView
-from acp_server.workspace.snapshots.states import Snapshot
+from acp_server.snapshots.states import Snapshot
 
 SOURCE = Path("/p/settings.json")
 CHANGE = Change("/p/é.py", "it's\n", None, "/p/old.py", executable=True)

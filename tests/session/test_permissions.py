@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from acp_server.workspace.sandbox import sandbox_support
+from acp_server.sandbox import sandbox_support
 from tests.rig import calls, says
 
 confined = pytest.mark.skipif(sandbox_support().backend != "bubblewrap", reason="needs bubblewrap")

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from acp_server.workspace.snapshots.pruning import prune
+from acp_server.snapshots.pruning import prune
 from tests.rig import Buffers, calls, error, says
 
 LINES = "one\ntwo\nthree\nfour\n"

@@ -13,9 +13,9 @@ from acp_server.core.questions import Answer
 from acp_server.journal.entries import Edited, TurnStarted
 from acp_server.journal.store import Store
 from acp_server.session.undo.actions import Undoer
-from acp_server.verify.changes import Ledger
+from acp_server.snapshots import Snapshots
+from acp_server.snapshots.changes import Ledger
 from acp_server.verify.recording import Recorder
-from acp_server.workspace.snapshots import Snapshots
 from acp_server.workspace.workspace import Workspace
 
 NAMES = ["a", "b c", "d/e", "d/f/g", "é"]

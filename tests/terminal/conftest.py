@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager, suppress
 
 import pytest
 
+from acp_server.processes.running import Launch
 from acp_server.terminal.app import TerminalApp
 from acp_server.terminal.client import connect
-from acp_server.workspace.processes import Launch
 from tests.rig import eventually
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from acp_server.verify.changes import FileChange
+from acp_server.snapshots.changes import FileChange
+from acp_server.snapshots.versions import Version
 from acp_server.verify.roles import roles_of
-from acp_server.workspace.versions import Version
 
 PY = """\
 import pytest

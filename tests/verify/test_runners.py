@@ -6,10 +6,10 @@ from pathlib import Path
 import anyio
 import pytest
 
+from acp_server.snapshots import Snapshots
+from acp_server.snapshots.trial import open_trial
 from acp_server.verify.discovery import discover
 from acp_server.verify.reports import Suite
-from acp_server.workspace.snapshots import Snapshots
-from acp_server.workspace.trial import open_trial
 from tests.rig import needs
 from tests.verify.samples import BUG, CALC, FIX, PROJECTS, TESTS
 

@@ -267,7 +267,7 @@ async def test_in_a_home_folder_the_limit_is_named(turn, project):
     ["pytest", pytest.param("node", marks=needs("npm")), pytest.param("make", marks=needs("make"))],
 )
 async def test_a_baseline_in_auto_mode(turn, runner):
-    from acp_server.workspace.trial import can_mount
+    from acp_server.snapshots.trial import can_mount
 
     if not can_mount():
         pytest.skip("needs a bwrap that can run here")

@@ -1,6 +1,6 @@
 import pytest
 
-from acp_server.workspace.matching import Ambiguous, Missing, Passage, replace_passage
+from acp_server.source.matching import Ambiguous, Missing, Passage, replace_passage
 
 SPACES = "def f(x):\n    if x:\n        return 1\n    return 2\n"
 TABS = SPACES.replace("    ", "\t")

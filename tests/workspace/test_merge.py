@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acp_server.workspace.merge import hunks, merge
+from acp_server.source.merge import hunks, merge
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acp_server.core.errors import ToolError
-from acp_server.workspace.patches import parse_patch, patched
+from acp_server.source.patches import parse_patch, patched
 
 TWINS = "def a():\n    return 1\n\ndef b():\n    return 1\n"
 

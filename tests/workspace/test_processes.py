@@ -9,7 +9,7 @@ import pytest
 
 import acp_server
 from acp_server.core.errors import ToolError
-from acp_server.workspace.processes import (
+from acp_server.processes.running import (
     Exit,
     Launch,
     ask_process,
@@ -30,7 +30,7 @@ LINGERERS = [
 ]
 DAEMON = """
 import sys, anyio, pathlib
-from acp_server.workspace.processes import *
+from acp_server.processes.running import *
 
 async def show(text):
     print(text, end="", flush=True)

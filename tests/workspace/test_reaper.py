@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from acp_server.workspace import reaper
+from acp_server.processes import reaper
 
 # So many, with ids so far apart, that no accident of ordering puts all parents first.
 NESTED = """

@@ -4,8 +4,8 @@ import shutil
 import anyio
 import pytest
 
-from acp_server.workspace.git import git
-from acp_server.workspace.snapshots import Snapshots, Unavailable, shadow, store
+from acp_server.processes.git import git
+from acp_server.snapshots import Snapshots, Unavailable, shadow, store
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 import pytest
 
 from acp_server.core.text import fenced
-from acp_server.workspace.functions import functions_in, holding
-from acp_server.workspace.splicing import (
+from acp_server.source.functions import functions_in, holding
+from acp_server.source.splicing import (
     NO_CODE,
     UNCHANGED,
     UNPARSED,

@@ -1,6 +1,6 @@
 import pytest
 
-from acp_server.workspace.syntax import parse, parse_file, text_of, walk
+from acp_server.source.syntax import parse, parse_file, text_of, walk
 
 SAMPLES = {
     "a.sh": "f() { echo 1; }\n",

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from acp_server.workspace.syntax_errors import added_error
+from acp_server.source.syntax_errors import added_error
 from tests.workspace.test_syntax import SAMPLES
 
 BROKEN = [

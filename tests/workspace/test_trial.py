@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from acp_server.workspace.processes import run_process, shell_launch
-from acp_server.workspace.snapshots import Snapshots
-from acp_server.workspace.trial import can_mount, open_trial
+from acp_server.processes.running import run_process, shell_launch
+from acp_server.snapshots import Snapshots
+from acp_server.snapshots.trial import can_mount, open_trial
 
 
 @pytest.fixture

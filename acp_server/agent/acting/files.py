@@ -13,7 +13,7 @@ from acp_server.core.errors import ToolError
 from acp_server.core.messages import AssistantMessage, ToolCall, ToolResult, new_id
 from acp_server.models.text_calls.protocol import EXAMPLE_FILE
 from acp_server.models.wire import json_object
-from acp_server.workspace.splicing import closed_blocks
+from acp_server.source.splicing import closed_blocks
 
 MOST_READ = 2  # Files that are read for the model at once.
 _QUOTED_LINES = 3  # A shorter passage could be from anywhere.

@@ -17,10 +17,10 @@ from acp_server.agent.turn import Turn
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import AssistantMessage, ToolCall, new_id
 from acp_server.core.startup import lazy_regex
+from acp_server.source.functions import functions_in
+from acp_server.source.splicing import closed_blocks, without_block
 from acp_server.tools.function_edits import with_functions
 from acp_server.verify.roles import is_test
-from acp_server.workspace.functions import functions_in
-from acp_server.workspace.splicing import closed_blocks, without_block
 
 MOST_FILES = 5
 # A sentence that opens with one of these words, and is no question.

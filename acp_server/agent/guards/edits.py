@@ -18,9 +18,9 @@ from acp_server.core.events import Notice
 from acp_server.core.messages import Data
 from acp_server.core.text import one_line
 from acp_server.policy.decisions import Ask
+from acp_server.source.syntax_errors import added_error
 from acp_server.tools.call import Call, CallHook
 from acp_server.tools.excerpts import numbered
-from acp_server.workspace.syntax_errors import added_error
 
 _WAY_PAST = "Only if you are sure that the edit is right, send it again unchanged."
 

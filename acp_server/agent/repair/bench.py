@@ -10,10 +10,10 @@ import msgspec
 from anyio.to_thread import run_sync
 
 from acp_server.agent.repair.ranking import Trace
+from acp_server.snapshots.trial import Trial
 from acp_server.verify.reports import Report, Suite
 from acp_server.verify.running import Checker
 from acp_server.workspace.encoding import Document, decode
-from acp_server.workspace.trial import Trial
 
 TRACER = ".acp-agent-trace"
 WHOLE_TEST = 5_000_000  # Lines executed, for the one test that matters most.

@@ -11,11 +11,11 @@ from acp_server.agent.repair.bench import Bench
 from acp_server.agent.repair.prompts import Evidence, excerpt
 from acp_server.agent.repair.ranking import Place, Suspect, Trace, rank
 from acp_server.core.messages import Data
+from acp_server.source import syntax
+from acp_server.source.functions import LANGUAGES, Function, functions_in
 from acp_server.verify.reports import Report
 from acp_server.verify.roles import is_test
-from acp_server.workspace import syntax
 from acp_server.workspace.encoding import Document
-from acp_server.workspace.functions import LANGUAGES, Function, functions_in
 from acp_server.workspace.listing import find_files
 
 FILES_READ = 2000  # Without coverage, any of the project's files may hold the bug.

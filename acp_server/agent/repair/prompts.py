@@ -7,7 +7,7 @@ begin alike: the server then reads only the last sentence of each.
 from acp_server.core.messages import AssistantMessage, Data, Message, Text, UserMessage
 from acp_server.core.model import Request
 from acp_server.core.text import fenced
-from acp_server.workspace.functions import Function, Line
+from acp_server.source.functions import Function, Line
 
 SYSTEM = "You fix bugs. Answer with one block of code, and no explanation."
 PURPOSE = "fix"

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from acp_server.core.messages import Data
-from acp_server.workspace.functions import Function, Line, holding
+from acp_server.source.functions import Function, Line, holding
 
 Place = tuple[str, int]  # A path within the project, and a line.
 

@@ -17,13 +17,13 @@ from acp_server.core.messages import Data
 from acp_server.core.text import count
 from acp_server.core.verdict import Verdict
 from acp_server.policy.decisions import Allow, Deny
+from acp_server.snapshots import Snapshots
+from acp_server.snapshots.trial import open_trial
 from acp_server.tools.edit_file import EditArguments, EditFile
 from acp_server.verify.discovery import discover
 from acp_server.verify.expected import Expected
 from acp_server.verify.reports import Report, Suite, selects
 from acp_server.verify.running import Checker, NotRun, with_checker
-from acp_server.workspace.snapshots import Snapshots
-from acp_server.workspace.trial import open_trial
 
 SUITE_TIMEOUT = 600
 

@@ -9,8 +9,8 @@ from acp_server.core.errors import ContextOverflow
 from acp_server.core.events import Notice
 from acp_server.core.frontend import User
 from acp_server.core.model import Delta, Model, Restart
-from acp_server.workspace import splicing
-from acp_server.workspace.splicing import Dropped, Sample
+from acp_server.source import splicing
+from acp_server.source.splicing import Dropped, Sample
 
 CUT_OFF = Dropped("was cut off")
 TOO_LONG = Dropped("did not fit the model's window")

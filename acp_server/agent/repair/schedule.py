@@ -9,7 +9,7 @@ from itertools import count, cycle, islice
 
 from acp_server.agent.repair.ranking import Suspect
 from acp_server.core.messages import Data
-from acp_server.workspace.functions import Function, Line
+from acp_server.source.functions import Function, Line
 
 VISITS = (18, 8, 4, 3, 3)  # Samples in a row for each suspect, before the next has its turn.
 SHORT = 25  # Lines. A longer function is asked for whole only after some of its lines.

@@ -15,9 +15,9 @@ from acp_server.agent.turn import Turn
 from acp_server.core.effects import Change
 from acp_server.core.messages import Data
 from acp_server.core.text import count
+from acp_server.source.functions import Function
+from acp_server.source.splicing import Dropped, Sample
 from acp_server.verify.reports import Report
-from acp_server.workspace.functions import Function
-from acp_server.workspace.splicing import Dropped, Sample
 
 MENDED = "passed"
 REPEATED = "repeated an earlier one"

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from acp_server.workspace.processes import Launch
+from acp_server.processes.running import Launch
 
 
 def python_launch(script: str, *arguments: str, files: dict[str, bytes] | None = None) -> Launch:

@@ -19,7 +19,7 @@ from acp_server.models.keys import KeySource
 from acp_server.models.local import DEFAULT_MODEL, FALLBACK_MODEL, require_engine, weights
 from acp_server.models.local.child import last_words, python_launch
 from acp_server.models.local.hub import Unavailable
-from acp_server.workspace.processes import run_process
+from acp_server.processes.running import run_process
 
 log = logging.getLogger(__name__)
 

@@ -21,7 +21,7 @@ from acp_server.models.local import hub
 from acp_server.models.local.child import last_words, python_launch
 from acp_server.models.local.hub import HubFile
 from acp_server.models.local.progress import ByteCounter, shown, size_text, view_of
-from acp_server.workspace.processes import run_process
+from acp_server.processes.running import run_process
 
 QUANTISATIONS = ("Q4_K_M", "Q4_0", "Q5_K_M", "Q8_0")  # The first that a repository has is taken.
 READY = "model.txt"  # Written last; it names the file to load.

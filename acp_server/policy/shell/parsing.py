@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from acp_server.core.messages import Data
 from acp_server.core.startup import lazy_regex
 from acp_server.policy.shell.words import UNKNOWN, Word, read_word
-from acp_server.workspace.syntax import parse, text_of
+from acp_server.source.syntax import parse, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node

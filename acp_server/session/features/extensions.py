@@ -5,10 +5,10 @@ import os
 from msgspec.structs import replace
 
 from acp_server.core.agents import AgentDefinition
+from acp_server.processes.running import Launch
 from acp_server.session.extensions import extensions_of
 from acp_server.session.session import Session
 from acp_server.tools.call import Call
-from acp_server.workspace.processes import Launch
 
 
 def install(session: Session) -> None:

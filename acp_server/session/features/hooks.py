@@ -1,11 +1,11 @@
 """Claude Code's hooks."""
 
+from acp_server.processes.running import Launch
 from acp_server.session.hooks.calls import CallHooks
 from acp_server.session.hooks.running import Hooks
 from acp_server.session.hooks.turns import TurnHooks
 from acp_server.session.session import Session
 from acp_server.tools.call import Call
-from acp_server.workspace.processes import Launch
 
 
 def install(session: Session) -> None:

@@ -12,6 +12,7 @@ from acp_server.core.effects import Run
 from acp_server.core.events import CommandInfo
 from acp_server.core.text import code, literal
 from acp_server.policy.decisions import Allow
+from acp_server.processes.running import Launch
 from acp_server.session.commands import Command
 from acp_server.session.extensions import extensions_of
 from acp_server.session.session import Session
@@ -20,7 +21,6 @@ from acp_server.tools.navigation import FindDefinition, FindReferences
 from acp_server.tools.outline import Outline
 from acp_server.workspace.language.installed import Installed, find_installed
 from acp_server.workspace.language.servers import LanguageServers, ServerStatus
-from acp_server.workspace.processes import Launch
 
 
 def install(session: Session) -> None:

@@ -7,7 +7,7 @@ from anyio.to_thread import run_sync
 from acp_server.session.session import Session
 from acp_server.session.subagents.child import restrict
 from acp_server.session.subagents.tool import Subagent
-from acp_server.workspace.trial import sweep_trials
+from acp_server.snapshots.trial import sweep_trials
 
 
 def install(session: Session) -> None:

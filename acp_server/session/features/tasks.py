@@ -6,12 +6,12 @@ from acp_server.agent.turn import Turn
 from acp_server.core.errors import UsageError
 from acp_server.core.events import CommandInfo, Notice, RunningTask
 from acp_server.core.text import code, one_line
+from acp_server.sandbox.blame import note_for_user
 from acp_server.session.commands import Command
 from acp_server.session.session import Session
 from acp_server.tools.shell import Shell
 from acp_server.tools.tasks import Tasks, TaskTool
 from acp_server.workspace.background import Background
-from acp_server.workspace.sandbox.blame import note_for_user
 
 
 def install(session: Session) -> None:

@@ -13,7 +13,7 @@ from acp_server.session.features.verdict import ledger_of
 from acp_server.session.session import Session
 from acp_server.session.undo.actions import Part, Undoer
 from acp_server.session.undo.files import OnConflict
-from acp_server.workspace.snapshots.pruning import prune
+from acp_server.snapshots.pruning import prune
 
 _PARTS = ("both", "files", "conversation")
 _ANSWERS = ("ask", "keep", "overwrite")

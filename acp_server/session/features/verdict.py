@@ -16,12 +16,12 @@ from acp_server.core.verdict import Verdict
 from acp_server.journal.past import PastTurn, read_past, writes_of
 from acp_server.session.commands import Command, TurnCommand
 from acp_server.session.session import Session
-from acp_server.verify.changes import Ledger, unseen
+from acp_server.snapshots import Snapshots
+from acp_server.snapshots.changes import Ledger, unseen
 from acp_server.verify.diffs import diff_message
 from acp_server.verify.expected import named_in
 from acp_server.verify.recording import Recorder
 from acp_server.verify.verifier import Verifier
-from acp_server.workspace.snapshots import Snapshots
 
 
 def ledger_of(session: Session) -> Ledger:

@@ -23,11 +23,11 @@ from acp_server.core.text import one_line
 from acp_server.journal.entries import Queued
 from acp_server.models.connection import certificates
 from acp_server.policy.hooks import Reply, matches, read_reply
+from acp_server.processes.running import Launch, ask_process, shell_launch
 from acp_server.session.extensions import extensions_of
 from acp_server.session.mcp_servers import mcp_servers_of
 from acp_server.session.session import Session
 from acp_server.tools.skill import SkillUsed
-from acp_server.workspace.processes import Launch, ask_process, shell_launch
 
 Json = dict[str, Any]
 

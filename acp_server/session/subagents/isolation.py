@@ -21,12 +21,12 @@ from acp_server.session.rulebook import Rulebook
 from acp_server.session.session import Session
 from acp_server.session.subagents.merging import Merge, keep_files
 from acp_server.session.subagents.standing_in import stand_in
+from acp_server.snapshots import Difference, Entry, Snapshot, Snapshots
+from acp_server.snapshots.trial import Trial, open_trial
+from acp_server.snapshots.trial_files import remove
 from acp_server.tools.call import Call
 from acp_server.tools.tool import Output
 from acp_server.workspace import disk
-from acp_server.workspace.snapshots import Difference, Entry, Snapshot, Snapshots
-from acp_server.workspace.trial import Trial, open_trial
-from acp_server.workspace.trial_files import remove
 from acp_server.workspace.workspace import Workspace
 from acp_server.workspace.worktree import give_history
 

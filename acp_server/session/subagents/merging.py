@@ -11,12 +11,12 @@ from anyio.to_thread import run_sync
 
 from acp_server.core.effects import Change
 from acp_server.core.errors import ToolError
+from acp_server.snapshots import Difference, Entry, Snapshots
+from acp_server.snapshots.trial_files import remove
+from acp_server.source.merge import merge
 from acp_server.tools.call import Call
 from acp_server.tools.tool import Intent, Output, Proposal, Tool
 from acp_server.workspace.encoding import Document, decode
-from acp_server.workspace.merge import merge
-from acp_server.workspace.snapshots import Difference, Entry, Snapshots
-from acp_server.workspace.trial_files import remove
 from acp_server.workspace.workspace import Workspace
 
 

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 
 from acp_server.core.effects import Effect, Read, Write
 from acp_server.policy.decisions import Allow, Ask, Decision, Deny, Policy, restricts, strictest
+from acp_server.processes.running import Launch
 from acp_server.session.extensions import extensions_of
 from acp_server.session.safety import Safety
 from acp_server.session.session import Session
+from acp_server.snapshots.trial import Trial
 from acp_server.tools.call import Call
-from acp_server.workspace.processes import Launch
-from acp_server.workspace.trial import Trial
 
 
 async def stand_in(child: Session, parent: Session, trial: Trial) -> None:

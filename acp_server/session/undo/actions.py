@@ -17,9 +17,9 @@ from acp_server.journal.past import Past, PastTurn, read_past, writes_of
 from acp_server.journal.store import Store
 from acp_server.session.undo import wording
 from acp_server.session.undo.files import Moved, Mover, OnConflict
-from acp_server.verify.changes import Ledger
+from acp_server.snapshots.changes import Ledger
+from acp_server.snapshots.versions import Step, backwards
 from acp_server.verify.wording import verdict_message
-from acp_server.workspace.versions import Step, backwards
 
 Part = Literal["both", "files", "conversation"]
 

@@ -14,10 +14,10 @@ from acp_server.core.frontend import User
 from acp_server.core.messages import new_id
 from acp_server.core.questions import Option, Question
 from acp_server.core.views import CallView, Location
-from acp_server.verify.changes import Ledger
+from acp_server.snapshots import Unavailable
+from acp_server.snapshots.changes import Ledger
+from acp_server.snapshots.versions import Collision, Step, Version, carry, forced
 from acp_server.workspace.restoring import restore
-from acp_server.workspace.snapshots import Unavailable
-from acp_server.workspace.versions import Collision, Step, Version, carry, forced
 
 OnConflict = Literal["ask", "keep", "overwrite"]
 

@@ -7,7 +7,7 @@ from acp_server.core.text import code, count, inert, literal, one_line
 from acp_server.journal.entries import CommandChanged
 from acp_server.journal.past import PastTurn, Write
 from acp_server.session.undo.files import Moved
-from acp_server.verify.changes import unseen
+from acp_server.snapshots.changes import unseen
 
 NAMED = 20
 

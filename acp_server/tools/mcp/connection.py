@@ -25,11 +25,11 @@ from acp_server.config.mcp import McpServerSettings
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Image
 from acp_server.models.connection import is_loopback
+from acp_server.processes.running import Supervised
 from acp_server.tools.mcp.offers import NeedsSignIn, Offers, RemotePrompt, RemoteTool
 from acp_server.tools.mcp.sign_in import tokens_for
 from acp_server.tools.read_file import attachable_image
 from acp_server.tools.tool import Output
-from acp_server.workspace.processes import Supervised
 
 MOST_PAGES = 100
 Answer = TypeVar("Answer")

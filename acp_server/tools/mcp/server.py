@@ -14,9 +14,9 @@ from acp_server.config.extensions.catalog import McpServer
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
 from acp_server.core.text import count
+from acp_server.processes.running import last_words
 from acp_server.tools.mcp.offers import NeedsSignIn, Offers
 from acp_server.tools.tool import Output
-from acp_server.workspace.processes import last_words
 
 if TYPE_CHECKING:
     from acp_server.tools.mcp.connection import Connection

@@ -14,9 +14,9 @@ from anyio.to_thread import run_sync
 
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
+from acp_server.processes.running import Launch, last_words, open_process
 from acp_server.workspace.language.installed import Installed
 from acp_server.workspace.listing import find_files
-from acp_server.workspace.processes import Launch, last_words, open_process
 
 if TYPE_CHECKING:
     from acp_server.workspace.language.client import Client

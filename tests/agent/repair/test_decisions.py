@@ -8,7 +8,7 @@ from acp_server.agent.repair.ranking import Trace, rank
 from acp_server.agent.repair.repair import as_edit
 from acp_server.agent.repair.schedule import asks
 from acp_server.core.effects import Change
-from acp_server.workspace.functions import functions_in
+from acp_server.source.functions import functions_in
 
 SOURCE = """\
 def parse(text):

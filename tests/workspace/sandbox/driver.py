@@ -11,8 +11,8 @@ from pathlib import Path
 import anyio
 
 from acp_server.config.safety import SandboxSettings
-from acp_server.workspace.processes import command_environment, run_process, shell_launch
-from acp_server.workspace.sandbox import Sandbox
+from acp_server.processes.running import command_environment, run_process, shell_launch
+from acp_server.sandbox import Sandbox
 
 
 async def serve(backend):

@@ -6,10 +6,10 @@ import pytest
 
 from acp_server.config.safety import SandboxSettings
 from acp_server.core.errors import ToolError
-from acp_server.workspace.processes import shell_launch
-from acp_server.workspace.sandbox import Sandbox, bubblewrap, sandbox_support, seatbelt
-from acp_server.workspace.sandbox.blame import blame
-from acp_server.workspace.sandbox.bounds import Bounds
+from acp_server.processes.running import shell_launch
+from acp_server.sandbox import Sandbox, bubblewrap, sandbox_support, seatbelt
+from acp_server.sandbox.blame import blame
+from acp_server.sandbox.bounds import Bounds
 
 
 @pytest.mark.parametrize(

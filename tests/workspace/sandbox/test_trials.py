@@ -5,10 +5,10 @@ import os
 import pytest
 
 from acp_server.config.safety import SandboxSettings
-from acp_server.workspace.processes import run_process
-from acp_server.workspace.sandbox import Sandbox, sandbox_support
-from acp_server.workspace.snapshots import Snapshots
-from acp_server.workspace.trial import open_trial
+from acp_server.processes.running import run_process
+from acp_server.sandbox import Sandbox, sandbox_support
+from acp_server.snapshots import Snapshots
+from acp_server.snapshots.trial import open_trial
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ from acp_server.config.json_files import without_extras
 from acp_server.core.messages import Data
 from acp_server.core.startup import lazy_regex
 from acp_server.core.text import one_line
-from acp_server.workspace import syntax
-from acp_server.workspace.grammar_gaps import no_macro_explains, respelled
+from acp_server.source import syntax
+from acp_server.source.grammar_gaps import no_macro_explains, respelled
 
 if TYPE_CHECKING:
     from tree_sitter import Node

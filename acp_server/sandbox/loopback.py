@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from contextlib import suppress
 
-from acp_server.workspace.sandbox import bubblewrap
+from acp_server.sandbox import bubblewrap
 
 
 class Loopback:

@@ -5,7 +5,7 @@ touched, and the workspace need not be a repository.
 """
 
 from acp_server.core.files import Difference, Entry
-from acp_server.workspace.snapshots.states import Snapshot, Unavailable
-from acp_server.workspace.snapshots.store import Snapshots
+from acp_server.snapshots.states import Snapshot, Unavailable
+from acp_server.snapshots.store import Snapshots
 
 __all__ = ["Difference", "Entry", "Snapshot", "Snapshots", "Unavailable"]

@@ -9,7 +9,7 @@ from anyio.to_thread import run_sync
 
 from acp_server.core.files import Entry, Kind
 from acp_server.core.messages import Data
-from acp_server.workspace.git import GitError, fields, git, joined, run_git
+from acp_server.processes.git import GitError, fields, git, joined, run_git
 
 # A repository with more files than this lends us its objects, where a smaller one is copied.
 BORROW_FROM = 2000

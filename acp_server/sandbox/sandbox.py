@@ -13,15 +13,15 @@ from acp_server.config.grants import project_id
 from acp_server.config.safety import SandboxSettings
 from acp_server.core.errors import ToolError
 from acp_server.core.places import within
-from acp_server.workspace.limits import Limits
-from acp_server.workspace.processes import Launch, shell_launch
-from acp_server.workspace.sandbox import bubblewrap, places
-from acp_server.workspace.sandbox.bounds import Bounds
-from acp_server.workspace.sandbox.loopback import Loopback
-from acp_server.workspace.sandbox.support import CONFINE, Support, sandbox_support
+from acp_server.processes.limits import Limits
+from acp_server.processes.running import Launch, shell_launch
+from acp_server.sandbox import bubblewrap, places
+from acp_server.sandbox.bounds import Bounds
+from acp_server.sandbox.loopback import Loopback
+from acp_server.sandbox.support import CONFINE, Support, sandbox_support
 
 if TYPE_CHECKING:
-    from acp_server.workspace.trial import Trial
+    from acp_server.snapshots.trial import Trial
 
 
 class Sandbox:

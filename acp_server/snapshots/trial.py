@@ -19,13 +19,13 @@ from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
 from acp_server.config import paths
-from acp_server.workspace.git import GitError
-from acp_server.workspace.processes import Launch
-from acp_server.workspace.snapshots import Difference, Entry, Snapshot, Snapshots, Unavailable
-from acp_server.workspace.snapshots.blobs import place
-from acp_server.workspace.snapshots.shadow import Shadow
-from acp_server.workspace.snapshots.store import try_lock
-from acp_server.workspace.trial_files import Borrower, forget_bytecode, remove
+from acp_server.processes.git import GitError
+from acp_server.processes.running import Launch
+from acp_server.snapshots import Difference, Entry, Snapshot, Snapshots, Unavailable
+from acp_server.snapshots.blobs import place
+from acp_server.snapshots.shadow import Shadow
+from acp_server.snapshots.store import try_lock
+from acp_server.snapshots.trial_files import Borrower, forget_bytecode, remove
 
 _HOOK = Path(__file__).with_name("trial_imports.py")
 

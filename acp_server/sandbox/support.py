@@ -10,9 +10,9 @@ from pathlib import Path
 
 from acp_server.config.safety import Backend
 from acp_server.core.messages import Data
-from acp_server.workspace.processes import Launch
-from acp_server.workspace.sandbox import bubblewrap, landlock, seatbelt, seccomp
-from acp_server.workspace.sandbox.bounds import Bounds
+from acp_server.processes.running import Launch
+from acp_server.sandbox import bubblewrap, landlock, seatbelt, seccomp
+from acp_server.sandbox.bounds import Bounds
 
 CONFINE: dict[Backend, Callable[[Launch, Bounds], Launch]] = {
     "bubblewrap": bubblewrap.confine,

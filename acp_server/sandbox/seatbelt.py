@@ -4,8 +4,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from acp_server.workspace.processes import Launch
-from acp_server.workspace.sandbox.bounds import Bounds
+from acp_server.processes.running import Launch
+from acp_server.sandbox.bounds import Bounds
 
 PROGRAM = "/usr/bin/sandbox-exec"
 

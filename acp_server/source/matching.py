@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher, get_close_matches
 
 from acp_server.core.messages import Data
-from acp_server.workspace.indentation import indent_of, reindent, width
+from acp_server.source.indentation import indent_of, reindent, width
 
 _LINE_NUMBER = re.compile(r"^ *\d+[|\t]", re.MULTILINE)
 _CLOSER = re.compile(r"\s*([)\]}]|</|(else|elif|except|finally|end|fi|done|case)\b)")

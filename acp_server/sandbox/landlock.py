@@ -8,9 +8,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from acp_server.workspace.processes import Launch
-from acp_server.workspace.sandbox import seccomp
-from acp_server.workspace.sandbox.bounds import Bounds
+from acp_server.processes.running import Launch
+from acp_server.sandbox import seccomp
+from acp_server.sandbox.bounds import Bounds
 
 OLDEST_ABI = 3  # Before it, any file could be truncated.
 _UNIX_SOCKETS_ABI = 9
@@ -20,7 +20,7 @@ _PLAN = "\0plan"  # No real argument can be this word.
 
 
 def abi() -> int:
-    from acp_server.workspace.sandbox import landlock_entry  # With ctypes, which few runs need.
+    from acp_server.sandbox import landlock_entry  # With ctypes, which few runs need.
 
     return landlock_entry.abi()
 

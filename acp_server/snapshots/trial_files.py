@@ -11,7 +11,7 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
-from acp_server.workspace.snapshots.ignoring import CACHES
+from acp_server.snapshots.ignoring import CACHES
 
 # What is larger than this is linked, not copied.
 COPIED_FILES = 2000

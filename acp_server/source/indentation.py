@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 
-from acp_server.workspace.merge import hunks
+from acp_server.source.merge import hunks
 
 _TAB_WIDTH = 4
 _USUAL_STEPS = (2, 3, 4, 8)

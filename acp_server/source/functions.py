@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from acp_server.core.messages import Data
-from acp_server.workspace import syntax
+from acp_server.source import syntax
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from acp_server.core.errors import ToolError
-from acp_server.workspace.indentation import reindent
-from acp_server.workspace.matching import nearest
+from acp_server.source.indentation import reindent
+from acp_server.source.matching import nearest
 
 FORMAT = (
     "*** Begin Patch\n*** Update File: PATH\n@@ def enclosing_line\n context\n-old\n+new\n"

@@ -16,9 +16,9 @@ from acp_server.core.messages import Data
 from acp_server.journal import entries
 from acp_server.journal.journal import Journal
 from acp_server.journal.past import Write
+from acp_server.snapshots import Snapshots
+from acp_server.snapshots.versions import Step, Version, backwards, forced, joined, same
 from acp_server.verify.recording import BytesBefore
-from acp_server.workspace.snapshots import Snapshots
-from acp_server.workspace.versions import Step, Version, backwards, forced, joined, same
 from acp_server.workspace.workspace import Workspace
 
 

@@ -27,8 +27,8 @@ from msgspec import field
 
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
-from acp_server.workspace import reaper
-from acp_server.workspace.limits import Limits, Watch
+from acp_server.processes import reaper
+from acp_server.processes.limits import Limits, Watch
 
 OnOutput = Callable[[str], Awaitable[None]]
 

@@ -14,11 +14,11 @@ from anyio.to_thread import run_sync
 from acp_server.config import paths
 from acp_server.core.files import Difference, Entry
 from acp_server.core.places import holds
-from acp_server.workspace.git import GitError, fields
-from acp_server.workspace.snapshots import ignoring
-from acp_server.workspace.snapshots.blobs import Blobs, behind_link, fits
-from acp_server.workspace.snapshots.shadow import Shadow, Status
-from acp_server.workspace.snapshots.states import Snapshot, Unavailable
+from acp_server.processes.git import GitError, fields
+from acp_server.snapshots import ignoring
+from acp_server.snapshots.blobs import Blobs, behind_link, fits
+from acp_server.snapshots.shadow import Shadow, Status
+from acp_server.snapshots.states import Snapshot, Unavailable
 
 PATIENCE = 30  # Seconds for one snapshot.
 FIRST_PATIENCE = 600  # For one that nobody waits for.

@@ -10,9 +10,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from acp_server.core.places import beneath, within
-from acp_server.workspace.processes import Launch
-from acp_server.workspace.sandbox import seccomp
-from acp_server.workspace.sandbox.bounds import Bounds
+from acp_server.processes.running import Launch
+from acp_server.sandbox import seccomp
+from acp_server.sandbox.bounds import Bounds
 
 TEMP = Path("/tmp")
 # Where daemons, editors and terminals listen. A network namespace does not stop a Unix socket.

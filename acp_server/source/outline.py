@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from acp_server.core.messages import Data
 from acp_server.core.text import one_line
-from acp_server.workspace.syntax import parse_file, text_of
+from acp_server.source.syntax import parse_file, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -7,7 +7,7 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
-from acp_server.workspace.git import GitError, git
+from acp_server.processes.git import GitError, git
 
 # Made again by the next run, and wrong for any other state of the files.
 CACHES = (

@@ -12,8 +12,8 @@ from difflib import SequenceMatcher
 from msgspec.structs import replace
 
 from acp_server.core.messages import Data
-from acp_server.workspace.functions import Function, Line, functions_in
-from acp_server.workspace.syntax_errors import added_error
+from acp_server.source.functions import Function, Line, functions_in
+from acp_server.source.syntax_errors import added_error
 
 _BLOCK = re.compile(
     r"^[ \t]*(`{3,})[^\n`]*\n(.*?)(?:^[ \t]*(\1)[ \t]*$|\Z)", re.DOTALL | re.MULTILINE

@@ -5,8 +5,8 @@ Invariant: `carry` keeps all that the third version has of its own, or it raises
 
 from acp_server.core.files import Kind
 from acp_server.core.messages import Data
+from acp_server.source.merge import merge
 from acp_server.workspace.encoding import Document, decode, from_text
-from acp_server.workspace.merge import merge
 
 
 class Collision(Exception):

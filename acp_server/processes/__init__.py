@@ -1,0 +1,1 @@
+"""Starts commands and git, holds them to their limits, and ends what they leave behind."""
