@@ -13,10 +13,10 @@ from acp_server import __version__
 from acp_server.acp import params, rpc, shapes, sign_in
 from acp_server.acp.editor import Editor
 from acp_server.acp.rpc import Connection, Json, RpcError
+from acp_server.app.host import FrontendFor, Host
 from acp_server.core.errors import AgentError, SignInNeeded, UnknownSession, UsageError
 from acp_server.core.events import TitleShown
 from acp_server.core.turns import Ending
-from acp_server.session.host import FrontendFor, Host
 from acp_server.session.replay import replay
 from acp_server.session.session import Session
 

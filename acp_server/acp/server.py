@@ -8,8 +8,8 @@ from anyio.abc import TaskStatus
 from acp_server.acp.methods import Methods
 from acp_server.acp.rpc import Connection
 from acp_server.acp.stdio import LineWriter, read_lines
+from acp_server.app.host import open_host
 from acp_server.config.loading import Flags
-from acp_server.session.host import open_host
 
 LAST_WORDS = 2  # Seconds for the last answers, and again for an editor to read them.
 

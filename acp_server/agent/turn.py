@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from acp_server.agent.metering import Metered
 from acp_server.agent.parts import Parts
+from acp_server.agent.prompt import ENGINEER, surroundings
 from acp_server.config.settings import Settings
-from acp_server.context.prompt import ENGINEER, surroundings
 from acp_server.context.size import SMALL_WINDOW, result_room
 from acp_server.core.effects import Mode
 from acp_server.core.frontend import User

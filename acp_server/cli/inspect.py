@@ -10,13 +10,13 @@ from pathlib import Path
 import anyio
 import msgspec
 
+from acp_server.app.host import open_host
 from acp_server.cli.options import add_output_flag, add_session_flags, flags_from, workspace_from
 from acp_server.config.loading import Flags
 from acp_server.core.events import Event
 from acp_server.core.questions import Question, Unanswered
+from acp_server.features.inspection import Inspection, as_text, inspect
 from acp_server.journal.store import Store
-from acp_server.session.features.inspection import Inspection, as_text, inspect
-from acp_server.session.host import open_host
 from acp_server.session.session import Session
 
 MCP_PATIENCE = 15  # Seconds.

@@ -3,7 +3,7 @@
 import argparse
 
 from acp_server.cli.headless import undoing
-from acp_server.session.undo.actions import Undoer
+from acp_server.features.undo.actions import Undoer
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

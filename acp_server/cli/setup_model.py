@@ -10,6 +10,7 @@ from contextlib import suppress
 import anyio
 from msgspec.structs import replace
 
+from acp_server.app.host import open_host
 from acp_server.cli import setup_menu
 from acp_server.cli.checkup import model as model_checks
 from acp_server.cli.checkup.findings import Finding, show
@@ -24,7 +25,6 @@ from acp_server.core.errors import AgentError, SignInNeeded, TurnStopped, UsageE
 from acp_server.core.text import inert
 from acp_server.models.choice import DEFAULT, ModelChoice, configured_model
 from acp_server.models.keys import KeySource, store_key
-from acp_server.session.host import open_host
 from acp_server.workspace import disk
 from acp_server.workspace.encoding import Document
 

@@ -1,10 +1,10 @@
 """Naming how a run ended. A run that was stopped is never counted as one that failed."""
 
-from acp_server.agent.guards.repetition import Repetition
 from acp_server.core.messages import AssistantMessage
 from acp_server.evaluation.driving import Turn
 from acp_server.evaluation.grading import Grade
 from acp_server.evaluation.results import Outcome
+from acp_server.features.guards.repetition import Repetition
 
 _STOPS: dict[str | None, Outcome] = {
     "needs_approval": "needs_approval",

@@ -42,7 +42,7 @@ from acp_server.workspace.watcher import Subscription
 from acp_server.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from acp_server.session.host import Host
+    from acp_server.app.host import Host
 
 log = logging.getLogger(__name__)
 

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
-from acp_server.agent.budget import allowed
 from acp_server.core.messages import Usage
 from acp_server.core.text import code, dollars
+from acp_server.features.budget import allowed
 from acp_server.journal.entries import Spent
 from acp_server.journal.journal import Journal
 

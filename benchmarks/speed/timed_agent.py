@@ -13,13 +13,13 @@ PARTS = {
     "HTTP, in httpx": ("models.connection Connection._send", "models.stream read_reply"),
     "Settings, instructions and skills, read again": ("session.session Session.prepare_trust",),
     "Rules, read again and applied": (
-        "session.safety Safety.policy",
-        "session.safety Safety.before",
+        "features.permissions.safety Safety.policy",
+        "features.permissions.safety Safety.before",
         "tools.permissions Permissions.decide",
     ),
     "Waiting for the file watcher's news": ("workspace.watcher Subscription.catch_up",),
     "Building and sizing the request": (
-        "agent.compaction.compactor Compactor.make_room",
+        "features.compaction.compactor Compactor.make_room",
         "agent.turn Turn.request",
         "models.bodies write",
     ),
@@ -28,7 +28,7 @@ PARTS = {
         "workspace.workspace Workspace.apply",
     ),
     "Syntax check, and bytes kept for undo": (
-        "agent.guards.edits EditGuard.review",
+        "features.guards.edits EditGuard.review",
         "verify.recording Recorder.review",
     ),
     "Journal, updates and questions": (

@@ -3,9 +3,9 @@ import random
 
 import pytest
 
-from acp_server.agent.acting.repairs import repaired
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import ToolCall
+from acp_server.features.small_models.repairs import repaired
 from acp_server.tools.edit_file import EditFile
 from acp_server.tools.function_edits import with_functions
 from acp_server.tools.read_file import ReadFile

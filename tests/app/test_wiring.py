@@ -4,10 +4,10 @@ from functools import partial
 
 import pytest
 
+from acp_server.app.host import open_host
 from acp_server.config.loading import Flags
 from acp_server.core.agents import WORKER
-from acp_server.session.host import open_host
-from acp_server.session.subagents.child import assemble
+from acp_server.features.subagents.child import assemble
 
 MAIN = {
     "before_prompt": "Safety.refresh",

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from acp_server.policy.hooks import Reply, matches, read_reply
+from acp_server.features.hooks.replies import Reply, matches, read_reply
 from tests.rig import calls, eventually, says
 
 RECORD = 'cat >> "$HOME/seen"'

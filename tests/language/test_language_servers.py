@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from acp_server.config.language_servers import LanguageServerSettings
-from acp_server.workspace.language.findings import Diagnostic, added_errors
-from acp_server.workspace.language.installed import find_installed
+from acp_server.features.language_servers.findings import Diagnostic, added_errors
+from acp_server.features.language_servers.installed import find_installed
 from tests.rig import calls, eventually, is_running, needs, says
 
 PYTHON = {

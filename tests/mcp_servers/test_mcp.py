@@ -9,8 +9,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from acp_server.session.features.mcp import prompt_arguments
-from acp_server.tools.mcp.offers import RemotePrompt
+from acp_server.features.mcp.offering import prompt_arguments
+from acp_server.features.mcp.offers import RemotePrompt
 from tests.rig import calls, eventually, is_running, needs, says
 
 SERVER = str(Path(__file__).with_name("server.py"))

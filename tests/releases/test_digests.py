@@ -3,8 +3,6 @@
 from pathlib import Path
 from types import SimpleNamespace
 
-from acp_server.agent.guards.edits import edit_digest
-from acp_server.agent.guards.loops import _fingerprint
 from acp_server.config.extensions.catalog import Hook
 from acp_server.config.extensions.hooks import hooks_want
 from acp_server.config.grants import Want
@@ -12,6 +10,8 @@ from acp_server.core.effects import Change
 from acp_server.core.files import Entry
 from acp_server.core.questions import Question
 from acp_server.core.views import CallView
+from acp_server.features.guards.edits import edit_digest
+from acp_server.features.guards.loops import _fingerprint
 from acp_server.snapshots.states import Snapshot
 
 SOURCE = Path("/p/settings.json")

@@ -1,6 +1,6 @@
 import pytest
 
-from acp_server.agent.plans import is_plan
+from acp_server.features.planning import is_plan
 from tests.rig import HOLD, calls, choose, says
 
 FORMS = {"elicitation": {"form": {}}}

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from acp_server.core.errors import ToolError
-from acp_server.session.subagents.merging import merged
+from acp_server.features.subagents.merging import merged
 from tests.rig import HOLD, Buffers, calls, eventually, fails, needs, says, stalls
 from tests.rig.support import PATIENCE, is_running
 

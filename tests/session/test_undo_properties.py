@@ -10,9 +10,9 @@ import pytest
 
 from acp_server.core.effects import Change, Run
 from acp_server.core.questions import Answer
+from acp_server.features.undo.actions import Undoer
 from acp_server.journal.entries import Edited, TurnStarted
 from acp_server.journal.store import Store
-from acp_server.session.undo.actions import Undoer
 from acp_server.snapshots import Snapshots
 from acp_server.snapshots.changes import Ledger
 from acp_server.verify.recording import Recorder

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from acp_server.config.web import WebSettings
 from acp_server.core.errors import ToolError
-from acp_server.tools.web.addresses import is_private, web_url
-from acp_server.tools.web.download import Download, download
-from acp_server.tools.web.readable import readable
-from acp_server.tools.web.search import read_hits
+from acp_server.features.web.addresses import is_private, web_url
+from acp_server.features.web.download import Download, download
+from acp_server.features.web.readable import readable
+from acp_server.features.web.search import read_hits
 from tests.rig import calls, needs, says
 
 HTML = {"Content-Type": "text/html"}

@@ -5,13 +5,13 @@ from time import monotonic
 
 from msgspec.structs import replace
 
+from acp_server.app.host import Host
 from acp_server.cli.checkup.findings import Finding
 from acp_server.core.errors import AgentError, ToolsUnsupported
 from acp_server.core.frontend import User
 from acp_server.core.messages import Text, UserMessage
 from acp_server.core.model import Delta, Model, ModelInfo, Request, ToolSpec
 from acp_server.models.choice import ModelChoice
-from acp_server.session.host import Host
 
 PATIENCE = 180  # Seconds of silence, in which a server may be loading the model.
 SMALL_WINDOW = 8_000

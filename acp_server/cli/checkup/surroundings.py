@@ -14,11 +14,11 @@ from acp_server.cli.checkup.findings import Finding, Status
 from acp_server.cli.inspect import MCP_PATIENCE
 from acp_server.config import paths
 from acp_server.config.loading import load_settings
+from acp_server.features.language_servers.access import language_server_statuses
+from acp_server.features.mcp.command import mcp_servers_of, mcp_statuses
+from acp_server.features.permissions.rulebook import Rulebook
 from acp_server.sandbox.support import sandbox_support
 from acp_server.session.extensions import extensions_of
-from acp_server.session.features.language_servers import language_server_statuses
-from acp_server.session.mcp_servers import mcp_servers_of, mcp_statuses
-from acp_server.session.rulebook import Rulebook
 from acp_server.session.session import Session
 from acp_server.verify.discovery import discover
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import msgspec
 
-from acp_server.agent.gates.answer import parsed
 from acp_server.cli.headless import questions
 from acp_server.cli.headless.printer import Printer
 from acp_server.core.events import Event, Notice, SelectorsShown
 from acp_server.core.frontend import Buffers
 from acp_server.core.questions import Answer, Question, Unanswered
 from acp_server.core.turns import Ending
+from acp_server.features.verdict.answer import parsed
 
 
 class Console:

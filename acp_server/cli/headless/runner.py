@@ -6,13 +6,13 @@ from collections.abc import Awaitable, Callable
 
 import anyio
 
+from acp_server.app.host import Host, open_host
 from acp_server.cli.headless.console import Console
 from acp_server.cli.options import flags_from, workspace_from
 from acp_server.core.errors import SignInNeeded, UsageError
 from acp_server.core.messages import Text, UserMessage
 from acp_server.core.turns import Ending, Goal
 from acp_server.core.verdict import Outcome
-from acp_server.session.host import Host, open_host
 from acp_server.session.session import Session
 
 EXIT_CODES: dict[Outcome, int] = {

@@ -11,10 +11,10 @@ from acp_server.core.events import AgentSaid
 from acp_server.core.messages import new_id
 from acp_server.core.turns import Ending
 from acp_server.core.verdict import Verdict
+from acp_server.features.undo.actions import Undoer
+from acp_server.features.undo.commands import undoer_of
 from acp_server.journal.store import Store
-from acp_server.session.features.undo import undoer_of
 from acp_server.session.session import Session
-from acp_server.session.undo.actions import Undoer
 
 
 def add_arguments(parser: argparse.ArgumentParser, conflicts: bool = True) -> None:

@@ -16,28 +16,28 @@ if TYPE_CHECKING:
 
 # In the order in which their hooks, guards and gates run.
 FEATURES = [
-    "basics",
-    "safety",
-    "tasks",
-    "guards",
-    "hosted",
-    "dialogue",
-    "outside_changes",
-    "memory",
-    "subagents",  # After "safety", whose policy it narrows.
-    "extensions",
-    "instructions",
-    "skills",
-    "mcp",
-    "hooks",
-    "web",
-    "language_servers",
-    "inspection",
-    "verdict",  # Late: its checks should see the files as the other gates leave them.
-    "undo",
-    "compaction",  # After all that adds to a request, so that it can measure it.
-    "fix",
-    "small_models",  # Last: it trims the request that the others have made.
+    "app.commands",
+    "features.permissions.rules",
+    "features.shell.command",
+    "session.features.guards",
+    "features.model_options",
+    "session.features.dialogue",
+    "session.features.outside_changes",
+    "session.features.memory",
+    "session.features.subagents",  # After "safety", whose policy it narrows.
+    "session.features.extensions",
+    "features.instructions",
+    "features.skills.offering",
+    "features.mcp.offering",
+    "session.features.hooks",
+    "session.features.web",
+    "features.language_servers.access",
+    "features.inspection",
+    "features.verdict.commands",  # Late: its checks should see the files as the other gates leave them.
+    "features.undo.commands",
+    "features.compaction.commands",  # After all that adds to a request, so that it can measure it.
+    "features.fix.command",
+    "session.features.small_models",  # Last: it trims the request that the others have made.
 ]
 
 
@@ -46,4 +46,4 @@ def installers() -> list[Callable[["Session"], None]]:
     """Called in a thread, which is also the time to import what the first request needs."""
     with importing():
         import_module("acp_server.models.pool").preload()
-        return [import_module(f"{__name__}.{name}").install for name in FEATURES]
+        return [import_module(f"acp_server.{name}").install for name in FEATURES]

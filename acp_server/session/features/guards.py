@@ -1,9 +1,9 @@
 """Guards on the model's replies, its edits and its steps."""
 
-from acp_server.agent.guards.edits import EditGuard
-from acp_server.agent.guards.loops import watch_for_loops
-from acp_server.agent.guards.shortening import ShorteningGuard
-from acp_server.agent.guards.whole_reply import whole_reply
+from acp_server.features.guards.edits import EditGuard
+from acp_server.features.guards.loops import watch_for_loops
+from acp_server.features.guards.shortening import ShorteningGuard
+from acp_server.features.guards.whole_reply import whole_reply
 from acp_server.session.session import Session
 
 

@@ -1,9 +1,9 @@
 """Claude Code's hooks."""
 
+from acp_server.features.hooks.calls import CallHooks
+from acp_server.features.hooks.running import Hooks
+from acp_server.features.hooks.turns import TurnHooks
 from acp_server.processes.running import Launch
-from acp_server.session.hooks.calls import CallHooks
-from acp_server.session.hooks.running import Hooks
-from acp_server.session.hooks.turns import TurnHooks
 from acp_server.session.session import Session
 from acp_server.tools.call import Call
 

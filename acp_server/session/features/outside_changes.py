@@ -1,7 +1,7 @@
 """Noticing files that change behind the model's back."""
 
-from acp_server.agent.outside_changes import OutsideChanges
 from acp_server.core.turns import Ending
+from acp_server.features.outside_changes import OutsideChanges
 from acp_server.session.session import Session
 
 

@@ -1,8 +1,8 @@
 """What lets any model act: a request that fits its window, and calls in any form."""
 
-from acp_server.agent.acting.extras import NoIgnoredArguments
-from acp_server.agent.acting.guard import Acting
-from acp_server.agent.profiles import fit_profile
+from acp_server.features.small_models.extras import NoIgnoredArguments
+from acp_server.features.small_models.guard import Acting
+from acp_server.features.small_models.profiles import fit_profile
 from acp_server.session.session import Session
 from acp_server.tools.find_tools import FindTools
 

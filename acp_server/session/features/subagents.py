@@ -4,9 +4,9 @@ from contextlib import suppress
 
 from anyio.to_thread import run_sync
 
+from acp_server.features.subagents.child import restrict
+from acp_server.features.subagents.tool import Subagent
 from acp_server.session.session import Session
-from acp_server.session.subagents.child import restrict
-from acp_server.session.subagents.tool import Subagent
 from acp_server.snapshots.trial import sweep_trials
 
 

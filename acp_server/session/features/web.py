@@ -1,10 +1,10 @@
 """Fetching pages and searching the web."""
 
 from acp_server.core.effects import Fetch
+from acp_server.features.web.fetch import WebFetch
+from acp_server.features.web.search import WebSearch
 from acp_server.policy.decisions import Allow
 from acp_server.session.session import Session
-from acp_server.tools.web.fetch import WebFetch
-from acp_server.tools.web.search import WebSearch
 
 
 def install(session: Session) -> None:

@@ -1,6 +1,6 @@
 import pytest
 
-from acp_server.agent.guards.placeholders import placeholder
+from acp_server.features.guards.placeholders import placeholder
 from tests.rig import calls, says
 
 APP = "# The limit\nlimit = 1\n"

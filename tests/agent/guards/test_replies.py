@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from acp_server.agent.guards.repetition import Repetition
+from acp_server.features.guards.repetition import Repetition
 from tests.rig import calls, cut_off, endless, fails, says, thinks
 
 WRITE = calls("write_file", path="a.txt", content="one\ntwo\n")

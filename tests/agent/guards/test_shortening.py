@@ -1,6 +1,6 @@
 import pytest
 
-from acp_server.agent.guards.shortening import Count, likely_window, was_shortened
+from acp_server.features.guards.shortening import Count, likely_window, was_shortened
 from tests.rig import calls, says
 
 NOTES = "".join(f"Note {n}: the quick brown fox jumps over {n * 7} dogs.\n" for n in range(450))

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from acp_server.agent.repair import diagnosis, prompts
-from acp_server.agent.repair.ranking import Trace, rank
-from acp_server.agent.repair.repair import as_edit
-from acp_server.agent.repair.schedule import asks
 from acp_server.core.effects import Change
+from acp_server.features.fix import diagnosis, prompts
+from acp_server.features.fix.ranking import Trace, rank
+from acp_server.features.fix.repair import as_edit
+from acp_server.features.fix.schedule import asks
 from acp_server.source.functions import functions_in
 
 SOURCE = """\

@@ -1,0 +1,1 @@
+"""Opens sessions, and assembles each from the features."""

@@ -1,0 +1,127 @@
+"""Trying samples until the tests accept one."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import islice
+
+import anyio
+
+from acp_server.agent.turn import Turn
+from acp_server.core.effects import Change
+from acp_server.core.messages import Data
+from acp_server.core.text import count
+from acp_server.features.budget import keep_budget
+from acp_server.features.fix.bench import Bench
+from acp_server.features.fix.diagnosis import Diagnosis
+from acp_server.features.fix.sampling import draw
+from acp_server.features.fix.schedule import Ask, asks
+from acp_server.source.functions import Function
+from acp_server.source.splicing import Dropped, Sample
+from acp_server.verify.reports import Report
+
+MENDED = "passed"
+REPEATED = "repeated an earlier one"
+STILL_FAILS = "still failed the test"
+HUNG = "hung"
+BROKE = "broke other tests"
+PARTLY = "passed, but another test of that function still fails"
+# That other test may fail for a reason of its own, so it is not worth the whole budget.
+FURTHER_SAMPLES = 8
+
+
+class Found(Data):
+    change: Change  # Its path is relative to the workspace.
+    left: tuple[str, ...]  # Tests that run the changed function and still fail.
+
+
+@dataclass
+class Search:
+    turn: Turn
+    bench: Bench
+    test: str
+    diagnosis: Diagnosis
+    alone: Report  # Of the failing test, before any change.
+    baseline: Report  # Of the whole suite.
+    tried: Counter[str] = field(default_factory=Counter)  # Samples, by function.
+    fates: Counter[str] = field(default_factory=Counter)
+    _seen: set[object] = field(default_factory=set)
+    _found: list[Found] = field(default_factory=list)
+
+    async def run(self) -> Found | None:
+        settings, info = self.turn.settings, self.turn.model.info
+        # Code has about three characters to a token, and the function is both read and written.
+        planned = asks(self.diagnosis.suspects, 3 * min(info.max_output, info.window // 3))
+        further = 0
+        with anyio.move_on_after(settings.fix_seconds):
+            for number, ask in enumerate(islice(planned, settings.fix_samples), 1):
+                further += bool(self._found)
+                if await self._try(number, ask) == MENDED or further == FURTHER_SAMPLES:
+                    break
+        return min(self._found, key=lambda found: len(found.left), default=None)
+
+    def account(self) -> str:
+        """What was tried, as a clause."""
+        samples, settings = self.fates.total(), self.turn.settings
+        limit = "`fix_samples`" if samples == settings.fix_samples else "`fix_seconds`"
+        if not samples:
+            return f"no sample for {self.test} came within {limit}"
+        fates = ", ".join(f"{number} {fate}" for fate, number in self.fates.most_common())
+        return (
+            f"no fix for {self.test} was found within {limit}. Tried {count(samples, 'sample')} "
+            f"for {', '.join(self.tried)}: {fates}"
+        )
+
+    async def _try(self, number: int, ask: Ask) -> str:
+        function, turn = ask.function, self.turn
+        source = self.diagnosis.documents[function.path].text
+        seed = None if turn.settings.fix_seed is None else turn.settings.fix_seed + number
+        await keep_budget(turn)
+        sample = await draw(turn.model, turn.user, self.diagnosis.evidence, ask, source, seed)
+        fate = sample.why if isinstance(sample, Dropped) else await self._test(function, sample)
+        self.tried[function.title] += 1
+        self.fates[fate] += 1
+        part = f", line {ask.line.number}" if ask.line else ""
+        progress = f"Sample {number} of {turn.settings.fix_samples}"
+        await self.bench.checker.say(f"{progress} ({function.title}{part}) {fate}")
+        return fate
+
+    async def _test(self, function: Function, sample: Sample) -> str:
+        key = function.path, function.start, sample.code
+        if key in self._seen:
+            return REPEATED
+        self._seen.add(key)
+        document = self.diagnosis.documents[function.path]
+        try:
+            data = document.encode(sample.source)
+        except UnicodeEncodeError:
+            return "did not fit the file's encoding"
+        await self.bench.trial.write(function.path, data)
+        fate = await self._run_tests(function, Change(function.path, document.text, sample.source))
+        await self.bench.trial.write(function.path, document.data)
+        return fate
+
+    async def _run_tests(self, function: Function, change: Change) -> str:
+        alone = await self.bench.run(self.test, _patience(self.alone))
+        if not passes(alone, self.test):
+            return HUNG if alone.timed_out else STILL_FAILS
+        whole = await self.bench.run(None, _patience(self.baseline))
+        if whole.timed_out:
+            return HUNG
+        kept = all(whole.tests.get(name) == "passed" for name in self.baseline.named("passed"))
+        if not (kept and whole.complete and passes(whole, self.test)):
+            return BROKE
+        left = self.diagnosis.through(function, whole.named("failed"))
+        self._found.append(Found(change, tuple(left)))
+        return PARTLY if left else MENDED
+
+
+def passes(report: Report, test: str) -> bool:
+    """A file that could not be loaded was one failed test. Once it loads, it is its tests."""
+    inside = [status for name, status in report.tests.items() if name.startswith(f"{test}::")]
+    statuses = [report.tests[test]] if test in report.tests else inside
+    return "passed" in statuses and "failed" not in statuses
+
+
+def _patience(before: Report) -> float:
+    """A test that passes may well take longer than it took to fail."""
+    return 10 + min(5 * before.seconds, 2 * before.seconds + 15)

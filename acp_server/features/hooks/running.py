@@ -1,0 +1,205 @@
+"""Runs the hooks of one event, side by side, and tells the user what went wrong."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import anyio
+import httpx
+from anyio.to_thread import run_sync
+from msgspec.structs import replace
+
+from acp_server.config.extensions.catalog import Hook
+from acp_server.config.extensions.reading import with_variables
+from acp_server.core.errors import AgentError
+from acp_server.core.events import Notice
+from acp_server.core.messages import Data, UserMessage
+from acp_server.core.model import Request
+from acp_server.core.text import one_line
+from acp_server.features.hooks.replies import Reply, matches, read_reply
+from acp_server.features.mcp.command import mcp_servers_of
+from acp_server.features.skills.tool import SkillUsed
+from acp_server.journal.entries import Queued
+from acp_server.models.connection import certificates
+from acp_server.processes.running import Launch, ask_process, shell_launch
+from acp_server.session.extensions import extensions_of
+from acp_server.session.session import Session
+
+Json = dict[str, Any]
+
+_TIMEOUTS = {"UserPromptSubmit": 30, "SessionEnd": 1.5}  # Seconds; otherwise 600.
+_MODES = {"plan": "plan", "ask": "default", "auto": "acceptEdits", "full": "bypassPermissions"}
+_JUDGE = 'You judge a condition. Answer only {"ok": true} or {"ok": false, "reason": "why"}.'
+
+
+class HookStopped(Data, tag="hook_stopped"):
+    """A hook said not to continue. The turn ends before its next step."""
+
+    reason: str
+
+
+class Hooks:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.env_file = session.journal.folder / "hook-environment.sh"
+        self._extensions = extensions_of(session)
+
+    def of(self, event: str) -> list[Hook]:
+        """A skill's count once it is used, in subagents too, and an agent's inside that agent."""
+        session = self.session
+        hooks = [hook for hook in self._extensions.current.hooks if hook.event == event]
+        agents = ("", session.agent.name if session.agent else "")
+        used = (u.name for each in session.lineage for u in each.history.records.all(SkillUsed))
+        skills = {"", *used} if hooks else ()
+        return [hook for hook in hooks if hook.agent in agents and hook.skill in skills]
+
+    async def fire(
+        self,
+        event: str,
+        facts: Json,
+        names: Collection[str] | None = None,
+        holds: Callable[[str], bool] = lambda rule: False,
+    ) -> list[Reply]:
+        """`names` are for matchers, and `holds` judges an `if`. Replies keep the hooks' order."""
+        chosen: dict[str, Hook] = {}
+        for hook in self.of(event):
+            if matches(hook.matcher, names) and (not hook.condition or holds(hook.condition)):
+                same_work = replace(hook, source=Path(), matcher="", condition="", timeout=None)
+                chosen.setdefault(repr(same_work), hook)
+        if not chosen:
+            return []
+        given = self._common(event) | facts
+        replies: dict[str, Reply] = {}
+
+        async def collect(key: str) -> None:
+            replies[key] = await self._run(chosen[key], given)
+
+        async with anyio.create_task_group() as group:
+            for key, hook in chosen.items():
+                if hook.background and event != "SessionEnd":
+                    self.session.tasks.start_soon(self._run_unawaited, hook, given)
+                else:
+                    group.start_soon(collect, key)
+        ordered = [replies[key] for key in chosen if key in replies]
+        for reply in ordered:
+            if reply.stop is not None:
+                self.session.journal.keep(HookStopped(reply.stop or "it gave no reason"))
+        return ordered
+
+    def tell(self, event: str, text: str) -> None:
+        message = UserMessage.from_runtime(f"From the user's {event} hook:\n{text}")
+        if text and message not in self.session.history.queued:
+            self.session.journal.append(Queued(message))
+
+    def _common(self, event: str) -> Json:
+        session, top = self.session, self.session.lineage[-1]
+        common = {
+            "session_id": top.id,
+            "transcript_path": str(top.journal.path),
+            "cwd": str(session.workspace.root),
+            "hook_event_name": event,
+            "permission_mode": _MODES[session.mode()],
+            "prompt_id": top.history.turn.id,
+        }
+        if session.agent:
+            common |= {"agent_id": session.id, "agent_type": session.agent.claude_name}
+        return common
+
+    async def _run_unawaited(self, hook: Hook, given: Json) -> None:
+        self.tell(hook.event, (await self._run(hook, given)).context)
+
+    async def _run(self, hook: Hook, given: Json) -> Reply:
+        if hook.type == "broken":
+            return Reply(
+                permission="ask", reason=f"A guard in {hook.source} is broken: {hook.action}"
+            )
+        timeout = hook.timeout or _TIMEOUTS.get(hook.event, 600)
+        reply = Reply(failure=f"it timed out after {timeout:g} s")
+        try:
+            with anyio.move_on_after(timeout):
+                reply = read_reply(hook.event, *await self._ask(hook, given))
+        except (AgentError, OSError, ValueError, httpx.HTTPError, httpx.InvalidURL) as error:
+            reply = Reply(failure=str(error) or type(error).__name__)
+        name = f"The {hook.event} hook `{one_line(hook.action, 100)}`"
+        if reply.failure:
+            problem = f"{name}, from {hook.source}, failed: {one_line(reply.failure, 500)}"
+            await self.session.user.emit(Notice(problem, "warning"))
+        if reply.message:
+            await self.session.user.emit(Notice(reply.message))
+        return replace(reply, block=f"{name} gave no reason") if reply.block == "" else reply
+
+    async def _ask(self, hook: Hook, given: Json) -> tuple[int, str, str]:
+        """Every type's answer, as a command would give it: exit code, stdout and stderr."""
+        if hook.type == "http":
+            return await _post(hook, given)
+        if hook.type == "prompt":
+            return await self._judge(hook, given)
+        if hook.type == "mcp_tool":
+            output = await mcp_servers_of(self.session).call(
+                hook.action, _filled(hook.input, given)
+            )
+            return (1, "", output.text) if output.failed else (0, output.text, "")
+        stdin = json.dumps(given, ensure_ascii=False, separators=(",", ":")) + "\n"
+        with self.session.workspace.running_command():  # It may be a formatter.
+            ended, out, err = await ask_process(self._launch(hook), stdin.encode(errors="replace"))
+        return ended.code, out, err
+
+    def _launch(self, hook: Hook) -> Launch:
+        session = self.session
+        variables = hook.variables | {"CLAUDE_PROJECT_DIR": str(session.project)}
+        if data := variables.get("CLAUDE_PLUGIN_DATA"):
+            os.makedirs(data, exist_ok=True)
+        if hook.event == "SessionStart":
+            variables["CLAUDE_ENV_FILE"] = str(self.env_file)
+        environment = session.environment() | variables
+        if hook.args is None:
+            return shell_launch(hook.action, session.workspace.root, environment)
+        words = tuple(with_variables(word, variables) for word in (hook.action, *hook.args))
+        return Launch(words, session.workspace.root, environment)
+
+    async def _judge(self, hook: Hook, given: Json) -> tuple[int, str, str]:
+        prompt = hook.action if "$ARGUMENTS" in hook.action else f"{hook.action}\n\n$ARGUMENTS"
+        question = UserMessage.from_runtime(prompt.replace("$ARGUMENTS", json.dumps(given)))
+        turn = self.session.turn or self.session.new_turn()
+        await turn.connect()
+
+        async def unheard(_: object) -> None:
+            pass
+
+        text = (await turn.model.reply(Request(_JUDGE, (question,), purpose="hook"), unheard)).text
+        with suppress(ValueError):
+            verdict = json.loads(text[text.index("{") : text.rindex("}") + 1])
+            if isinstance(verdict.get("ok"), bool):
+                return (0, "", "") if verdict["ok"] else (2, "", str(verdict.get("reason", "")))
+        return 1, "", f"the model gave no verdict: {text}"
+
+
+async def _post(hook: Hook, given: Json) -> tuple[int, str, str]:
+    def variable(found: re.Match[str]) -> str:
+        name = found[1] or found[2]
+        return os.environ.get(name, "") if name in hook.allowed_variables else ""
+
+    headers = {k: re.sub(r"\$\{(\w+)\}|\$(\w+)", variable, v) for k, v in hook.headers.items()}
+    async with httpx.AsyncClient(verify=await run_sync(certificates), timeout=None) as client:
+        response = await client.post(hook.action, json=given, headers=headers)
+    return (
+        (0, response.text, "") if response.is_success else (1, "", f"HTTP {response.status_code}")
+    )
+
+
+def _filled(value: Any, given: Json) -> Any:
+    """`${tool_input.file_path}` and its like stand for parts of the hook's input."""
+
+    def part(found: re.Match[str]) -> str:
+        here: Any = given
+        for key in found[1].split("."):
+            here = here.get(key, "") if isinstance(here, dict) else ""
+        return here if isinstance(here, str) else json.dumps(here)
+
+    if isinstance(value, dict):
+        return {key: _filled(each, given) for key, each in value.items()}
+    return re.sub(r"\$\{([\w.]+)\}", part, value) if isinstance(value, str) else value

@@ -1,0 +1,111 @@
+"""The hooks at a session's start and end, and around prompts, stops and compaction."""
+
+from contextlib import suppress
+
+import anyio
+
+from acp_server.agent.parts import Trigger
+from acp_server.agent.turn import Turn
+from acp_server.core.agents import OUR_AGENTS, AgentDefinition
+from acp_server.core.errors import TurnStopped
+from acp_server.core.events import Notice
+from acp_server.core.messages import UserMessage
+from acp_server.core.text import one_line
+from acp_server.features.hooks.replies import Reply
+from acp_server.features.hooks.running import Hooks, HookStopped, Json
+from acp_server.journal.entries import Nudged, Withdrawn
+
+MOST_CONTINUATIONS = 8
+_GATE = "stop_hook"
+
+
+class TurnHooks:
+    def __init__(self, hooks: Hooks) -> None:
+        self.exports = ""  # What SessionStart hooks left for later commands.
+        self._hooks = hooks
+        self._session = hooks.session
+        self._started = False
+
+    async def start(self) -> None:
+        """With the first turn, since only then is it known which hooks are trusted."""
+        session = self._session
+        if self._started:
+            return
+        if not session.agent:
+            await self._session_start("resume" if session.history.messages else "startup")
+            session.tasks.start_soon(self._await_end)
+        elif not session.history.messages:
+            await self._inform("SubagentStart", {}, *_names(session.agent))
+        self._started = True
+
+    async def on_prompt(self, turn: Turn, message: UserMessage) -> None:
+        if self._session.agent:
+            return
+        replies = await self._hooks.fire("UserPromptSubmit", {"prompt": message.text})
+        if reason := _objection(replies) or _stop_reason(turn):
+            turn.journal.append(Withdrawn())
+            raise TurnStopped("incomplete", f"a hook blocked the prompt: {one_line(reason, 500)}")
+        for reply in replies:
+            self._hooks.tell("UserPromptSubmit", reply.context)
+
+    async def obey_stop(self, turn: Turn) -> None:
+        if reason := _stop_reason(turn):
+            raise TurnStopped("incomplete", f"a hook ended the turn: {one_line(reason, 500)}")
+
+    async def on_stop(self, turn: Turn) -> Nudged | None:
+        agent, times = self._session.agent, turn.state.nudges[_GATE]
+        said = turn.state.reply.text if turn.state.reply else ""
+        facts: Json = {"stop_hook_active": times > 0, "last_assistant_message": said}
+        if agent:
+            facts["agent_transcript_path"] = str(turn.journal.path)
+        event = "SubagentStop" if agent else "Stop"
+        replies = await self._hooks.fire(event, facts, _names(agent) if agent else None)
+        await self.obey_stop(turn)
+        if not (reason := _objection(replies)):
+            return None
+        if times >= MOST_CONTINUATIONS:
+            problem = f"a {event} hook still objects after {times} tries"
+            raise TurnStopped("incomplete", f"{problem}: {one_line(reason, 500)}")
+        await turn.user.emit(Notice(f"A {event} hook sent the model back: {one_line(reason, 300)}"))
+        return Nudged(_GATE, f"The user's {event} hook says that you are not done:\n{reason}")
+
+    async def before_compaction(self, turn: Turn, trigger: Trigger, focus: str) -> str | None:
+        facts = {"trigger": trigger, "custom_instructions": focus}
+        return _objection(await self._hooks.fire("PreCompact", facts, [trigger])) or None
+
+    async def after_compaction(self, turn: Turn, trigger: Trigger, summary: str) -> None:
+        await self._inform("PostCompact", {"trigger": trigger, "compact_summary": summary}, trigger)
+        if not self._session.agent:
+            await self._session_start("compact")
+
+    async def _session_start(self, source: str) -> None:
+        await self._inform("SessionStart", {"source": source}, source)
+        with suppress(FileNotFoundError):
+            self.exports = self._hooks.env_file.read_text(errors="replace")
+
+    async def _inform(self, event: str, facts: Json, *names: str) -> None:
+        """For an event that cannot be blocked."""
+        for reply in await self._hooks.fire(event, facts, names):
+            self._hooks.tell(event, reply.context)
+            if reply.block:
+                await self._session.user.emit(Notice(f"{event} hook: {reply.block}", "warning"))
+
+    async def _await_end(self) -> None:
+        try:
+            await anyio.sleep_forever()
+        finally:
+            with anyio.move_on_after(60, shield=True):
+                await self._hooks.fire("SessionEnd", {"reason": "other"}, ["other"])
+
+
+def _names(agent: AgentDefinition) -> list[str]:
+    return [agent.name, *(theirs for theirs, ours in OUR_AGENTS.items() if ours == agent.name)]
+
+
+def _objection(replies: list[Reply]) -> str:
+    return "\n".join(reply.block for reply in replies if reply.block)
+
+
+def _stop_reason(turn: Turn) -> str:
+    stopped = turn.state.records.last(HookStopped)
+    return stopped.reason if stopped else ""

@@ -1,0 +1,150 @@
+"""MCP servers: their tools for the model, and their prompts as slash commands."""
+
+from functools import partial
+
+from acp_server.agent.turn import Turn
+from acp_server.core.errors import ToolError, UsageError
+from acp_server.core.events import CommandInfo, Notice
+from acp_server.core.messages import UserMessage
+from acp_server.core.model import Request
+from acp_server.core.text import one_line
+from acp_server.core.tokens import request_tokens
+from acp_server.features.mcp.command import ACTIONS, mcp_command, mcp_servers_of
+from acp_server.features.mcp.offers import RemotePrompt
+from acp_server.features.mcp.server import Server
+from acp_server.features.mcp.tool import LONGEST_DESCRIPTION, McpTool, ResourceTool, full_name
+from acp_server.features.skills.text import split_arguments
+from acp_server.journal.entries import Queued, Withdrawn
+from acp_server.session.commands import Command
+from acp_server.session.extensions import extensions_of
+from acp_server.session.prompt_commands import PromptCommands
+from acp_server.session.session import Session
+
+WINDOW_SHARE = 0.1  # Beyond it, or beyond either limit below, the model finds the tools by search.
+MOST_TOKENS = 20_000
+MOST_TOOLS = 80  # Some providers take no more than 128 in all.
+
+
+def install(session: Session) -> None:
+    mcp = Mcp(session)
+    session.parts.before_step.insert(0, mcp.offer_tools)  # Before the request is measured.
+    session.before_turn.append(mcp.prepare)
+    session.parts.sections.append(mcp.section)
+    if not session.parent:
+        extensions = extensions_of(session)
+        extensions.on_change.append(lambda: mcp.servers.use(extensions.current.mcp_servers))
+        mcp.servers.on_change.append(mcp.changed)
+        session.parts.on_prompt.append(mcp.commands.expand)
+        hint = f"[{'|'.join(ACTIONS)} NAME]"
+        about = CommandInfo("mcp", "Show the MCP servers, sign in to one or restart it", hint)
+        session.commands.add(Command(about, partial(mcp_command, session)))
+
+
+class Mcp:
+    def __init__(self, session: Session) -> None:
+        self.servers = mcp_servers_of(session)
+        self.commands = PromptCommands(session)
+        self._session = session
+        self._offered: dict[str, McpTool] = {}
+        self._told: dict[str, str] = {}  # The last trouble of each server that the user heard of.
+
+    async def prepare(self) -> None:
+        """A resumed turn needs its tools before its first step."""
+        if not self._session.parent:
+            await self.servers.await_starts(self._session.settings.mcp_wait)
+            await self._report()
+        self._register()
+
+    async def offer_tools(self, turn: Turn) -> None:
+        self._register()
+        tools = [tool for tool in self._offered.values() if not isinstance(tool, ResourceTool)]
+        tokens = request_tokens(Request("", (), tuple(tool.spec for tool in tools)))
+        room = min(turn.model.info.window * WINDOW_SHARE, MOST_TOKENS)
+        for tool in tools:
+            tool.on_demand = tokens > room or len(tools) > MOST_TOOLS
+
+    def section(self, turn: Turn) -> str:
+        if turn.compact or not self._offered:
+            return ""
+        usable = (self._offered.get(spec.name) for spec in turn.tools.specs())
+        return "\n".join(
+            f'<mcp_server name="{server.config.name}">\n{text}\n</mcp_server>'
+            for server in dict.fromkeys(tool.server for tool in usable if tool)
+            if (text := server.offers.instructions.strip()[:LONGEST_DESCRIPTION])
+        )
+
+    async def changed(self) -> None:
+        await self.commands.offer(
+            {
+                _command(server, prompt): partial(_expand, server, prompt)
+                for server in self.servers.by_name.values()
+                for prompt in server.offers.prompts
+            }
+        )
+        if self._session.turn:  # Otherwise it waits for the next, when somebody is looking.
+            await self._report()
+
+    def _register(self) -> None:
+        for name in self._offered:
+            del self._session.parts.tools[name]
+        self._offered = dict(self.servers.tools)
+        self._session.parts.add_tools(*self._offered.values())
+
+    async def _report(self) -> None:
+        for name, server in list(self.servers.by_name.items()):
+            trouble, told = _trouble(server), self._told.get(name, "")
+            self._told[name] = trouble
+            if trouble and trouble != told:
+                await self._session.user.emit(Notice(f"MCP server {name} {trouble}", "warning"))
+            elif told and not trouble:
+                await self._session.user.emit(Notice(f"MCP server {name} is ready."))
+
+
+def _trouble(server: Server) -> str:
+    problem = server.problem.rstrip(".")
+    if server.state == "failed":
+        return f"failed: {problem}. `/mcp restart {server.config.name}` tries again."
+    if server.state == "needs sign-in":
+        return f"needs you to sign in: {problem}"
+    if server.state == "starting" and problem:
+        return f"stopped, and is being restarted: {problem}."
+    return (
+        "has not answered yet. Its tools join when it does." if server.state == "starting" else ""
+    )
+
+
+def _command(server: Server, prompt: RemotePrompt) -> CommandInfo:
+    hint = " ".join(name if name in prompt.required else f"[{name}]" for name in prompt.arguments)
+    name = full_name(server.config.name, prompt.name)
+    return CommandInfo(name, one_line(prompt.description, 200), hint)
+
+
+async def _expand(server: Server, prompt: RemotePrompt, turn: Turn, typed: str) -> str:
+    try:
+        arguments = prompt_arguments(prompt, typed)
+        output = await server.ask(lambda connection: connection.prompt(prompt.name, arguments))
+    except ToolError as error:
+        turn.journal.append(Withdrawn())
+        command = _command(server, prompt)
+        raise UsageError(f"/{command.name} {command.hint}: {error}") from error
+    if output.images:
+        turn.journal.append(Queued(UserMessage(output.images, "runtime")))
+    return output.text
+
+
+def prompt_arguments(prompt: RemotePrompt, typed: str) -> dict[str, str]:
+    """By `name=value` or in order. The last takes all the words that are left."""
+    named, loose = {}, []
+    for word in split_arguments(typed):
+        name, equals, value = word.partition("=")
+        if equals and name in prompt.arguments:
+            named[name] = value
+        else:
+            loose.append(word)
+    left = [name for name in prompt.arguments if name not in named]
+    if len(loose) > len(left) > 0:
+        loose[len(left) - 1 :] = [" ".join(loose[len(left) - 1 :])]
+    named |= zip(left, loose, strict=False)
+    if missing := [name for name in prompt.required if name not in named]:
+        raise ToolError("bad_arguments", f"it needs {', '.join(missing)}")
+    return named

@@ -1,0 +1,109 @@
+"""A server's tools and resources, as tools of ours."""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from acp_server.core.effects import Use
+from acp_server.core.model import ToolSpec
+from acp_server.core.text import fenced, one_line
+from acp_server.features.mcp.offers import RemoteTool
+from acp_server.features.mcp.server import Server
+from acp_server.tools.call import Call
+from acp_server.tools.tool import Intent, Output, Tool
+from acp_server.workspace.workspace import Workspace
+
+Json = dict[str, Any]
+
+LONGEST_NAME = 64  # The strictest limit among providers.
+LONGEST_DESCRIPTION = 2048
+_RESOURCES = RemoteTool(
+    "read_resource",
+    "Read one of this MCP server's resources. Without a URI, list them.",
+    {"properties": {"uri": {"type": "string"}}},
+    read_only=True,
+)
+
+
+class McpTool(Tool[Json]):
+    arguments = Json
+    timeout = None  # Each server has its own.
+
+    def __init__(self, server: Server, remote: RemoteTool) -> None:
+        self.server, self.remote = server, remote
+        self.full_name = full_name(server.config.name, remote.name)  # For rules and hooks.
+        self.name = _short_name(self.full_name)
+        self.parallel = remote.read_only
+        schema = {key: value for key, value in remote.schema.items() if key != "$schema"}
+        parameters = {"properties": {}, **schema, "type": "object"}
+        self.spec = ToolSpec(self.name, remote.description[:LONGEST_DESCRIPTION], parameters)
+
+    def offered(self) -> bool:
+        return self.server.state in ("ready", "starting")
+
+    def parse(self, raw: Json) -> Json:
+        """Checked here, so that the user is not asked about a call that the server must refuse."""
+        if problem := _misfit(raw, self.remote.schema):
+            given = {key: value for key, value in raw.items() if value is not None}
+            if _misfit(given, self.remote.schema):  # Models write null for "no value".
+                raise self.bad_arguments(problem)
+            return given
+        return raw
+
+    def intent(self, args: Json, workspace: Workspace) -> Intent:
+        about = ", ".join(f"{key}={value!r}" for key, value in args.items())
+        title = f"{self.server.config.name}: {self.remote.name}({one_line(about, 200)})"
+        return Intent(title, (Use(self.full_name),), details=_details(args, len(about) > 200))
+
+    async def run(self, args: Json, call: Call) -> Output:
+        return await self.send(args)
+
+    async def send(self, args: Json) -> Output:
+        return await self.server.ask(lambda connection: connection.call(self.remote.name, args))
+
+
+class ResourceTool(McpTool):
+    on_demand = True
+
+    async def send(self, args: Json) -> Output:
+        return await self.server.ask(lambda connection: connection.read(args.get("uri", "")))
+
+
+def tools_of(server: Server) -> list[McpTool]:
+    """Of two names that differ only in what we cannot spell, the first is kept."""
+    tools = [McpTool(server, remote) for remote in server.offers.tools]
+    tools += [ResourceTool(server, _RESOURCES)] if server.offers.has_resources else []
+    by_name: dict[str, McpTool] = {}
+    for tool in tools:
+        by_name.setdefault(tool.name, tool)
+    return list(by_name.values())
+
+
+def full_name(server: str, item: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{server}__{item}")
+
+
+def _short_name(name: str) -> str:
+    digest = hashlib.sha256(name.encode()).hexdigest()[:6]
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 7]}_{digest}"
+
+
+def _details(args: Json, needed: bool) -> str:
+    """The user must see all that they are asked to allow."""
+    return fenced(json.dumps(args, indent=2, ensure_ascii=False), "json") if needed else ""
+
+
+def _misfit(arguments: Json, schema: Json) -> str:
+    from jsonschema import Draft202012Validator, exceptions, validators
+    from referencing import Registry
+
+    # A schema that is itself unsound is the server's to apply. The empty registry fetches nothing.
+    with suppress(Exception):
+        validator = validators.validator_for(schema, Draft202012Validator)(
+            schema, registry=Registry()
+        )
+        if error := exceptions.best_match(validator.iter_errors(arguments)):
+            return f"{one_line(error.message, 300)}, at {error.json_path}"
+    return ""

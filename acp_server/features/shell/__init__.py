@@ -1,0 +1,1 @@
+"""Runs the model's shell commands, in the foreground or as background tasks."""

@@ -1,0 +1,102 @@
+"""Skills and commands from files: listed for the model, and as slash commands for the user."""
+
+import hashlib
+from functools import partial
+from pathlib import Path
+
+from acp_server.agent.turn import Turn
+from acp_server.config.extensions.catalog import Skill
+from acp_server.context.instructions import SKILLS, skill_lines, skill_room
+from acp_server.core.effects import Start
+from acp_server.core.events import CommandInfo
+from acp_server.core.messages import UserMessage
+from acp_server.core.text import one_line
+from acp_server.features.skills.tool import SkillUsed, UseSkill
+from acp_server.policy.decisions import Allow
+from acp_server.session.extensions import extensions_of
+from acp_server.session.prompt_commands import PromptCommands
+from acp_server.session.session import Session
+from acp_server.tools.find_tools import ToolsLoaded, loaded_tools
+
+
+def install(session: Session) -> None:
+    skills = Skills(session)
+    session.parts.add_tools(skills.tool)
+    session.parts.sections.append(skills.section)
+    session.parts.carried.append(skills.in_use)
+    session.before_turn.append(skills.open_folders)
+    session.parts.on_prompt.append(skills.prepare)
+    if not session.parent:
+        session.parts.on_prompt.append(skills.commands.expand)
+        extensions_of(session).on_change.append(skills.offer_commands)
+
+
+class Skills:
+    def __init__(self, session: Session) -> None:
+        self.tool = UseSkill(self._all, session.project, session.trust.ask)
+        self.commands = PromptCommands(session)
+        self._session = session
+
+    def section(self, turn: Turn) -> str:
+        usable = [skill for skill in self._all().values() if skill.for_model]
+        if not usable or all(spec.name != self.tool.name for spec in turn.tools.specs()):
+            return ""
+        return "\n".join([SKILLS, *skill_lines(usable, skill_room(turn.model.info.window))])
+
+    def in_use(self, turn: Turn) -> str:
+        used = dict.fromkeys(each.name for each in turn.history.records.all(SkillUsed))
+        paths = [f"{name} ({self._all()[name].path})" for name in used if name in self._all()]
+        return f"Skills used so far, to load again if needed: {', '.join(paths)}" if paths else ""
+
+    async def open_folders(self) -> None:
+        """A skill refers to the files beside it, which the model must be able to read."""
+        catalog = extensions_of(self._session).current
+        files = (skill.path.resolve() for skill in catalog.skills.values())
+        folders = {file.parent for file in files if file.name.lower() == "skill.md"}
+        folders |= {plugin.root.resolve() for plugin in catalog.plugins}
+        # A folder that is opened passes the sandbox's covers, and commands cannot write it.
+        project = self._session.project
+        apart = {f for f in folders if not (f.is_relative_to(project) or f in project.parents)}
+        self._session.readable += sorted(apart - {*self._session.readable, Path.home()})
+
+    async def prepare(self, turn: Turn, message: UserMessage) -> None:
+        # The prompt names the tool, so even a compact request must hold it.
+        if (
+            turn.compact
+            and self.tool.offered()
+            and self.tool.name not in loaded_tools(turn.history)
+        ):
+            turn.journal.keep(ToolsLoaded((self.tool.name,)))
+        used = {each.name for each in turn.history.records.all(SkillUsed)}
+        for name in self._session.agent.skills if self._session.agent else ():
+            if name not in self._all():
+                await self._session.warn_once(f"A subagent names an unknown skill, {name}.")
+            elif name not in used:
+                await self._preload(self._all()[name], turn)
+
+    async def offer_commands(self) -> None:
+        offered = {}
+        for skill in filter(lambda skill: skill.for_user, self._all().values()):
+            name = f"skill:{skill.name}" if self.commands.is_taken(skill.name) else skill.name
+            info = CommandInfo(name, one_line(skill.description, 200), skill.hint)
+            offered[info] = partial(self._expand, skill)
+        await self.commands.offer(offered)
+
+    async def _preload(self, skill: Skill, turn: Turn) -> None:
+        """By the parent's policy, since an agent with skills may lack the skill tool."""
+        policy = (self._session.parent or self._session).policy()
+        decision = policy.decide(self.tool.name, Start((skill.name,)))
+        if isinstance(decision, Allow):
+            turn.tell(await self._expand(skill, turn, ""))
+            return
+        text = f"The skill {skill.name} was not loaded for a subagent: {decision.reason}"
+        turn.tell(text)
+        await self._session.warn_once(text)
+
+    async def _expand(self, skill: Skill, turn: Turn, arguments: str) -> str:
+        occasion = ascii((turn.state.id, turn.state.steps, skill.name, arguments))
+        call_id = f"skill_{hashlib.sha256(occasion.encode()).hexdigest()[:16]}"
+        return await self.tool.use(skill, arguments, turn.tools, call_id)
+
+    def _all(self) -> dict[str, Skill]:
+        return extensions_of(self._session).current.skills

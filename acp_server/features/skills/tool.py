@@ -1,0 +1,127 @@
+"""The skill tool, and using a skill, which a slash command does too."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+
+from acp_server.config.extensions.catalog import Skill
+from acp_server.config.extensions.instructions import mentioned_file, mentions
+from acp_server.config.grants import Want
+from acp_server.core.effects import Start
+from acp_server.core.errors import ToolError
+from acp_server.core.messages import Data
+from acp_server.core.text import one_line
+from acp_server.features.skills.text import Inline, fill
+from acp_server.policy.rules import TurnRules
+from acp_server.tools.call import Call
+from acp_server.tools.runtime import ToolRuntime
+from acp_server.tools.tool import Intent, Output, Tool
+from acp_server.workspace.workspace import Workspace
+
+MOST_MENTIONED = 8
+
+
+class SkillUsed(Data, tag="skill_used"):
+    name: str
+
+
+class SkillRan(Data, tag="skill_ran"):
+    """So that a turn which parks on a skill's second command does not run the first again."""
+
+    call_id: str
+    command: str
+    output: str
+
+
+class SkillArguments(Data):
+    """Load a skill's instructions."""
+
+    name: str
+    arguments: str = ""
+
+
+class UseSkill(Tool[SkillArguments]):
+    name = "skill"
+    arguments = SkillArguments
+    kind = "think"
+    timeout = None  # Its commands keep their own time.
+
+    def __init__(
+        self,
+        skills: Callable[[], Mapping[str, Skill]],
+        project: Path,
+        ask_trust: Callable[[Want], Awaitable[bool]],
+    ) -> None:
+        self._skills = skills
+        self._project = project
+        self._ask_trust = ask_trust
+
+    def offered(self) -> bool:
+        return any(skill.for_model for skill in self._skills().values())
+
+    def intent(self, args: SkillArguments, workspace: Workspace) -> Intent:
+        return Intent(f"Use the skill {one_line(args.name)}", (Start((_name(args),)),))
+
+    async def run(self, args: SkillArguments, call: Call) -> Output:
+        usable = {name: skill for name, skill in self._skills().items() if skill.for_model}
+        name = _name(args)
+        if name not in usable:
+            why = "Only the user can start" if name in self._skills() else "There is no skill"
+            raise ToolError("not_found", f"{why} {name!r}. Use one of: {', '.join(usable)}.")
+        text = await self.use(usable[name], args.arguments, call.runtime, call.id)
+        return Output(text)
+
+    async def use(self, skill: Skill, arguments: str, runtime: ToolRuntime, call_id: str) -> str:
+        """Its text for the model. `call_id` must be the same when a parked turn is resumed."""
+        journal = runtime.journal
+        trusted = not skill.want or await self._ask_trust(skill.want)
+        allowed = skill.allowed_tools if trusted else ()
+        journal.keep(SkillUsed(skill.name))
+        if allowed or skill.disallowed_tools:
+            journal.keep(TurnRules(f"skill {skill.name}", allowed, skill.disallowed_tools))
+        known = {"CLAUDE_PROJECT_DIR": str(self._project), "CLAUDE_SESSION_ID": journal.header.id}
+        text, pieces = "", fill(skill, arguments, known)
+        for number, piece in enumerate(pieces):
+            if isinstance(piece, Inline):
+                piece = await _run_once(runtime, f"{call_id}_{number}", piece.command)
+            text += piece
+        if skill.kind == "command":
+            written = " ".join(piece for piece in pieces if isinstance(piece, str))
+            text += await _mentioned(runtime, f"{call_id}_f", written)
+        if skill.kind == "skill":
+            text = f"[The skill's files are in {skill.path.parent}]\n{text}"
+        if skill.agent and "subagent" in runtime.tools and runtime.tools["subagent"].offered():
+            report = await _perform(
+                runtime, "subagent", f"{call_id}_s", prompt=text, agent=skill.agent
+            )
+            return f"A subagent has carried out the skill {skill.name}. Its report:\n{report}"
+        return text
+
+
+def _name(args: SkillArguments) -> str:
+    return args.name.strip().removeprefix("/")
+
+
+async def _perform(runtime: ToolRuntime, name: str, call_id: str, **arguments: str) -> str:
+    """On the one path, with its hooks, rules and prompts. A refusal stands in for the output."""
+    tool = runtime.tools[name]
+    result = await runtime.perform(tool, tool.parse(arguments), call_id)
+    return result.text.removesuffix("[Exit code 0]").removesuffix("\n")
+
+
+async def _mentioned(runtime: ToolRuntime, call_id: str, text: str) -> str:
+    """The files that a command names as `@path`, each read as the model would read it."""
+    files = (mentioned_file(word, runtime.workspace.root) for word in mentions(text))
+    found = ""
+    for number, path in enumerate(list(dict.fromkeys(filter(None, files)))[:MOST_MENTIONED]):
+        read = await _perform(runtime, "read_file", f"{call_id}{number}", path=str(path))
+        found += f"\n\n[{runtime.workspace.label(path)}]\n{read}"
+    return found
+
+
+async def _run_once(runtime: ToolRuntime, call_id: str, command: str) -> str:
+    for ran in runtime.journal.history.turn.records.all(SkillRan):
+        if (ran.call_id, ran.command) == (call_id, command):
+            return ran.output
+    output = await _perform(runtime, "shell", call_id, command=command)
+    runtime.journal.keep(SkillRan(call_id, command, output))
+    return output

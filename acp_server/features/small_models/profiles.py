@@ -1,0 +1,62 @@
+"""Which tools a request holds, and how briefly it is put.
+
+Invariant: within a profile, the tools of a request are those of the one before, and then the ones
+that have been loaded since.
+"""
+
+from msgspec.structs import replace
+
+from acp_server.agent.prompt import BRIEF_ENGINEER, ENGINEER
+from acp_server.agent.turn import Turn
+from acp_server.core.model import Request, ToolSpec
+from acp_server.tools.find_tools import FindTools, loaded_tools
+
+# The compact profile: each tool's description, and the optional arguments that are mentioned.
+# Loading one of these by name gives its whole form.
+COMPACT = {
+    "read_file": ("Read a file.", ("offset",)),
+    "write_file": ("Create or replace a whole file.", ()),
+    "edit_file": ("Replace old_text, which must occur once.", ()),
+    "grep": ("Search files for a regex.", ("path",)),
+    "shell": ("Run a bash command.", ()),
+    "todo": ("Set your plan.", ()),
+}
+CATALOGUE_ROOM = 700  # Characters that name the tools that are left out.
+COMPACT_CATALOGUE_ROOM = 140
+
+
+def fit_profile(turn: Turn, request: Request) -> Request:
+    compact, tools = turn.compact, turn.tools.tools
+    if compact:
+        request = replace(request, system=request.system.replace(ENGINEER, BRIEF_ENGINEER, 1))
+    finder = tools.get(FindTools.name)
+    if not isinstance(finder, FindTools):  # Nothing could be loaded, so nothing is left out.
+        return request
+
+    def waits(name: str) -> bool:
+        return name in tools and (name not in COMPACT if compact else tools[name].on_demand)
+
+    loaded = loaded_tools(turn.history)
+    deferred = {spec.name: spec for spec in request.tools if waits(spec.name)}
+    finder.left_out = deferred.keys() - loaded
+    specs = [
+        _brief(spec) if compact and spec.name in COMPACT and spec.name not in loaded else spec
+        for spec in request.tools
+        if spec.name not in deferred
+    ]
+    if deferred:
+        room = COMPACT_CATALOGUE_ROOM if compact else CATALOGUE_ROOM
+        specs.append(finder.naming(list(deferred), room))
+        specs += (deferred[name] for name in loaded if name in deferred)
+    return replace(request, tools=tuple(specs))
+
+
+def _brief(spec: ToolSpec) -> ToolSpec:
+    description, optional = COMPACT[spec.name]
+    mentioned = (*spec.parameters.get("required", ()), *optional)
+    properties = {
+        name: {key: value for key, value in schema.items() if key != "description"}
+        for name, schema in spec.parameters["properties"].items()
+        if name in mentioned
+    }
+    return ToolSpec(spec.name, description, spec.parameters | {"properties": properties})

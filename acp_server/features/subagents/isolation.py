@@ -1,0 +1,144 @@
+"""An isolated child: its worktree, and the way back for its changes.
+
+Invariant: a worktree exists only while its child runs. What the child has changed is stored in the
+parent's journal as the worktree goes, so parking, cancelling and a conflict all lose nothing.
+"""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import anyio
+from anyio.to_thread import run_sync
+from msgspec.structs import replace
+
+from acp_server.core.errors import ToolError
+from acp_server.core.messages import Data
+from acp_server.features.permissions.rulebook import Rulebook
+from acp_server.features.subagents.merging import Merge, keep_files
+from acp_server.features.subagents.standing_in import stand_in
+from acp_server.features.subagents.worktree import give_history
+from acp_server.journal.entries import Edited
+from acp_server.policy.covering import denied_paths
+from acp_server.session.session import Session
+from acp_server.snapshots import Difference, Entry, Snapshot, Snapshots
+from acp_server.snapshots.trial import Trial, open_trial
+from acp_server.snapshots.trial_files import remove
+from acp_server.tools.call import Call
+from acp_server.tools.tool import Output
+from acp_server.workspace import disk
+from acp_server.workspace.workspace import Workspace
+
+
+class Worktree(Data, tag="worktree"):
+    call_id: str
+    start: Snapshot
+    changes: tuple[Difference, ...] = ()
+
+
+class Isolation:
+    _trial: Trial
+    _withheld: set[Path]
+    _child: Session | None = None
+
+    def __init__(self, parent: Session, call: Call, name: str) -> None:
+        self._parent = parent
+        self._call = call
+        self._name = name
+        self._snapshots = Snapshots(parent.workspace.root)
+        self._kept = parent.journal.folder.resolve() / "output" / call.id
+
+    @asynccontextmanager
+    async def worktree(self) -> AsyncIterator[Workspace]:
+        state = self._state() or Worktree(self._call.id, await self._present_files())
+        name = f"{self._parent.id}-{self._call.id[-8:]}"  # The same when a parked child goes on.
+        async with open_trial(self._snapshots, state.start, mount=False, name=name) as self._trial:
+            await self._trial.apply({each.path: each.after for each in state.changes})
+            await self._withhold()
+            await give_history(self._trial.folder, self._parent.workspace.root)
+            try:
+                yield Workspace(self._trial.folder, None)
+            except anyio.get_cancelled_exc_class():
+                if await self._store(state):
+                    self._call.notes.append(f"Its unfinished work is kept in {self._kept}.")
+                raise
+            except Exception:
+                await self._store(state)
+                raise
+            await self._store(state)
+            with suppress(OSError):
+                await run_sync(remove, Snapshots(self._trial.folder).folder)
+
+    async def confine(self, child: Session) -> None:
+        self._child = child
+        await stand_in(child, self._parent, self._trial)
+
+    async def merge(self) -> Output:
+        state = self._state()
+        if not state or not state.changes:
+            return Output("")
+        merge = Merge(self._snapshots, state.changes)
+        result = await self._call.runtime.perform(merge, self._name, f"{self._call.id}_merge")
+        if result.status == "ok" and not merge.left:
+            return Output(f"Its changes were merged:\n{result.text}")
+        where = f"Its own version of each file is kept under {self._kept}."
+        return Output(f"Its changes were not all merged:\n{result.text}\n{where}", failed=True)
+
+    def _state(self) -> Worktree | None:
+        stored = self._parent.history.turn.records.all(Worktree)
+        return next((each for each in reversed(stored) if each.call_id == self._call.id), None)
+
+    async def _present_files(self) -> Snapshot:
+        """With what the parent sees in the editor and the disk still lacks."""
+        start, workspace = await self._snapshots.take(), self._parent.workspace
+        unsaved: dict[str, Entry | None] = {}
+        for path in filter(workspace.contains, await workspace.unsaved(workspace.known_files())):
+            with suppress(ToolError, UnicodeError):
+                text, file = await workspace.read(path), await run_sync(disk.load, path)
+                if text is not None:
+                    data = file.encode(text) if file else text.encode()
+                    blob = await run_sync(self._snapshots.blobs.add, data)
+                    entry = Entry("executable" if os.access(path, os.X_OK) else "file", blob)
+                    unsaved[str(path.relative_to(workspace.root))] = entry
+        return replace(start, overlay=start.overlay | unsaved)
+
+    async def _withhold(self) -> None:
+        """What a rule keeps from the parent's commands is not in the copy at all."""
+        root, rules = self._parent.workspace.root, Rulebook(self._parent).rules
+        denied = await run_sync(denied_paths, rules)
+        self._withheld = {path.relative_to(root) for path in denied if root in path.parents}
+        for name in self._withheld:
+            await self._trial.write(str(name), None)
+
+    def _is_withheld(self, name: str) -> bool:
+        return any(map(Path(name).is_relative_to, self._withheld))
+
+    async def _ignored_edits(self, start: Snapshot, known: set[str]) -> list[Difference]:
+        """Snapshots pass over what git ignores. An edit there is work all the same."""
+        folder, snapshots = self._trial.folder, self._snapshots
+        first: dict[str, str | None] = {}
+        for write in self._child.history.turn.writes if self._child else ():
+            if isinstance(write, Edited) and folder in (path := Path(write.change.path)).parents:
+                first.setdefault(str(path.relative_to(folder)), write.change.before)
+        tracked = await snapshots.entries(start, first.keys() - known)
+        now = await snapshots.capture(folder, [name for name in tracked if not tracked[name]])
+        found = []
+        for name, after in now.items():
+            before = None
+            if (text := first[name]) is not None:
+                blob = await run_sync(snapshots.blobs.add, text.encode(errors="replace"))
+                before = Entry(after.kind if after else "file", blob)
+            if before != after:
+                found.append(Difference(name, before, after))
+        return found
+
+    async def _store(self, state: Worktree) -> bool:
+        with anyio.CancelScope(shield=True):
+            found = await self._trial.changes()
+            found += await self._ignored_edits(state.start, {each.path for each in found})
+            changes = tuple(each for each in found if not self._is_withheld(each.path))
+            await self._snapshots.keep(each.before for each in changes)
+            await run_sync(keep_files, self._trial.folder, changes, self._kept)
+            self._parent.journal.keep(replace(state, changes=changes))
+        return bool(changes)

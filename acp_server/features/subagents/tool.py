@@ -1,0 +1,149 @@
+"""The subagent tool.
+
+A parked call is made again from the start, so it first looks in the journal for how far it got.
+"""
+
+from contextlib import AsyncExitStack, closing
+from typing import Annotated
+
+import anyio
+from anyio.to_thread import run_sync
+from msgspec import Meta
+from msgspec.structs import replace
+
+from acp_server.core.agents import OUR_AGENTS, WORKER, AgentDefinition
+from acp_server.core.effects import Start
+from acp_server.core.errors import AgentError, ToolError
+from acp_server.core.events import RunningTask
+from acp_server.core.messages import Data
+from acp_server.core.model import ToolSpec
+from acp_server.core.text import one_line
+from acp_server.core.verdict import Verdict
+from acp_server.features.subagents.child import assemble, run_child
+from acp_server.features.subagents.isolation import Isolation
+from acp_server.features.subagents.relay import Relay
+from acp_server.journal.store import Store
+from acp_server.session.session import Session
+from acp_server.tools.call import Call
+from acp_server.tools.schema import plain_schema
+from acp_server.tools.tool import Intent, Output, Tool
+from acp_server.verify.wording import verdict_message
+from acp_server.workspace.workspace import Workspace
+
+AT_ONCE = 4
+LISTING_ROOM = 1500  # Characters that describe the agents.
+_WENT_WELL = ("verified", "unverified", "no_changes")
+
+
+class SubagentArguments(Data):
+    """Delegate to an agent that sees only your prompt. Calls in one reply run in parallel."""
+
+    prompt: str
+    agent: str = WORKER.name
+    isolated: Annotated[bool, Meta(description="Work in a copy, then merge")] = False
+
+
+class Child(Data, tag="subagent"):
+    call_id: str
+    number: int
+    session_id: str = ""
+    report: str = ""
+    verdict: Verdict | None = None  # Once it has ended.
+
+
+class Subagent(Tool[SubagentArguments]):
+    name = "subagent"
+    arguments = SubagentArguments
+    parallel = True
+    timeout = None
+
+    def __init__(self, parent: Session) -> None:
+        self._parent = parent
+        self._store = Store(parent.journal.folder / "subagents")  # Deleted with the parent.
+        self._slots = anyio.Semaphore(AT_ONCE)
+        self._merging = anyio.Lock()
+        self._schema = plain_schema(SubagentArguments)
+
+    @property
+    def spec(self) -> ToolSpec:
+        agents = self._parent.agents.values()
+        width = max(LISTING_ROOM // len(agents), 40)
+        listing = "; ".join(f"{a.name}: {one_line(a.description, width)}" for a in agents)
+        return ToolSpec(self.name, f"{SubagentArguments.__doc__} Agents: {listing}", self._schema)
+
+    def intent(self, args: SubagentArguments, workspace: Workspace) -> Intent:
+        if not args.prompt.strip():
+            raise ToolError("bad_arguments", "Give the subagent a prompt that is whole in itself.")
+        agent = self._agent(args)
+        names = (agent.claude_name, agent.name, _loosely(agent.name), args.agent)
+        return Intent(f"Subagent {agent.name}: {one_line(args.prompt, 100)}", (Start(names),))
+
+    async def run(self, args: SubagentArguments, call: Call) -> Output:
+        agent, child = self._agent(args), self._child(call)
+        name = f"{agent.name} {child.number}"
+        isolation = Isolation(self._parent, call, name) if args.isolated or agent.isolated else None
+        try:
+            if not child.verdict:
+                async with self._slots:
+                    child = await self._work(child, agent, name, args.prompt, isolation)
+            async with self._merging:  # So that each merges with what the last one left.
+                merged = await isolation.merge() if isolation else Output("")
+        except AgentError as error:
+            raise ToolError("failed", f"The subagent could not work: {error}") from error
+        assert child.verdict
+        lines = [child.report or "(It gave no report.)", "", _verdict(child.verdict), merged.text]
+        failed = merged.failed or child.verdict.outcome not in _WENT_WELL
+        return Output("\n".join(lines).rstrip(), failed)
+
+    def _agent(self, args: SubagentArguments) -> AgentDefinition:
+        agents = self._parent.agents
+        alike = (name for name in agents if _loosely(name) == _loosely(args.agent))
+        for name in (args.agent or WORKER.name, *alike, OUR_AGENTS.get(args.agent)):
+            if name and name in agents:
+                return agents[name]
+        raise ToolError("not_found", f"There is no agent {args.agent!r}. Use: {', '.join(agents)}.")
+
+    def _child(self, call: Call) -> Child:
+        known = {each.call_id: each for each in self._parent.history.turn.records.all(Child)}
+        if call.id not in known:
+            known[call.id] = Child(call.id, len(known) + 1)
+            self._parent.journal.keep(known[call.id])
+        return known[call.id]
+
+    async def _work(
+        self,
+        child: Child,
+        agent: AgentDefinition,
+        name: str,
+        prompt: str,
+        isolation: Isolation | None,
+    ) -> Child:
+        parent = self._parent
+        async with AsyncExitStack() as stack:
+            task = RunningTask(child.call_id, "subagent", f"{name}: {one_line(prompt, 60)}")
+            await stack.enter_async_context(parent.activity.during(task))
+            workspace = parent.workspace
+            if isolation:
+                workspace = await stack.enter_async_context(isolation.worktree())
+            if child.session_id:
+                journal = await run_sync(self._store.open, child.session_id)
+            else:
+                journal = self._store.create(workspace.root, parent.id)
+            stack.callback(journal.close)
+            parent.journal.keep(child := replace(child, session_id=journal.header.id))
+            copy = workspace.root if isolation else None
+            relay = stack.enter_context(closing(Relay(parent, name, copy)))
+            session = assemble(parent, agent, journal, workspace, relay)
+            ending = await run_child(parent, session, relay, prompt, isolation)
+        parent.journal.keep(child := replace(child, report=ending.text, verdict=ending.verdict))
+        return child
+
+
+def _loosely(name: str) -> str:
+    """`Code Reviewer` in a file is listed as `Code-Reviewer`, and people write either."""
+    return name.strip().lower().replace("-", " ")
+
+
+def _verdict(verdict: Verdict) -> str:
+    text = verdict_message(verdict, markdown=False).replace("\n", " ")
+    return f"[The runtime's verdict on the subagent ({verdict.outcome}): {text}]"

@@ -1,0 +1,124 @@
+"""What the commands do, in an editor and on the command line. Each answers in Markdown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import anyio
+from anyio.to_thread import run_sync
+
+from acp_server.core.errors import UsageError
+from acp_server.core.frontend import User
+from acp_server.core.messages import UserMessage
+from acp_server.core.verdict import Verdict
+from acp_server.features.undo import wording
+from acp_server.features.undo.files import Moved, Mover, OnConflict
+from acp_server.journal import entries
+from acp_server.journal.journal import Journal
+from acp_server.journal.past import Past, PastTurn, read_past, writes_of
+from acp_server.journal.store import Store
+from acp_server.snapshots.changes import Ledger
+from acp_server.snapshots.versions import Step, backwards
+from acp_server.verify.wording import verdict_message
+
+Part = Literal["both", "files", "conversation"]
+
+
+@dataclass
+class Undoer:
+    """No turn may be running."""
+
+    ledger: Ledger
+    user: User
+
+    async def undo(self, on_conflict: OnConflict = "ask") -> str:
+        """The latest turn whose changes stand. The conversation stays, and the model is told."""
+        for turn in reversed((await self._past()).turns):
+            writes = writes_of([turn])
+            if any((await self.ledger.steps(writes)).values()) or wording.beyond_undo(writes):
+                done = await self._take_back([turn], on_conflict, tell=True)
+                return f"Undid {wording.quoted(turn)}.\n\n{done}"
+        return "There is nothing to undo in this session."
+
+    async def redo(self, on_conflict: OnConflict = "ask") -> str:
+        undone = (await self._past()).undone
+        if not undone:
+            return "There is nothing to redo in this session."
+        line, last = undone.popitem()
+        load = self.ledger.load
+        steps = {d.path: [Step(await load(d.after), await load(d.before))] for d in last.files}
+        mover = Mover(self.ledger, self.user, "Redo", on_conflict)
+        plan = await mover.plan(steps)
+        with anyio.CancelScope(shield=True):
+            moved = await mover.write(plan)
+            self.ledger.journal.append(entries.Redone(line))
+            self._tell("The user brought back your changes, which they had undone, to", moved)
+        return f"Redone.\n\n{wording.account(moved)}"
+
+    async def turns(self) -> str:
+        return wording.listing((await self._past()).conversation)
+
+    async def rewind(self, number: int, part: Part, on_conflict: OnConflict = "ask") -> str:
+        """To just before the turn with this number in `turns`."""
+        past = await self._past()
+        first = _numbered(past, number)
+        later = past.turns[past.turns.index(first) :]
+        what = {"both": "files and conversation are", "files": "files are"}.get(part)
+        said = [f"The {what or 'conversation is'} back to before {wording.quoted(first)}."]
+        if part != "conversation":
+            said.append(await self._take_back(later, on_conflict, tell=part == "files"))
+        if part != "files":
+            _drop_from(self.ledger.journal, first)
+            said.append("The model has forgotten those turns, though they may stay on screen.")
+        if part == "conversation" and writes_of(later):
+            self._note("Files may hold changes from turns that the user has since removed.")
+        return "\n\n".join(said)
+
+    async def fork(self, store: Store, number: int | None = None) -> str:
+        """Returns the new session's id. With a number, it ends just before that turn."""
+        first = None if number is None else _numbered(await self._past(), number)
+        copy = await run_sync(store.fork, self.ledger.journal)
+        try:
+            if first:
+                _drop_from(copy, first)
+        finally:
+            copy.close()
+        return copy.header.id
+
+    async def _past(self) -> Past:
+        return await run_sync(read_past, self.ledger.journal)
+
+    async def _take_back(
+        self, turns: Sequence[PastTurn], on_conflict: OnConflict, tell: bool
+    ) -> str:
+        writes = writes_of(turns)
+        steps = await self.ledger.steps(writes)
+        mover = Mover(self.ledger, self.user, "Undo", on_conflict)
+        plan = await mover.plan({name: backwards(each) for name, each in steps.items()})
+        with anyio.CancelScope(shield=True):
+            moved = await mover.write(plan)
+            if lines := tuple(line for turn in turns for line in turn.writes):
+                self.ledger.journal.append(entries.Undone(lines, tuple(moved.files)))
+            if tell:
+                self._tell("The user undid your changes to", moved)
+        return "\n\n".join([wording.account(moved), *wording.beyond_undo(writes)])
+
+    def _tell(self, start: str, moved: Moved) -> None:
+        if moved.files:
+            self._note(f"{start} {wording.names([each.path for each in moved.files])}.")
+
+    def _note(self, text: str) -> None:
+        self.ledger.journal.append(entries.Queued(UserMessage.from_runtime(text)))
+
+
+def _numbered(past: Past, number: int) -> PastTurn:
+    if not 1 <= number <= len(past.conversation):
+        raise UsageError(f"There is no turn {number}: this session has {len(past.conversation)}.")
+    return past.conversation[number - 1]
+
+
+def _drop_from(journal: Journal, turn: PastTurn) -> None:
+    journal.append(entries.Rewound(turn.id))
+    if journal.history.turn.parked:  # The turn that is now gone had closed its calls.
+        verdict = Verdict("cancelled", "its question was never answered")
+        journal.append(entries.TurnEnded(verdict, verdict_message(verdict)))

@@ -1,0 +1,52 @@
+"""What undo says."""
+
+import os
+from collections.abc import Sequence
+
+from acp_server.core.text import code, count, inert, literal, one_line
+from acp_server.features.undo.files import Moved
+from acp_server.journal.entries import CommandChanged
+from acp_server.journal.past import PastTurn, Write
+from acp_server.snapshots.changes import unseen
+
+NAMED = 20
+
+
+def account(moved: Moved) -> str:
+    written = [each.path for each in moved.files]
+    groups = {
+        "Restored": [each.path for each in moved.files if each.after],
+        "Deleted": [each.path for each in moved.files if not each.after],
+        "Kept later changes in": [name for name in moved.merged if name in written],
+    }
+    lines = [f"{title}: {names(files)}." for title, files in groups.items() if files]
+    for why in dict.fromkeys(moved.left.values()):
+        files = [name for name in moved.left if moved.left[name] == why]
+        lines.append(f"Left alone: {names(files)} ({literal(why)}).")
+    return "\n\n".join(lines) or "No file needed changing."
+
+
+def beyond_undo(writes: Sequence[Write]) -> list[str]:
+    removed = [name for w in writes if isinstance(w, CommandChanged) for name in w.removed]
+    said = [f"Cannot bring back {names(removed)}, which git ignores."] if removed else []
+    if why := unseen(writes):
+        said.append(f"What commands changed cannot be undone: {literal(why)}.")
+    return said
+
+
+def listing(turns: Sequence[PastTurn]) -> str:
+    lines = (
+        f"{number}. {quoted(turn)}: {(turn.outcome or 'unfinished').replace('_', ' ')}"
+        for number, turn in enumerate(turns, 1)
+    )
+    return "\n".join(lines) or "This session has no turns yet."
+
+
+def quoted(turn: PastTurn) -> str:
+    return code(inert(one_line(turn.request)) or "Attachments")
+
+
+def names(files: Sequence[str]) -> str:
+    shown = (code(inert(os.fsencode(name).decode(errors="replace"))) for name in files[:NAMED])
+    more = len(files) - NAMED
+    return ", ".join(shown) + (f" and {count(more, 'other')}" if more > 0 else "")
