@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anyio
 
-from acp_server.config.safety import SandboxSettings
+from acp_server.config.settings import SandboxSettings
 from acp_server.core.effects import Run
 from acp_server.policy.files import FilePolicy
 from acp_server.policy.policy import RulePolicy

@@ -6,10 +6,8 @@ enters the loop again. A feature joins through `Parts`, not as a branch here.
 
 from functools import partial
 
-from acp_server.agent.parts import Guard
 from acp_server.agent.streaming import ShownReply
-from acp_server.agent.turn import Turn
-from acp_server.context.size import tokens_held
+from acp_server.agent.turn import Guard, Turn, tokens_held
 from acp_server.core.errors import OutOfSteps
 from acp_server.core.events import UsageShown
 from acp_server.core.messages import AssistantMessage

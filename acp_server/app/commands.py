@@ -2,13 +2,13 @@
 
 from acp_server.core.events import CommandInfo
 from acp_server.core.text import code
+from acp_server.features.planning import SetTodos
 from acp_server.session.commands import Command
 from acp_server.session.session import Session
 from acp_server.tools.edit_file import EditFile
 from acp_server.tools.grep import Grep
 from acp_server.tools.list_files import ListFiles
 from acp_server.tools.read_file import ReadFile
-from acp_server.tools.todo import SetTodos
 from acp_server.tools.write_file import WriteFile
 
 

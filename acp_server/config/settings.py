@@ -1,19 +1,87 @@
 """The settings, as `config.toml` spells them. This is a public format."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
-from acp_server.config.checks import CheckSettings
-from acp_server.config.guards import GuardSettings
-from acp_server.config.language_servers import LanguageServerSettings
 from acp_server.config.mcp import McpServerSettings
 from acp_server.config.models import Api, ModelSettings, ProviderSettings, Tokens
-from acp_server.config.safety import PermissionSettings, SandboxSettings
-from acp_server.config.undo import UndoSettings
-from acp_server.config.web import WebSettings
 from acp_server.core.effects import Mode
 from acp_server.core.messages import Data
+
+
+class CheckSettings(Data):
+    """Which tests run when the model stops, and for how many seconds."""
+
+    run: Literal["auto", "full", "related", "off"] = "auto"
+    budget: Annotated[float, Meta(gt=0)] = 60  # `auto` runs a whole suite if it fits into this.
+    timeout: Annotated[float, Meta(gt=0)] = 600
+    retries: Annotated[int, Meta(ge=0)] = 2  # How often a failure sends the model back.
+
+
+class GuardSettings(Data):
+    """Each guard can be turned off, for a model, a server or a project on which it misfires."""
+
+    syntax: bool = True
+    placeholders: bool = True
+    repetition: bool = True
+    loops: bool = True
+    shortened_prompt: bool = True
+    retries: Annotated[int, Meta(ge=0)] = 2
+
+
+class UndoSettings(Data):
+    """How long snapshots are kept, and how much room those of all projects may take."""
+
+    days: Annotated[float, Meta(gt=0)] = 30
+    megabytes: Annotated[float, Meta(gt=0)] = 2000
+
+
+class WebSettings(Data):
+    """`search_url` replaces the search service's usual address; SearXNG has none."""
+
+    search: Literal["duckduckgo", "searxng", "brave", "off"] = "duckduckgo"
+    search_url: str | None = None
+    search_key_env: str = "BRAVE_API_KEY"
+    private_hosts: tuple[str, ...] = ()  # Globs. These hosts may have a private address.
+    max_bytes: Annotated[int, Meta(ge=1)] = 5_000_000
+    timeout: Annotated[float, Meta(gt=0)] = 30
+
+
+Backend = Literal["bubblewrap", "landlock", "seatbelt"]
+
+
+# A misspelt key here would silently lift a protection, so it is an error.
+class PermissionSettings(Data, forbid_unknown_fields=True):
+    """Rules in Claude Code's syntax. The lists of all settings files are joined."""
+
+    allow: tuple[str, ...] = ()
+    ask: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    additional_directories: tuple[str, ...] = ()
+
+
+class SandboxSettings(Data, forbid_unknown_fields=True):
+    """What bounds a command. Paths may start with `~`, or be relative to the workspace."""
+
+    backend: Literal["auto", "none", Backend] = "auto"
+    writable: tuple[str, ...] = ()
+    readable: tuple[str, ...] = ()
+    hidden: tuple[str, ...] = ()
+    network: bool = False
+    max_processes: Annotated[int, Meta(ge=16)] = 2048
+    max_memory_mb: Annotated[int, Meta(ge=64)] | None = None
+
+
+class LanguageServerSettings(Data):
+    """A language server. Under the name of a known one, it amends that."""
+
+    command: tuple[str, ...] = ()
+    languages: dict[str, str] = field(default_factory=dict)  # LSP's language id, by file suffix.
+    env: dict[str, str] = field(default_factory=dict)
+    initialization_options: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    enabled: bool = True
 
 
 class Settings(Data):

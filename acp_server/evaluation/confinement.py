@@ -7,7 +7,7 @@ from pathlib import Path
 
 from acp_server.config import paths
 from acp_server.config.grants import project_id
-from acp_server.config.safety import SandboxSettings
+from acp_server.config.settings import SandboxSettings
 from acp_server.core.errors import UsageError
 from acp_server.evaluation.projects import Project, home
 from acp_server.evaluation.tasks import BUILT_IN

@@ -1,14 +1,17 @@
-"""Asking before a session spends more than the user has allowed."""
+"""Reports what a session has spent, and asks before it spends more than the user allowed."""
 
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 
 from acp_server.agent.turn import Turn
 from acp_server.core.errors import TurnStopped
-from acp_server.core.messages import Data
+from acp_server.core.messages import Data, Usage
 from acp_server.core.questions import Option, Question
-from acp_server.core.text import dollars
+from acp_server.core.text import code, dollars
 from acp_server.core.views import CallView
+from acp_server.journal.entries import Spent
 from acp_server.journal.history import History
+from acp_server.journal.journal import Journal
 
 
 class BudgetRaised(Data, tag="budget_raised"):
@@ -48,3 +51,27 @@ def _question(turn: Turn, spent: float, limit: float, raised: float) -> Question
     )
     reason = f"This session has cost {dollars(spent)}, and the next step would pass the budget."
     return Question(about, options, reason)
+
+
+_HEAD = "| | Input | Of it cached | Output | Cost |\n|---|--:|--:|--:|--:|"
+
+
+def usage_report(journal: Journal, budget: float | None) -> str:
+    history = journal.history
+    by_model: dict[str, Usage] = defaultdict(Usage)
+    for line in journal.lines():
+        if isinstance(line.entry, Spent):
+            by_model[line.entry.model] += line.entry.usage
+    rows = [_HEAD, _row("Latest turn", history.turn.usage), _row("Session", history.usage)]
+    if len(by_model) > 1:
+        rows += [_row(code(name).replace("|", "\\|"), used) for name, used in by_model.items()]
+    notes = [f"The budget is {dollars(allowed(history, budget))}."] if budget else []
+    if unpriced := [code(name) for name, used in by_model.items() if used.cost is None]:
+        notes.append(f"No price is known for {', '.join(unpriced)}.")
+    return "\n\n".join(["\n".join(rows), *notes])
+
+
+def _row(name: str, usage: Usage) -> str:
+    share = f" ({usage.cache_read / usage.input:.0%})" if usage.input else ""
+    cost = "" if usage.cost is None else dollars(usage.cost)
+    return f"| {name} | {usage.input:,} | {usage.cache_read:,}{share} | {usage.output:,} | {cost} |"

@@ -9,12 +9,12 @@ from anyio.to_thread import run_sync
 from acp_server.config.extensions.catalog import Catalog, Instruction, Skipped
 from acp_server.config.extensions.hooks import describe
 from acp_server.config.extensions.instructions import NAMES, RULE_FOLDERS, read_folder
-from acp_server.context.instructions import skill_lines
 from acp_server.core.events import CommandInfo
 from acp_server.core.messages import Data
 from acp_server.core.model import Request
 from acp_server.core.text import count, fenced, inert, one_line
 from acp_server.core.tokens import request_tokens, text_tokens
+from acp_server.features.instructions import skill_lines
 from acp_server.features.language_servers.access import language_server_statuses
 from acp_server.features.mcp.command import mcp_servers_of
 from acp_server.features.mcp.tool import ResourceTool

@@ -11,10 +11,9 @@ from acp_server.app.commands import picker
 from acp_server.config.models import Effort
 from acp_server.core.events import Choice, CommandInfo, Selector
 from acp_server.core.model import Request
-from acp_server.features.budget import keep_budget
+from acp_server.features.budget import keep_budget, usage_report
 from acp_server.session.commands import Command
 from acp_server.session.session import Session
-from acp_server.session.spending import usage_report
 from acp_server.tools.apply_patch import ApplyPatch
 
 TRAINED_ON_PATCHES = re.compile(r"\bgpt-(4\.1|[5-9]|[1-9]\d(?!-turbo))|codex")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from acp_server.config import paths
 from acp_server.config.grants import project_id
-from acp_server.config.safety import SandboxSettings
+from acp_server.config.settings import SandboxSettings
 from acp_server.core.errors import ToolError
 from acp_server.core.places import within
 from acp_server.processes.limits import Limits

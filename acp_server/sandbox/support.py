@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from acp_server.config.safety import Backend
+from acp_server.config.settings import Backend
 from acp_server.core.messages import Data
 from acp_server.processes.running import Launch
 from acp_server.sandbox import bubblewrap, landlock, seatbelt, seccomp

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
-from acp_server.agent.parts import Parts
-from acp_server.agent.turn import Turn
+from acp_server.agent.turn import Parts, Turn
 from acp_server.config.loading import load_settings, project_wants
 from acp_server.config.settings import Settings
 from acp_server.core.agents import BUILT_IN, AgentDefinition

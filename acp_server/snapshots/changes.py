@@ -18,8 +18,15 @@ from acp_server.journal.journal import Journal
 from acp_server.journal.past import Write
 from acp_server.snapshots import Snapshots
 from acp_server.snapshots.versions import Step, Version, backwards, forced, joined, same
-from acp_server.verify.recording import BytesBefore
 from acp_server.workspace.workspace import Workspace
+
+
+class BytesBefore(Data, tag="bytes_before"):
+    """A file as an edit found it, where the edit's text alone could not bring it back."""
+
+    call_id: str
+    path: str
+    entry: Entry
 
 
 class FileChange(Data):

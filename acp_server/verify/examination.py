@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from anyio.to_thread import run_sync
 
-from acp_server.config.checks import CheckSettings
+from acp_server.config.settings import CheckSettings
 from acp_server.snapshots import Unavailable
 from acp_server.snapshots.changes import FileChange, Ledger
 from acp_server.verify.comparison import compare, merged

@@ -21,6 +21,7 @@ from acp_server.core.messages import Data
 from acp_server.journal.entries import CommandChanged
 from acp_server.policy.shell import is_read_only
 from acp_server.snapshots import Snapshot, Snapshots, Unavailable
+from acp_server.snapshots.changes import BytesBefore
 from acp_server.snapshots.ignoring import is_clutter
 from acp_server.tools.call import Call, CallHook, Running
 from acp_server.tools.tool import Output, Proposal
@@ -31,14 +32,6 @@ CHECKS = "checks"  # The tool that runs our own tests. What those leave behind i
 _WORD = re.compile(r"[\w./@+-]+")
 _WORDS_TRIED = 100
 _DETACHES = re.compile(r"(?<![&>|])&(?![&>])|\b(nohup|setsid)\b")
-
-
-class BytesBefore(Data, tag="bytes_before"):
-    """A file as an edit found it, where the edit's text alone could not bring it back."""
-
-    call_id: str
-    path: str
-    entry: Entry
 
 
 class LeftRunning(Data, tag="left_running"):

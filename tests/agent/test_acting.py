@@ -5,11 +5,11 @@ import pytest
 
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import ToolCall
+from acp_server.features.planning import SetTodos
 from acp_server.features.small_models.repairs import repaired
 from acp_server.tools.edit_file import EditFile
 from acp_server.tools.function_edits import with_functions
 from acp_server.tools.read_file import ReadFile
-from acp_server.tools.todo import SetTodos
 from tests.rig import calls, calls_raw, cut_off, endless, fails, says, thinks
 from tests.rig.leaks import FORMS, awkward_text
 

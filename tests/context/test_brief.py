@@ -2,9 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from acp_server.context.budget import shares
 from acp_server.core.messages import AssistantMessage, Text, Todo, ToolCall, ToolResult, UserMessage
-from acp_server.core.tokens import message_tokens
+from acp_server.core.tokens import message_tokens, shares
 from acp_server.features.compaction.brief import Facts, brief
 from acp_server.features.compaction.facts import runs_tests
 from acp_server.features.compaction.shrinking import masked, size, squeezed, tail_start

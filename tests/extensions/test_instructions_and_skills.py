@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acp_server.config.extensions.catalog import Instruction, Skill
-from acp_server.context.instructions import instructions_text, skill_lines
+from acp_server.features.instructions import instructions_text, skill_lines
 from acp_server.features.skills.text import Inline, fill
 from tests.rig import calls, error, says
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from acp_server.config.language_servers import LanguageServerSettings
+from acp_server.config.settings import LanguageServerSettings
 from acp_server.features.language_servers.findings import Diagnostic, added_errors
 from acp_server.features.language_servers.installed import find_installed
 from tests.rig import calls, eventually, is_running, needs, says

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from acp_server.context.memory import recall, revised, save
+from acp_server.features.memory import recall, revised, save
 from tests.rig import calls, says
 
 NOTE = "Deploy with make ship"

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from acp_server.config.web import WebSettings
+from acp_server.config.settings import WebSettings
 from acp_server.core.errors import ToolError
 from acp_server.features.web.addresses import is_private, web_url
 from acp_server.features.web.download import Download, download

@@ -7,8 +7,8 @@ from typing import Any, Literal
 import msgspec
 
 from acp_server.config.grants import Want
-from acp_server.config.language_servers import LanguageServerSettings
 from acp_server.config.mcp import McpServerSettings
+from acp_server.config.settings import LanguageServerSettings
 from acp_server.core.agents import AgentDefinition
 from acp_server.core.messages import Data
 

@@ -16,8 +16,7 @@ from acp_server.config.extensions.mcp_servers import add_servers, servers_in
 from acp_server.config.extensions.reading import Owner, Reading, listed, table, with_variables
 from acp_server.config.extensions.skills import command_name, read_commands, read_skills
 from acp_server.config.grants import Want
-from acp_server.config.language_servers import LanguageServerSettings
-from acp_server.config.settings import Settings
+from acp_server.config.settings import LanguageServerSettings, Settings
 
 _MANIFEST = ".claude-plugin/plugin.json"
 _PARTS = (_MANIFEST, "skills", "commands", "agents", "hooks", ".mcp.json", ".lsp.json", "SKILL.md")

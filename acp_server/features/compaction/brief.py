@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from acp_server.context.budget import clip, first_that_fit, line_tokens, shares
 from acp_server.core.messages import Data, Message, Todo, UserMessage
+from acp_server.core.tokens import clip, first_that_fit, line_tokens, shares
 
 HEADING = (
     "[The earlier conversation was compacted; search_history searches all of it. "

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 import anyio
 from msgspec.structs import replace
 
-from acp_server.agent.parts import Reply, Trigger
-from acp_server.agent.turn import Turn
+from acp_server.agent.turn import Reply, Trigger, Turn
 from acp_server.core.errors import AgentError, ContextOverflow
 from acp_server.core.events import CallShown, Notice
 from acp_server.core.messages import AssistantMessage, Message, ToolResult, new_id

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from acp_server.agent.turn import Turn
-from acp_server.context.budget import clip
 from acp_server.core.messages import Data, Message, ToolResult, UserMessage
 from acp_server.core.startup import lazy_regex
+from acp_server.core.tokens import clip
 from acp_server.features.compaction.brief import Facts
 from acp_server.journal.history import request_text
 from acp_server.tools.call import Call, CallHook

@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from acp_server.context.budget import clip, shares
 from acp_server.core.messages import (
     AssistantMessage,
     Attachment,
@@ -19,7 +18,14 @@ from acp_server.core.messages import (
     UserMessage,
     part_text,
 )
-from acp_server.core.tokens import IMAGE_TOKENS, MESSAGE_OVERHEAD, message_tokens, text_tokens
+from acp_server.core.tokens import (
+    IMAGE_TOKENS,
+    MESSAGE_OVERHEAD,
+    clip,
+    message_tokens,
+    shares,
+    text_tokens,
+)
 
 WORTH_MASKING = 80  # Tokens.
 # These results are instructions, or work that would be costly to do again.

@@ -6,11 +6,10 @@ it for a conversation to continue.
 
 from collections.abc import Sequence
 
-from acp_server.context.budget import clip, first_that_fit, line_tokens
 from acp_server.core.messages import AssistantMessage, Message, ToolResult, UserMessage, part_text
 from acp_server.core.model import Request
 from acp_server.core.text import one_line
-from acp_server.core.tokens import text_tokens
+from acp_server.core.tokens import clip, first_that_fit, line_tokens, text_tokens
 
 SYSTEM = "You write notes for an engineer who takes over a coding task in the middle."
 TASK = """\

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
-from acp_server.config.guards import GuardSettings
+from acp_server.config.settings import GuardSettings
 from acp_server.core.digests import Spelled
 from acp_server.core.effects import Change, Mode, split_lines
 from acp_server.core.errors import ToolError

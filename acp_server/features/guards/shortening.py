@@ -8,8 +8,7 @@ conversation is compacted, and the step is made again.
 import math
 import re
 
-from acp_server.agent.parts import Reply
-from acp_server.agent.turn import Turn
+from acp_server.agent.turn import Reply, Turn
 from acp_server.core.errors import ContextOverflow
 from acp_server.core.events import Notice
 from acp_server.core.messages import AssistantMessage, Data, UserMessage, part_text

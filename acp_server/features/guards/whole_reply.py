@@ -4,8 +4,7 @@ from typing import Literal, get_args
 
 from msgspec.structs import replace
 
-from acp_server.agent.parts import Reply
-from acp_server.agent.turn import Turn
+from acp_server.agent.turn import Reply, Turn
 from acp_server.core.errors import TurnStopped
 from acp_server.core.events import Notice
 from acp_server.core.messages import AssistantMessage, Data, UserMessage

@@ -4,8 +4,7 @@ from contextlib import suppress
 
 import anyio
 
-from acp_server.agent.parts import Trigger
-from acp_server.agent.turn import Turn
+from acp_server.agent.turn import Trigger, Turn
 from acp_server.core.agents import OUR_AGENTS, AgentDefinition
 from acp_server.core.errors import TurnStopped
 from acp_server.core.events import Notice

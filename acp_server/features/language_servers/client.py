@@ -29,7 +29,7 @@ from pygls.protocol import (
 from pygls.uris import to_fs_path
 
 from acp_server import __version__
-from acp_server.config.language_servers import LanguageServerSettings
+from acp_server.config.settings import LanguageServerSettings
 from acp_server.core.errors import ToolError
 from acp_server.features.language_servers.findings import Diagnostic, Place
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from acp_server.config.language_servers import LanguageServerSettings as Server
+from acp_server.config.settings import LanguageServerSettings as Server
 from acp_server.core.messages import Data
 
 _PYTHON = {".py": "python", ".pyi": "python"}

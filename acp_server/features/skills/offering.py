@@ -6,11 +6,11 @@ from pathlib import Path
 
 from acp_server.agent.turn import Turn
 from acp_server.config.extensions.catalog import Skill
-from acp_server.context.instructions import SKILLS, skill_lines, skill_room
 from acp_server.core.effects import Start
 from acp_server.core.events import CommandInfo
 from acp_server.core.messages import UserMessage
 from acp_server.core.text import one_line
+from acp_server.features.instructions import SKILLS, skill_lines, skill_room
 from acp_server.features.skills.tool import SkillUsed, UseSkill
 from acp_server.policy.decisions import Allow
 from acp_server.session.extensions import extensions_of

@@ -2,8 +2,7 @@
 
 from msgspec.structs import replace
 
-from acp_server.agent.parts import Reply
-from acp_server.agent.turn import Turn
+from acp_server.agent.turn import Reply, Turn
 from acp_server.core.errors import ToolsUnsupported
 from acp_server.core.events import Notice
 from acp_server.core.messages import AssistantMessage, ToolCall

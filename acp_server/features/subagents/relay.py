@@ -14,7 +14,8 @@ from acp_server.core.turns import Ending
 from acp_server.core.views import CallView
 from acp_server.journal import entries
 from acp_server.session.session import Session
-from acp_server.verify.recording import BytesBefore, LeftRunning
+from acp_server.snapshots.changes import BytesBefore
+from acp_server.verify.recording import LeftRunning
 
 _ABOUT_FILES = [kind.__struct_config__.tag for kind in (BytesBefore, LeftRunning)]
 

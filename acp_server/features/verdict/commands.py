@@ -6,11 +6,11 @@ from itertools import takewhile
 
 from anyio.to_thread import run_sync
 
-from acp_server.agent.gates.todos import open_todos
 from acp_server.agent.turn import Turn
 from acp_server.core.errors import UsageError
 from acp_server.core.events import CommandInfo
 from acp_server.core.verdict import Verdict
+from acp_server.features.planning import open_todos
 from acp_server.features.verdict import answer
 from acp_server.features.verdict.checks import ChecksGate
 from acp_server.features.verdict.diffs import diff_message

@@ -11,7 +11,7 @@ import httpx
 from anyio.to_thread import run_sync
 
 from acp_server import __version__
-from acp_server.config.web import WebSettings
+from acp_server.config.settings import WebSettings
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
 from acp_server.features.web.addresses import is_private

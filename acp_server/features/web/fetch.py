@@ -8,7 +8,7 @@ from anyio.to_thread import run_sync
 from msgspec import Meta
 from msgspec.structs import replace
 
-from acp_server.config.web import WebSettings
+from acp_server.config.settings import WebSettings
 from acp_server.core.effects import Fetch
 from acp_server.core.errors import Refused, ToolError
 from acp_server.core.messages import Data

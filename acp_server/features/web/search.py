@@ -10,7 +10,7 @@ from urllib.parse import parse_qs
 import httpx
 from anyio.to_thread import run_sync
 
-from acp_server.config.web import WebSettings
+from acp_server.config.settings import WebSettings
 from acp_server.core.effects import Fetch
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data

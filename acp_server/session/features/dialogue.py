@@ -3,9 +3,8 @@
 from functools import partial
 
 from acp_server.agent.turn import Turn
-from acp_server.features.planning import approve_plan, approved_plan
+from acp_server.features.planning import AskUser, UserDecided, approve_plan, approved_plan
 from acp_server.session.session import Session
-from acp_server.tools.ask_user import AskUser, UserDecided
 
 
 def install(session: Session) -> None:

@@ -2,14 +2,12 @@
 
 from anyio.to_thread import run_sync
 
-from acp_server.agent.parts import Trigger
-from acp_server.agent.turn import Turn
-from acp_server.context.memory import Scope, read_notes, save
+from acp_server.agent.turn import Trigger, Turn
 from acp_server.core.errors import UsageError
 from acp_server.core.events import CommandInfo
 from acp_server.core.messages import UserMessage
 from acp_server.core.text import code, fenced
-from acp_server.features.memory import Memory
+from acp_server.features.memory import Memory, Scope, read_notes, save
 from acp_server.session.commands import Command
 from acp_server.session.session import Session
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import anyio
 
-from acp_server.config.safety import SandboxSettings
+from acp_server.config.settings import SandboxSettings
 from acp_server.processes.running import command_environment, run_process, shell_launch
 from acp_server.sandbox import Sandbox
 

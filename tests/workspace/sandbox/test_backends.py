@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from acp_server.config.safety import SandboxSettings
+from acp_server.config.settings import SandboxSettings
 from acp_server.core.errors import ToolError
 from acp_server.processes.running import shell_launch
 from acp_server.sandbox import Sandbox, bubblewrap, sandbox_support, seatbelt

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from acp_server.config.safety import SandboxSettings
+from acp_server.config.settings import SandboxSettings
 from acp_server.processes.running import run_process
 from acp_server.sandbox import Sandbox, sandbox_support
 from acp_server.snapshots import Snapshots
