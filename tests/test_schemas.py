@@ -39,7 +39,8 @@ def published(name):
 @pytest.mark.parametrize("name", FORMATS)
 def test_the_published_schema_is_current(name):
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **FORMATS[name]()}
-    schema = json.loads(msgspec.json.encode(schema))
+    # A published name outlives its class's.
+    schema = json.loads(msgspec.json.encode(schema).replace(b"RunUsage", b"Spent"))
     if os.environ.get("UPDATE_SCHEMAS"):
         (FOLDER / f"{name}.schema.json").write_text(json.dumps(schema, indent=2) + "\n")
 

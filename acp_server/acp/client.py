@@ -6,13 +6,13 @@ from contextlib import ExitStack, asynccontextmanager
 
 import anyio
 
-from acp_server.acp.rpc import Connection, Handler
+from acp_server.acp.rpc import Handler, RpcConnection
 from acp_server.acp.stdio import LineWriter, read_lines
 from acp_server.processes.running import Launch, open_process
 
 
 @asynccontextmanager
-async def spawn_agent(launch: Launch, handle: Handler, stderr: int) -> AsyncIterator[Connection]:
+async def spawn_agent(launch: Launch, handle: Handler, stderr: int) -> AsyncIterator[RpcConnection]:
     """`handle` gets the agent's requests and notifications. Once the agent has gone, requests to
     it fail. Leaving the block ends it, with all that it started.
 
@@ -25,7 +25,7 @@ async def spawn_agent(launch: Launch, handle: Handler, stderr: int) -> AsyncIter
             for end in ends:
                 stack.callback(os.close, end)
         writer = LineWriter(sink)
-        connection = Connection(writer)
+        connection = RpcConnection(writer)
         async with (
             open_process(launch, its_input, its_output, stderr),
             anyio.create_task_group() as tasks,

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from acp_server.acp import forms, shapes
 from acp_server.acp.calls import CallUpdates
 from acp_server.acp.params import Capabilities
-from acp_server.acp.rpc import Connection, Json, RpcError
+from acp_server.acp.rpc import Json, RpcConnection, RpcError
 from acp_server.core import events
 from acp_server.core.frontend import Buffers
 from acp_server.core.messages import new_id
@@ -23,7 +23,7 @@ CANCEL_FOLLOWS_WITHIN = 0.25
 
 
 class EditorBuffers:
-    def __init__(self, connection: Connection, session_id: str, can: Capabilities) -> None:
+    def __init__(self, connection: RpcConnection, session_id: str, can: Capabilities) -> None:
         self._connection = connection
         self._session_id = session_id
         self._can = can
@@ -50,7 +50,7 @@ class EditorBuffers:
 
 class Editor:
     def __init__(
-        self, connection: Connection, can: Capabilities, cwd: Path, session_id: str
+        self, connection: RpcConnection, can: Capabilities, cwd: Path, session_id: str
     ) -> None:
         self._connection = connection
         self._can = can

@@ -12,7 +12,7 @@ import anyio
 from acp_server import __version__
 from acp_server.acp import params, rpc, shapes, sign_in
 from acp_server.acp.editor import Editor
-from acp_server.acp.rpc import Connection, Json, RpcError
+from acp_server.acp.rpc import Json, RpcConnection, RpcError
 from acp_server.app.host import FrontendFor, Host
 from acp_server.core.errors import AgentError, SignInNeeded, UnknownSession, UsageError
 from acp_server.core.events import TitleShown
@@ -34,7 +34,7 @@ CAPABILITIES = {
 
 
 class Methods:
-    def __init__(self, host: Host, connection: Connection) -> None:
+    def __init__(self, host: Host, connection: RpcConnection) -> None:
         self._host = host
         self._connection = connection
         self._can: params.Capabilities | None = None

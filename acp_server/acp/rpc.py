@@ -56,7 +56,7 @@ class _Awaited:
     message: Json = field(default_factory=dict)
 
 
-class Connection:
+class RpcConnection:
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
         self._ids = count(1)

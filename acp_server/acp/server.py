@@ -6,7 +6,7 @@ import anyio
 from anyio.abc import TaskStatus
 
 from acp_server.acp.methods import Methods
-from acp_server.acp.rpc import Connection
+from acp_server.acp.rpc import RpcConnection
 from acp_server.acp.stdio import LineWriter, read_lines
 from acp_server.app.host import open_host
 from acp_server.config.loading import Flags
@@ -16,7 +16,7 @@ LAST_WORDS = 2  # Seconds for the last answers, and again for an editor to read 
 
 async def serve(source: int, sink: int, flags: Flags) -> None:
     writer = LineWriter(sink)
-    connection = Connection(writer)
+    connection = RpcConnection(writer)
     async with anyio.create_task_group() as background:
         background.start_soon(writer.run)
         async with open_host(flags) as host, anyio.create_task_group() as requests:

@@ -109,7 +109,7 @@ class Turn:
         return self.history.turn
 
     @property
-    def compact(self) -> bool:
+    def small_window(self) -> bool:
         """Whether the window is so small that the prompt should hold only what it must."""
         if self.settings.profile == "auto":
             return self.model.info.window <= SMALL_WINDOW

@@ -25,7 +25,7 @@ from acp_server.workspace.watcher import Watcher
 from acp_server.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from acp_server.models.local.discovery import Found
+    from acp_server.models.local.discovery import LocalModel
     from acp_server.models.local.engine import Engine
     from acp_server.models.pool import ModelPool
 
@@ -41,7 +41,7 @@ class Host:
         self.store = Store(paths.sessions_dir())
         self.watcher = Watcher(tasks)
         self.sessions: dict[str, Session] = {}
-        self.found: Found | None = None  # What stands in for a model that is not configured.
+        self.found: LocalModel | None = None  # What stands in for a model that is not configured.
 
     @cached_property
     def pool(self) -> "ModelPool":
@@ -68,7 +68,7 @@ class Host:
         if not configured_model(load_settings(cwd, self.flags, lambda _: True).settings):
             raise no_model(settings.model)
 
-    async def discover(self, settings: Settings) -> "Found | None":
+    async def discover(self, settings: Settings) -> "LocalModel | None":
         from acp_server.models.local.discovery import discover
 
         self.found = await discover(settings)

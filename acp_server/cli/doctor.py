@@ -12,7 +12,7 @@ import msgspec
 from acp_server import __version__
 from acp_server.cli.checkup import model as model_checks
 from acp_server.cli.checkup import surroundings
-from acp_server.cli.checkup.findings import Finding, show
+from acp_server.cli.checkup.findings import CheckupResult, show
 from acp_server.cli.checkup.user import Absent
 from acp_server.cli.inspect import scratch_session
 from acp_server.cli.options import add_output_flag, add_session_flags, flags_from, workspace_from
@@ -36,9 +36,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    findings: list[Finding] = []
+    findings: list[CheckupResult] = []
 
-    def report(finding: Finding) -> None:
+    def report(finding: CheckupResult) -> None:
         findings.append(finding)
         if args.output == "text":
             show(finding)
@@ -59,12 +59,12 @@ def main(args: argparse.Namespace) -> int:
     return 1 if failed else 0
 
 
-async def _examine(folder: Path, flags: Flags, report: Callable[[Finding], None]) -> None:
+async def _examine(folder: Path, flags: Flags, report: Callable[[CheckupResult], None]) -> None:
     try:
         load_settings(folder, flags)
     except UsageError as error:
         return report(
-            Finding("settings", "failed", str(error), "Mend it; the other checks need it.")
+            CheckupResult("settings", "failed", str(error), "Mend it; the other checks need it.")
         )
     async with scratch_session(folder, flags) as session:
         for finding in surroundings.settings(session):
@@ -75,7 +75,7 @@ async def _examine(folder: Path, flags: Flags, report: Callable[[Finding], None]
     return None
 
 
-async def _model(session: Session) -> AsyncIterator[Finding]:
+async def _model(session: Session) -> AsyncIterator[CheckupResult]:
     host, settings = session.host, session.settings
     try:
         choice = configured_model(settings)
@@ -86,12 +86,12 @@ async def _model(session: Session) -> AsyncIterator[Finding]:
             detail = (
                 f"No server is known for {named}." if named else "None is configured or running."
             )
-            yield Finding("model", "failed", detail, _SET_UP)
+            yield CheckupResult("model", "failed", detail, _SET_UP)
             return
         model = await model_checks.reach(host, choice, Absent(), settings.local_threads)
     except (AgentError, TurnStopped) as error:
         detail = str(error).replace(", then send your message again", "")
-        yield Finding("model", "failed", detail, _SET_UP)
+        yield CheckupResult("model", "failed", detail, _SET_UP)
         return
     yield model_checks.answers(model, choice)
     async for finding in model_checks.abilities(model):

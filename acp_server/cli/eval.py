@@ -123,7 +123,7 @@ def _run(args: argparse.Namespace) -> int:
     from acp_server.evaluation.jobs import Job
     from acp_server.evaluation.measuring import measure
     from acp_server.evaluation.planning import runs_of, subjects_of
-    from acp_server.evaluation.results import Limits, Store
+    from acp_server.evaluation.results import Limits, ResultStore
 
     given = {name: value for name, value in vars(args).items() if value is not None}
     connection = {name: given[name] for name in (*_CONNECTION, "model") if name in given}
@@ -133,7 +133,7 @@ def _run(args: argparse.Namespace) -> int:
     hidden = tuple(map(str, [args.out.resolve(), *task_files(args.tasks)]))
     alone = (args.jobs or 1) == 1 and not args.cluster
     runs = runs_of(_tasks(args), args.tier, subjects, args.repeat)
-    jobs, store = [Job(*run, limits, hidden, alone) for run in runs], Store(args.out)
+    jobs, store = [Job(*run, limits, hidden, alone) for run in runs], ResultStore(args.out)
 
     async def work() -> int:
         with store.writing():
@@ -176,9 +176,9 @@ def _report(args: argparse.Namespace) -> int:
 def _show(folder: Path, html: Path | None) -> int:
     from acp_server.evaluation.figures import table
     from acp_server.evaluation.page import page
-    from acp_server.evaluation.results import Store
+    from acp_server.evaluation.results import ResultStore
 
-    store = Store(folder)
+    store = ResultStore(folder)
     rows = store.rows()
     if vetoes := {k: v for k, v in store.vetoes().items() if any(r.task == k for r in rows)}:
         for task, problem in vetoes.items():

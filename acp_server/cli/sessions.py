@@ -7,7 +7,7 @@ from datetime import datetime
 from acp_server.cli.options import add_output_flag, workspace_from
 from acp_server.config import paths
 from acp_server.core.text import inert
-from acp_server.journal.store import Store, Summary
+from acp_server.journal.store import SessionSummary, Store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,12 +34,12 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _row(s: Summary) -> dict[str, object]:
+def _row(s: SessionSummary) -> dict[str, object]:
     names = {"session_id": s.id, "cwd": s.cwd, "title": s.title}
     return {**names, "updated": s.updated, "outcome": s.outcome}
 
 
-def _line(summary: Summary, with_folder: bool) -> str:
+def _line(summary: SessionSummary, with_folder: bool) -> str:
     when = datetime.fromisoformat(summary.updated).astimezone()
     line = f"{summary.id}  {when:%Y-%m-%d %H:%M}  {summary.outcome or '':14}  {summary.title}"
     return inert(f"{line}  ({summary.cwd})" if with_folder else line)

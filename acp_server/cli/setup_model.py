@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from acp_server.app.host import open_host
 from acp_server.cli import setup_menu
 from acp_server.cli.checkup import model as model_checks
-from acp_server.cli.checkup.findings import Finding, show
+from acp_server.cli.checkup.findings import CheckupResult, show
 from acp_server.cli.checkup.user import Watching
 from acp_server.cli.setup_menu import Pick
 from acp_server.config import paths
@@ -47,7 +47,7 @@ def main(args: argparse.Namespace) -> int:
             print("\nNothing was saved.")
             return FAILED
         except (AgentError, TurnStopped) as error:
-            show(Finding("model", "failed", _cause(error), "Nothing was saved."))
+            show(CheckupResult("model", "failed", _cause(error), "Nothing was saved."))
             if named or not sys.stdin.isatty():
                 return FAILED
     for variable in filter(os.environ.get, _OUTRANKING):

@@ -20,7 +20,7 @@ from acp_server.core.versions import refuse_newer
 _ADVICE = "Mend it, or delete it to be asked again."
 
 
-class Want(Data):
+class TrustRequest(Data):
     """Something that a project's file asks for, which counts only once the user has agreed."""
 
     kind: str  # As the prompt names it, such as "hooks" or "MCP servers".
@@ -47,7 +47,7 @@ class Grants(Data, omit_defaults=False):
     declined: dict[str, str] = field(default_factory=dict)
     allow: tuple[str, ...] = ()
 
-    def trusts(self, want: Want) -> bool:
+    def trusts(self, want: TrustRequest) -> bool:
         return self.trusted.get(want.key) == want.digest
 
 

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import field
 
 from acp_server.config import logs, paths
-from acp_server.config.grants import Want, load_grants
+from acp_server.config.grants import TrustRequest, load_grants
 from acp_server.config.permissions import RuleFile, claude_rule_files
 from acp_server.config.project import settings_want
 from acp_server.config.settings import Settings
@@ -42,7 +42,7 @@ _DEEP_KEY = lazy_regex(
 )
 
 Table = dict[str, Any]
-Trusts = Callable[[Want], bool]
+Trusts = Callable[[TrustRequest], bool]
 
 
 class Flags(Data):
@@ -80,7 +80,7 @@ def checked(table: Table, source: str) -> Settings:
         raise UsageError(f"{source}: {_explain(error)}") from error
 
 
-def project_wants(project: Path) -> list[Want]:
+def project_wants(project: Path) -> list[TrustRequest]:
     file = paths.project_config_file(project)
     return [] if file == paths.user_config_file() else [settings_want(file, read_toml(file))]
 
@@ -115,7 +115,7 @@ def _layers(
 ) -> Iterator[tuple[str, Table]]:
     project = project and project.resolve()
 
-    def trusted(want: Want) -> bool:
+    def trusted(want: TrustRequest) -> bool:
         return flags.trust or bool(project and (trusts or load_grants(project).trusts)(want))
 
     for claude in reversed(claude_rule_files(project)[0]):

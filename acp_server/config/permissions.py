@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from acp_server.config.claude import Layer, claude_settings
-from acp_server.config.grants import Want
+from acp_server.config.grants import TrustRequest
 from acp_server.config.text_files import read_text
 from acp_server.core.effects import Mode
 from acp_server.core.errors import UsageError
@@ -34,11 +34,11 @@ class RuleFile(Data):
     deny: tuple[str, ...] = ()
     directories: tuple[str, ...] = ()
     mode: Mode | None = None
-    want: Want | None = None  # Until it is granted, only `ask` and `deny` count.
+    want: TrustRequest | None = None  # Until it is granted, only `ask` and `deny` count.
     # What may have held deny or ask rules but cannot be read, as text. It must not fail open.
     lost: str = ""
 
-    def counts(self, trusts: Callable[[Want], bool]) -> bool:
+    def counts(self, trusts: Callable[[TrustRequest], bool]) -> bool:
         return self.want is None or trusts(self.want)
 
     def line_of(self, rule: str) -> int | None:
@@ -77,7 +77,7 @@ def _rule_file(layer: Layer, table: dict[str, Any]) -> RuleFile:
     mode = mode if mode in ("plan", "auto") else None
     lines = [f"allow {rule}" for rule in allow] + [f"work in {name}" for name in directories]
     lines += ["start in auto mode"] if mode == "auto" else []
-    want = Want("permissions", layer.path, tuple(lines)) if lines else None
+    want = TrustRequest("permissions", layer.path, tuple(lines)) if lines else None
     return RuleFile(layer.path, None, allow, ask, deny, directories, mode, want, lost)
 
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from acp_server.config.grants import Want
+from acp_server.config.grants import TrustRequest
 
 _SECRET = re.compile(r"(^|\.)api_key$")
 
 
-def settings_want(file: Path, table: dict[str, Any]) -> Want:
+def settings_want(file: Path, table: dict[str, Any]) -> TrustRequest:
     """Every setting needs trust, but for the deny and ask rules, which only take away."""
     wanted = {key: value for key, value in _flat(table) if not _only_restricts(key)}
     lines = (
@@ -19,7 +19,7 @@ def settings_want(file: Path, table: dict[str, Any]) -> Want:
         + ("(hidden)" if _SECRET.search(key) else json.dumps(v, ensure_ascii=False, default=str))
         for key, v in wanted.items()
     )
-    return Want("settings", file, tuple(lines), wanted)
+    return TrustRequest("settings", file, tuple(lines), wanted)
 
 
 def _only_restricts(key: str) -> bool:

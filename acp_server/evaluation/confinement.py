@@ -9,7 +9,7 @@ from acp_server.config import paths
 from acp_server.config.grants import project_id
 from acp_server.config.settings import SandboxSettings
 from acp_server.core.errors import UsageError
-from acp_server.evaluation.projects import Project, home
+from acp_server.evaluation.projects import TaskProject, home
 from acp_server.evaluation.tasks import BUILT_IN
 from acp_server.processes.running import Launch
 from acp_server.sandbox.sandbox import Sandbox
@@ -28,7 +28,7 @@ def has_own_network() -> bool:
 def confined(
     command: str,
     folder: Path,
-    project: Project,
+    project: TaskProject,
     env: dict[str, str],
     *,
     writable: Sequence[Path] = (),

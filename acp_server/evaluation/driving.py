@@ -11,8 +11,8 @@ import anyio
 from acp_server import __version__
 from acp_server.acp import rpc
 from acp_server.acp.client import spawn_agent
-from acp_server.acp.rpc import Connection, RpcError
-from acp_server.evaluation.results import Entry
+from acp_server.acp.rpc import RpcConnection, RpcError
+from acp_server.evaluation.results import TranscriptEntry
 from acp_server.models.wire import dig
 from acp_server.processes.running import Launch, last_words
 
@@ -21,10 +21,10 @@ KEPT = 200_000  # Characters of one entry.
 
 
 @dataclass
-class Turn:
+class AgentRun:
     """How a turn went, as the agent told it."""
 
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[TranscriptEntry] = field(default_factory=list)
     agent: str = ""
     stop: str = ""  # ACP's stop reason.
     verdict: str | None = None
@@ -35,8 +35,8 @@ class Turn:
     seconds: float = 0
 
 
-class Editor:
-    def __init__(self, turn: Turn) -> None:
+class ApprovingClient:
+    def __init__(self, turn: AgentRun) -> None:
         self._turn = turn
         self._calls: dict[str, tuple[int, dict[str, Any]]] = {}
 
@@ -48,9 +48,9 @@ class Editor:
         update = dig(params, "update")
         match dig(update, "sessionUpdate"):
             case "agent_message_chunk":
-                self._append(Entry("agent", _text(dig(update, "content"))))
+                self._append(TranscriptEntry("agent", _text(dig(update, "content"))))
             case "agent_thought_chunk":
-                self._append(Entry("thought", _text(dig(update, "content"))))
+                self._append(TranscriptEntry("thought", _text(dig(update, "content"))))
             case "tool_call" | "tool_call_update":
                 self._show_call(update)
         return None
@@ -61,16 +61,16 @@ class Editor:
         for kind in ("allow_once", "allow_always"):
             for option in options if isinstance(options, list) else ():
                 if dig(option, "kind") == kind:
-                    self._turn.entries.append(Entry("permission", f"Allowed: {title}"))
+                    self._turn.entries.append(TranscriptEntry("permission", f"Allowed: {title}"))
                     return {"outcome": {"outcome": "selected", "optionId": option.get("optionId")}}
         self._turn.unanswered = True
-        self._turn.entries.append(Entry("permission", f"No option allows it: {title}"))
+        self._turn.entries.append(TranscriptEntry("permission", f"No option allows it: {title}"))
         return {"outcome": {"outcome": "cancelled"}}
 
-    def _append(self, entry: Entry) -> None:
+    def _append(self, entry: TranscriptEntry) -> None:
         entries = self._turn.entries
         if entries[-1].kind == entry.kind:
-            entries[-1] = Entry(entry.kind, (entries[-1].text + entry.text)[:KEPT])
+            entries[-1] = TranscriptEntry(entry.kind, (entries[-1].text + entry.text)[:KEPT])
         else:
             entries.append(entry)
 
@@ -80,14 +80,16 @@ class Editor:
         call |= {key: value for key, value in update.items() if value is not None}
         heading = f"{call.get('title', 'A call')} ({call.get('status', 'pending')})"
         text = _clean(f"{heading}\n{_text(call.get('content'))}").strip()
-        entries[place : place + 1] = [Entry("tool", text[:KEPT])]
+        entries[place : place + 1] = [TranscriptEntry("tool", text[:KEPT])]
 
 
-async def drive(launch: Launch, cwd: Path, prompt: str, seconds: float, stop: anyio.Event) -> Turn:
+async def drive(
+    launch: Launch, cwd: Path, prompt: str, seconds: float, stop: anyio.Event
+) -> AgentRun:
     """The turn is cut short after `seconds`, or when `stop` is set."""
-    turn = Turn([Entry("prompt", prompt)])
+    turn = AgentRun([TranscriptEntry("prompt", prompt)])
     with tempfile.TemporaryFile() as log:
-        async with spawn_agent(launch, Editor(turn).handle, log.fileno()) as agent:
+        async with spawn_agent(launch, ApprovingClient(turn).handle, log.fileno()) as agent:
             try:
                 with anyio.fail_after(START_PATIENCE):
                     session = await _open(agent, cwd, turn)
@@ -97,12 +99,12 @@ async def drive(launch: Launch, cwd: Path, prompt: str, seconds: float, stop: an
             except TimeoutError:
                 turn.error = f"The agent opened no session in {START_PATIENCE} seconds."
         if said := last_words(log.fileno()):
-            turn.entries.append(Entry("log", said))
+            turn.entries.append(TranscriptEntry("log", said))
             turn.error += f": {said}" if turn.error == "the connection closed" else ""
     return turn
 
 
-async def _open(agent: Connection, cwd: Path, turn: Turn) -> Any:
+async def _open(agent: RpcConnection, cwd: Path, turn: AgentRun) -> Any:
     info = {"name": "acp-agent eval", "version": __version__}
     hello = {"protocolVersion": 1, "clientCapabilities": {}, "clientInfo": info}
     about = dig(await agent.request("initialize", hello), "agentInfo")
@@ -112,7 +114,12 @@ async def _open(agent: Connection, cwd: Path, turn: Turn) -> Any:
 
 
 async def _prompt(
-    agent: Connection, session: Any, prompt: str, turn: Turn, seconds: float, stop: anyio.Event
+    agent: RpcConnection,
+    session: Any,
+    prompt: str,
+    turn: AgentRun,
+    seconds: float,
+    stop: anyio.Event,
 ) -> None:
     started, result = anyio.current_time(), None
     async with anyio.create_task_group() as tasks:

@@ -19,7 +19,7 @@ from acp_server.core.messages import Data
 from acp_server.core.text import count, one_line
 from acp_server.evaluation import trees
 from acp_server.evaluation.confinement import confined
-from acp_server.evaluation.projects import Project, project_of, scratch
+from acp_server.evaluation.projects import TaskProject, project_of, scratch
 from acp_server.evaluation.tasks import Task
 from acp_server.evaluation.trees import Changes, File, Tree
 from acp_server.processes.running import run_process
@@ -61,7 +61,7 @@ class Control(Data):
     problem: str = ""
 
 
-async def run_tests(project: Project, tree: Tree, check: str, patience: float) -> Report:
+async def run_tests(project: TaskProject, tree: Tree, check: str, patience: float) -> Report:
     """On a fresh copy, in a sandbox with no network."""
     with scratch() as folder:
         copy, out, temp = folder / "project", folder / "tmp/out", folder / "tmp"
@@ -116,7 +116,7 @@ def judge(baseline: Baseline, report: Report) -> Grade:
     return Grade("passed", f"{count(len(baseline.targets), 'target test')} passed, and none broke")
 
 
-async def grade(task: Task, project: Project, baseline: Baseline, changes: Changes) -> Grade:
+async def grade(task: Task, project: TaskProject, baseline: Baseline, changes: Changes) -> Grade:
     return judge(baseline, await _tested(task, project, changes, baseline.patience))
 
 
@@ -128,7 +128,7 @@ async def control(task: Task) -> Control:
         return Control(task.id, problem=str(error))
 
 
-async def _baseline(task: Task, project: Project) -> Baseline:
+async def _baseline(task: Task, project: TaskProject) -> Baseline:
     solved = await _tested(task, project, dict(project.reference), FIRST_PATIENCE)
     passing = solved.named("passed")
     wanted = [name for name in solved.tests if not task.test or selects(task.test, name)]
@@ -157,12 +157,12 @@ def patience_after(usual: Report) -> float:
     return 60 + 10 * usual.seconds
 
 
-async def _tested(task: Task, project: Project, changes: Changes, patience: float) -> Report:
+async def _tested(task: Task, project: TaskProject, changes: Changes, patience: float) -> Report:
     tree = trees.applied(project.start, counted(task, project.start, changes))
     return await run_tests(project, tree | trees.from_texts(task.tests), task.check, patience)
 
 
-def _in_comments(project: Project) -> Changes:
+def _in_comments(project: TaskProject) -> Changes:
     changes: Changes = {}
     for name, solution in project.reference.items():
         suffix = Path(name).suffix

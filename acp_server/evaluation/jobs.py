@@ -10,14 +10,21 @@ from msgspec.structs import replace
 from acp_server.core.errors import AgentError, ContextOverflow
 from acp_server.core.messages import Data
 from acp_server.evaluation import trees
-from acp_server.evaluation.driving import Turn, drive
+from acp_server.evaluation.driving import AgentRun, drive
 from acp_server.evaluation.grading import Baseline, counted, grade
 from acp_server.evaluation.launching import agent_launch, own_settings
 from acp_server.evaluation.meter import Exchange, Meter
 from acp_server.evaluation.outcomes import outcome_of
-from acp_server.evaluation.projects import Project, project_of, scratch
+from acp_server.evaluation.projects import TaskProject, project_of, scratch
 from acp_server.evaluation.prompts import file_in, prompt_for
-from acp_server.evaluation.results import Entry, Limits, Result, Row, Spent, short_hash
+from acp_server.evaluation.results import (
+    Limits,
+    Row,
+    RunResult,
+    RunUsage,
+    TranscriptEntry,
+    short_hash,
+)
 from acp_server.evaluation.subjects import Models, Ready, Subject, ask
 from acp_server.evaluation.tasks import Task, Tier
 from acp_server.evaluation.trees import Changes, File
@@ -51,7 +58,7 @@ class Job(Data):
         return short_hash((subject, self.limits))
 
 
-async def run_job(job: Job, baseline: Baseline, models: Models) -> Result:
+async def run_job(job: Job, baseline: Baseline, models: Models) -> RunResult:
     """Raises `AgentError` if the run cannot be set up, which says nothing about the subject."""
     ready, project = await models.ready(job.subject), await project_of(job.task)
     prompt = prompt_for(job.task, job.tier, project.start, baseline)
@@ -78,7 +85,7 @@ async def run_job(job: Job, baseline: Baseline, models: Models) -> Result:
     dropped = bool(ready and not ready.info.tools) and any(e.body.get("tools") for e in exchanges)
     if dropped and outcome == "no_changes":
         outcome, reason = "error", "the server does not pass tools on to this model"
-    spent = meter.spent() if meter else Spent()
+    spent = meter.spent() if meter else RunUsage()
     row = Row(
         task=job.task.id,
         tier=job.tier,
@@ -101,13 +108,13 @@ async def run_job(job: Job, baseline: Baseline, models: Models) -> Result:
         seconds=round(turn.seconds, 1),
         spent=spent if job.timed else replace(spent, reading=(0, 0), writing=(0, 0)),
     )
-    replies = [Entry("model", _spelt(each)) for each in exchanges]
-    return Result(row, (*turn.entries, *replies), trees.diff(project.start, changes))
+    replies = [TranscriptEntry("model", _spelt(each)) for each in exchanges]
+    return RunResult(row, (*turn.entries, *replies), trees.diff(project.start, changes))
 
 
 async def _agent_turn(
-    job: Job, prompt: str, project: Project, relay: Relay | None
-) -> tuple[Turn, Changes]:
+    job: Job, prompt: str, project: TaskProject, relay: Relay | None
+) -> tuple[AgentRun, Changes]:
     with scratch() as folder:
         workspace = folder / "project"
         await run_sync(project.write, project.start, workspace)
@@ -123,11 +130,13 @@ async def _agent_turn(
         return turn, await run_sync(trees.changes_in, workspace, project.start)
 
 
-async def _one_call(job: Job, prompt: str, project: Project, relay: Relay) -> tuple[Turn, Changes]:
+async def _one_call(
+    job: Job, prompt: str, project: TaskProject, relay: Relay
+) -> tuple[AgentRun, Changes]:
     """Tier 1.6: no agent, only the model."""
     choice, pool = relay[0].choice, ModelPool()
     server = replace(choice.server, base_url=relay[1].url, key=KeySource("relayed"), headers=())
-    turn, text, started = Turn([Entry("prompt", prompt)]), "", anyio.current_time()
+    turn, text, started = AgentRun([TranscriptEntry("prompt", prompt)]), "", anyio.current_time()
     try:
         with anyio.fail_after(job.limits.seconds):
             text = await ask(await pool.open(replace(choice, server=server)), prompt, "step")

@@ -16,7 +16,7 @@ import acp_server
 from acp_server.core.errors import UsageError
 from acp_server.evaluation.confinement import confined, has_own_network
 from acp_server.evaluation.meter import Meter
-from acp_server.evaluation.projects import Project
+from acp_server.evaluation.projects import TaskProject
 from acp_server.evaluation.results import Limits
 from acp_server.evaluation.subjects import SAMPLING, Ready, Subject
 from acp_server.models.wire import present
@@ -33,7 +33,7 @@ def agent_launch(
     subject: Subject,
     settings: dict[str, Any],
     relay: tuple[Ready, Meter] | None,
-    project: Project,
+    project: TaskProject,
     folder: Path,
     hidden: Sequence[Path],
 ) -> Iterator[Launch]:

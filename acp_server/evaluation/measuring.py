@@ -9,7 +9,7 @@ import anyio
 from acp_server.core.errors import AgentError, UsageError
 from acp_server.evaluation.grading import Baseline, Control, control
 from acp_server.evaluation.jobs import Job, run_job
-from acp_server.evaluation.results import Result, Row, Store
+from acp_server.evaluation.results import ResultStore, Row, RunResult
 from acp_server.evaluation.subjects import Models
 from acp_server.evaluation.tasks import Task
 
@@ -31,7 +31,7 @@ class Workers(Protocol):
 
     async def control(self, task: Task) -> Control: ...
 
-    async def run(self, job: Job, baseline: Baseline) -> Result: ...
+    async def run(self, job: Job, baseline: Baseline) -> RunResult: ...
 
 
 class Here:
@@ -42,7 +42,7 @@ class Here:
     async def control(self, task: Task) -> Control:
         return await control(task)
 
-    async def run(self, job: Job, baseline: Baseline) -> Result:
+    async def run(self, job: Job, baseline: Baseline) -> RunResult:
         return await run_job(job, baseline, self._models)
 
 
@@ -65,7 +65,7 @@ async def check(tasks: Sequence[Task], workers: Workers, say: Say) -> list[Contr
     return controls
 
 
-async def measure(jobs: Sequence[Job], store: Store, workers: Workers, say: Say) -> None:
+async def measure(jobs: Sequence[Job], store: ResultStore, workers: Workers, say: Say) -> None:
     left = remaining(jobs, store.rows())
     if len(left) < len(jobs):
         say(f"{len(jobs) - len(left)} of {len(jobs)} runs are in {store.folder} already.")

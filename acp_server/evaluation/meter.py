@@ -19,7 +19,7 @@ from anyio.abc import ByteStream, SocketAttribute
 from acp_server.config.models import Api
 from acp_server.core.errors import AgentError, ContextOverflow
 from acp_server.core.messages import AssistantMessage
-from acp_server.evaluation.results import Spent
+from acp_server.evaluation.results import RunUsage
 from acp_server.models.bodies import ADAPTERS
 from acp_server.models.choice import ModelChoice
 from acp_server.models.connection import Connection
@@ -102,11 +102,11 @@ class Meter:
                 tasks.cancel_scope.cancel()
             await self._upstream.aclose()
 
-    def spent(self) -> Spent:
+    def spent(self) -> RunUsage:
         """A reply that was broken off has no count from the server: its pieces stand in."""
         usages = [(each, each.draft.usage) for each in self.exchanges]
         timed = [(e, u) for e, u in usages if u.output and e.last > e.first and self._was_alone(e)]
-        return Spent(
+        return RunUsage(
             len(usages),
             sum(usage.input for _, usage in usages),
             sum(usage.output or each.pieces for each, usage in usages),

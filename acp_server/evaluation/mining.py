@@ -22,7 +22,7 @@ from acp_server.evaluation.grading import (
     run_tests,
 )
 from acp_server.evaluation.mutations import mutations_of
-from acp_server.evaluation.projects import Project, intact
+from acp_server.evaluation.projects import TaskProject, intact
 from acp_server.evaluation.tasks import Edit, Package, Repository, Task
 from acp_server.processes.git import GitError, git
 from acp_server.source import syntax
@@ -93,7 +93,7 @@ class Miner:
         self,
         name: str,
         source: Package | Repository,
-        project: Project,
+        project: TaskProject,
         edits: Sequence[Edit],
         usual: Report,
     ) -> Task | None:

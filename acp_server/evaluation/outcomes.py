@@ -1,7 +1,7 @@
 """Naming how a run ended. A run that was stopped is never counted as one that failed."""
 
 from acp_server.core.messages import AssistantMessage
-from acp_server.evaluation.driving import Turn
+from acp_server.evaluation.driving import AgentRun
 from acp_server.evaluation.grading import Grade
 from acp_server.evaluation.results import Outcome
 from acp_server.features.guards.repetition import Repetition
@@ -15,7 +15,7 @@ _STOPS: dict[str | None, Outcome] = {
 
 
 def outcome_of(
-    turn: Turn, last: AssistantMessage | None, grade: Grade | None
+    turn: AgentRun, last: AssistantMessage | None, grade: Grade | None
 ) -> tuple[Outcome, str]:
     """`last` is the model's last reply, and `grade` is None if there was no change to grade.
 
@@ -28,7 +28,7 @@ def outcome_of(
     return (grade.outcome, grade.reason) if grade else ("no_changes", "no code was changed")
 
 
-def _stopped(turn: Turn) -> tuple[Outcome, str] | None:
+def _stopped(turn: AgentRun) -> tuple[Outcome, str] | None:
     if turn.cut:
         return "timeout", turn.cut
     if turn.error:
@@ -47,7 +47,7 @@ def _stopped(turn: Turn) -> tuple[Outcome, str] | None:
 
 
 def _bad_reply(
-    turn: Turn, last: AssistantMessage | None, wrote: bool
+    turn: AgentRun, last: AssistantMessage | None, wrote: bool
 ) -> tuple[Outcome, str] | None:
     """Other agents end their turn normally after such a reply."""
     if last and _goes_in_circles(last.reasoning + last.text):

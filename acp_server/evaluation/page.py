@@ -9,7 +9,7 @@ import msgspec
 from acp_server.core.text import count, inert
 from acp_server.evaluation import figures
 from acp_server.evaluation.figures import Group
-from acp_server.evaluation.results import FINISHED, Result
+from acp_server.evaluation.results import FINISHED, RunResult
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _SPEAKERS = {
@@ -24,7 +24,7 @@ _SPEAKERS = {
 _LABELS, _AXIS, _ROW = 90, 560, 26  # The chart's measures.
 
 
-def page(results: Sequence[Result]) -> str:
+def page(results: Sequence[RunResult]) -> str:
     rows = [result.row for result in results]
     groups = figures.groups_of(rows)
     style = Path(__file__).with_name("page.css").read_text()
@@ -84,7 +84,7 @@ def _x(share: float) -> int:
     return round(_LABELS + _AXIS * share)
 
 
-def _run(result: Result) -> str:
+def _run(result: RunResult) -> str:
     row = result.row
     kind = "passed" if row.outcome == "passed" else "failed" if row.outcome in FINISHED else "cut"
     title = f"{row.task}, tier {row.tier}, {row.subject}, run {row.repeat}"

@@ -26,7 +26,7 @@ from acp_server.processes.running import Launch, ask_process, command_environmen
 _TOOL_FOLDERS = (".venv", "venv", "node_modules")
 
 
-class Project(Data):
+class TaskProject(Data):
     start: Tree  # As the agent finds it.
     reference: Tree  # The files of the reference solution.
     tools: tuple[Path, ...] = ()  # Installed environments, shown read-only.
@@ -64,21 +64,23 @@ def scratch() -> Iterator[Path]:
         yield Path(name)
 
 
-async def project_of(task: Task) -> Project:
+async def project_of(task: Task) -> TaskProject:
     if not task.source:
-        return Project({}, trees.from_texts(task.solution), await _environment(task.requirements))
+        return TaskProject(
+            {}, trees.from_texts(task.solution), await _environment(task.requirements)
+        )
     whole = await intact(task.source, task.requirements)
     start = trees.edited(whole.start, task.defect)
     reference = {name: whole.start[name] for name in task.paths}
-    return Project(start, reference, whole.tools, whole.secrets)
+    return TaskProject(start, reference, whole.tools, whole.secrets)
 
 
-async def intact(source: Package | Repository, requirements: Sequence[str] = ()) -> Project:
+async def intact(source: Package | Repository, requirements: Sequence[str] = ()) -> TaskProject:
     """The project without a defect."""
     tools = await _environment(requirements)
     if isinstance(source, Package):
         archive = io.BytesIO(await _download(source))
-        return Project(await run_sync(trees.from_archive, archive, 1), {}, tools)
+        return TaskProject(await run_sync(trees.from_archive, archive, 1), {}, tools)
     root = Path(source.path)
     if not root.is_dir():
         raise AgentError(f"The task's repository is not at {root}.")
@@ -88,7 +90,7 @@ async def intact(source: Package | Repository, requirements: Sequence[str] = ())
     history = (root / os.fsdecode(common.strip())).resolve()
     secrets = (root, history.parent if history.name == ".git" else history)
     own = tuple(root / name for name in _TOOL_FOLDERS if (root / name).is_dir())
-    return Project(await run_sync(trees.from_archive, archive), {}, own + tools, secrets)
+    return TaskProject(await run_sync(trees.from_archive, archive), {}, own + tools, secrets)
 
 
 async def _environment(requirements: Sequence[str]) -> tuple[Path, ...]:

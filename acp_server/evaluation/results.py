@@ -45,7 +45,7 @@ class Limits(Struct, frozen=True):
     context_window: int | None = None
 
 
-class Spent(Struct, frozen=True):
+class RunUsage(Struct, frozen=True):
     """As the model's server counted. The pairs are tokens and seconds, for the speeds."""
 
     requests: int = 0
@@ -78,28 +78,28 @@ class Row(Struct, frozen=True, kw_only=True):
     prompt_fits: bool = True
     tools_dropped: bool = False  # The agent sent tools, and the server takes none for the model.
     seconds: float = 0
-    spent: Spent = Spent()
+    spent: RunUsage = RunUsage()
 
 
-class Entry(Data):
+class TranscriptEntry(Data):
     """A piece of a transcript."""
 
     kind: Literal["prompt", "agent", "thought", "tool", "permission", "model", "log"]
     text: str
 
 
-class Result(Data):
+class RunResult(Data):
     row: Row
-    transcript: tuple[Entry, ...] = ()
+    transcript: tuple[TranscriptEntry, ...] = ()
     diff: str = ""
 
 
 class Transcript(Data):
     version: Literal[1]
-    entries: tuple[Entry, ...]
+    entries: tuple[TranscriptEntry, ...]
 
 
-class Store:
+class ResultStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._rows = folder / "results.jsonl"
@@ -133,7 +133,7 @@ class Store:
                 raise UsageError(f"{self._rows}, line {number}: {error}") from error
         return rows
 
-    def add(self, result: Result) -> None:
+    def add(self, result: RunResult) -> None:
         folder = self.folder / "runs" / result.row.run
         folder.mkdir(parents=True, exist_ok=True)
         transcript = msgspec.json.encode(Transcript(1, result.transcript))
@@ -144,14 +144,16 @@ class Store:
             file.flush()
             os.fsync(file.fileno())
 
-    def result(self, row: Row) -> Result:
+    def result(self, row: Row) -> RunResult:
         folder = self.folder / "runs" / row.run
         try:
             stored = msgspec.json.decode((folder / "transcript.json").read_bytes(), type=Transcript)
             changes = (folder / "changes.diff").read_bytes().decode(errors="replace")
         except (OSError, msgspec.MsgspecError) as error:
-            return Result(row, (Entry("log", f"The transcript cannot be read: {error}"),))
-        return Result(row, stored.entries, changes)
+            return RunResult(
+                row, (TranscriptEntry("log", f"The transcript cannot be read: {error}"),)
+            )
+        return RunResult(row, stored.entries, changes)
 
     def vetoes(self) -> dict[str, str]:
         """The tasks whose latest controls failed, and how."""

@@ -44,7 +44,7 @@ def _writes_patches(session: Session) -> bool:
 
 
 def _with_one_edit_tool(turn: Turn, request: Request) -> Request:
-    if turn.compact or all(tool.name != ApplyPatch.name for tool in request.tools):
+    if turn.small_window or all(tool.name != ApplyPatch.name for tool in request.tools):
         return request
     kept = (tool for tool in request.tools if tool.name not in ("edit_file", "write_file"))
     return replace(request, tools=tuple(kept))

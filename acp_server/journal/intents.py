@@ -15,7 +15,7 @@ from acp_server.journal.entries import VERSION, Edited
 from acp_server.journal.journal import Journal, unwritable
 
 
-class Intent(Data):
+class PendingEdit(Data):
     version: int
     session: str
     pid: int  # Names the process's draft of the file.
@@ -29,19 +29,19 @@ def intend(journal: Journal, edit: Edited) -> Path:
     folder = journal.folder.parents[1] if header.parent else journal.folder
     note = folder / f"{new_id('intent')}.json"
     try:
-        note.write_bytes(codec.encode(Intent(VERSION, header.id, os.getpid(), edit)))
+        note.write_bytes(codec.encode(PendingEdit(VERSION, header.id, os.getpid(), edit)))
     except OSError as error:
         note.unlink(missing_ok=True)
         raise unwritable(journal.path, error) from error
     return note
 
 
-def unsettled(journal: Journal) -> Iterator[Intent]:
+def unsettled(journal: Journal) -> Iterator[PendingEdit]:
     """Each note is deleted when the next is asked for. A torn one preceded its write."""
     for note in journal.folder.glob("intent_*.json"):
         intent = None
         with suppress(ValueError):
-            intent = codec.decode(note.read_bytes(), Intent)
+            intent = codec.decode(note.read_bytes(), PendingEdit)
         if intent:
             yield intent
         note.unlink()

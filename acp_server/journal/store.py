@@ -25,7 +25,7 @@ JOURNAL = "journal.jsonl"
 _ID = re.compile(r"[\w-]{1,100}", re.ASCII)
 
 
-class Summary(Data):
+class SessionSummary(Data):
     id: str
     cwd: str
     title: str  # Empty until the first prompt.
@@ -66,7 +66,7 @@ class Store:
         finally:
             os.close(lock)
 
-    def summaries(self, cwd: Path | None = None) -> Iterator[Summary]:
+    def summaries(self, cwd: Path | None = None) -> Iterator[SessionSummary]:
         """Newest first, without subagents' sessions. Reads only the ends of each journal."""
         wanted = cwd.resolve() if cwd else None
         is_wanted = cache(lambda place: not wanted or Path(place).resolve() == wanted)
@@ -78,7 +78,7 @@ class Store:
                 continue
             if header.parent is None and is_wanted(header.cwd):
                 updated = datetime.fromtimestamp(changed, UTC).isoformat(timespec="seconds")
-                yield Summary(name, header.cwd, title, updated, outcome)
+                yield SessionSummary(name, header.cwd, title, updated, outcome)
 
     def _journals(self) -> Iterator[tuple[float, str, int]]:
         """Each one's time, id and size."""

@@ -30,7 +30,7 @@ WINDOW_FIELDS = (
 NOT_FOR_CHAT = re.compile(r"embed|whisper|tts|dall-e|moderation|rerank|transcribe|realtime|image")
 
 
-class Facts(Data):
+class ModelFacts(Data):
     """What a server said about a model. None: it did not say."""
 
     api: Api | None = None
@@ -81,7 +81,7 @@ async def probe(connection: Connection, choice: ModelChoice) -> Served:
     return served(choice, model_id, facts)
 
 
-def served(choice: ModelChoice, model_id: str, facts: Facts) -> Served:
+def served(choice: ModelChoice, model_id: str, facts: ModelFacts) -> Served:
     """The settings beat the server's word, except that they cannot enlarge a loaded window."""
     own, preset = choice.settings, choice.server.preset
     window, source = ASSUMED_WINDOW, "assumed"
@@ -110,12 +110,12 @@ def served(choice: ModelChoice, model_id: str, facts: Facts) -> Served:
     )
 
 
-def _from_list(entry: Json) -> Facts:
+def _from_list(entry: Json) -> ModelFacts:
     if window := count(entry, "meta", "n_ctx"):  # llama.cpp
-        return Facts(window=window, local=True)
+        return ModelFacts(window=window, local=True)
     modalities = dig(entry, "architecture", "input_modalities")
     parameters = entry.get("supported_parameters")
-    return Facts(
+    return ModelFacts(
         window=next(filter(None, (count(entry, field) for field in WINDOW_FIELDS)), None),
         max_output=count(entry, "max_tokens")
         or count(entry, "top_provider", "max_completion_tokens")
@@ -127,7 +127,9 @@ def _from_list(entry: Json) -> Facts:
     )
 
 
-async def _from_engine(connection: Connection, choice: ModelChoice, model_id: str) -> Facts | None:
+async def _from_engine(
+    connection: Connection, choice: ModelChoice, model_id: str
+) -> ModelFacts | None:
     """Self-hosted engines each tell the loaded window at a path of their own."""
     answers: dict[str, Any] = {}
 
@@ -143,19 +145,21 @@ async def _from_engine(connection: Connection, choice: ModelChoice, model_id: st
     if window := count(props, "default_generation_settings", "n_ctx"):
         tools = dig(props, "chat_template_caps", "supports_tools")
         images = dig(props, "modalities", "vision")
-        return Facts(window=window, tools=tools, images=images, local=True)
+        return ModelFacts(window=window, tools=tools, images=images, local=True)
     for entry in _objects(dig(answers["/api/v0/models"], "data")):
         if entry.get("id") == model_id and "state" in entry:  # LM Studio
             window = count(entry, "loaded_context_length")
             if not window:  # It will be loaded on demand, with a window that we cannot see yet.
-                return Facts(window=SMALLEST_DEFAULT, images=entry.get("type") == "vlm")
-            return Facts(window=window, images=entry.get("type") == "vlm", local=True)
+                return ModelFacts(window=SMALLEST_DEFAULT, images=entry.get("type") == "vlm")
+            return ModelFacts(window=window, images=entry.get("type") == "vlm", local=True)
     if dig(answers["/api/version"], "version"):
         return await _from_ollama(connection, choice, model_id)
     return None
 
 
-async def _from_ollama(connection: Connection, choice: ModelChoice, model_id: str) -> Facts | None:
+async def _from_ollama(
+    connection: Connection, choice: ModelChoice, model_id: str
+) -> ModelFacts | None:
     shown = await _optional(connection, "/api/show", {"model": model_id})
     if not isinstance(shown, dict):
         return None
@@ -165,7 +169,7 @@ async def _from_ollama(connection: Connection, choice: ModelChoice, model_id: st
     own = re.search(r"^num_ctx\s+(\d+)", str(shown.get("parameters")), re.M)
     architecture = dig(shown, "model_info", "general.architecture")
     largest = count(shown, "model_info", f"{architecture}.context_length")
-    facts = Facts(api="ollama", local=True)
+    facts = ModelFacts(api="ollama", local=True)
     if isinstance(able := shown.get("capabilities"), list):
         facts = replace(facts, tools="tools" in able, images="vision" in able)
     if choice.server.api not in (None, "ollama"):  # Its other APIs cannot set the window.

@@ -15,7 +15,7 @@ from acp_server.models.choice import DEFAULT, ModelChoice
 from acp_server.models.connection import Connection
 from acp_server.models.failures import Rejected, Transient
 from acp_server.models.prices import cost, estimate
-from acp_server.models.probe import Facts, probe, served
+from acp_server.models.probe import ModelFacts, probe, served
 from acp_server.models.stream import read_reply
 from acp_server.models.wire import Draft, Json
 
@@ -29,7 +29,7 @@ class RemoteModel:
     def __init__(self, choice: ModelChoice, connection: Connection) -> None:
         self._choice = choice
         self._connection = connection
-        self._served = served(choice, choice.id, Facts())
+        self._served = served(choice, choice.id, ModelFacts())
         self._probed = False
         self._last = Usage()  # Of the latest whole reply, as the server gave it.
         self._probing = anyio.Lock()

@@ -14,7 +14,7 @@ from acp_server.core.messages import Data
 INTERVAL = 0.2  # Seconds between two counts.
 
 
-class Limits(Data):
+class ProcessLimits(Data):
     processes: int
     memory_mb: int
 
@@ -22,7 +22,7 @@ class Limits(Data):
 class Watch:
     """Within the block, kills a process and its descendants if they pass a limit."""
 
-    def __init__(self, pid: int, limits: Limits | None) -> None:
+    def __init__(self, pid: int, limits: ProcessLimits | None) -> None:
         self.excess = ""
         self._pid = pid
         self._limits = limits
@@ -35,7 +35,7 @@ class Watch:
     def __exit__(self, *_: object) -> None:
         self._over.set()
 
-    def _watch(self, limits: Limits) -> None:
+    def _watch(self, limits: ProcessLimits) -> None:
         while not self.excess and not self._over.wait(INTERVAL):
             family, megabytes = _census(self._pid)
             if len(family) > limits.processes:

@@ -28,7 +28,7 @@ from msgspec import field
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
 from acp_server.processes import reaper
-from acp_server.processes.limits import Limits, Watch
+from acp_server.processes.limits import ProcessLimits, Watch
 
 OnOutput = Callable[[str], Awaitable[None]]
 
@@ -72,7 +72,7 @@ class Launch(Data):
     cwd: Path
     env: dict[str, str]
     files: dict[str, bytes] = field(default_factory=dict)
-    limits: Limits | None = None  # Watched by `run_process`.
+    limits: ProcessLimits | None = None  # Watched by `run_process`.
     confined: bool = False  # It runs in the sandbox.
 
 

@@ -13,7 +13,7 @@ from acp_server.config.grants import project_id
 from acp_server.config.settings import SandboxSettings
 from acp_server.core.errors import ToolError
 from acp_server.core.places import within
-from acp_server.processes.limits import Limits
+from acp_server.processes.limits import ProcessLimits
 from acp_server.processes.running import Launch, shell_launch
 from acp_server.sandbox import bubblewrap, places
 from acp_server.sandbox.bounds import Bounds
@@ -117,9 +117,9 @@ class Sandbox:
             self._temp = tempfile.TemporaryDirectory(prefix="acp-", ignore_cleanup_errors=True)
         return Path(self._temp.name).resolve()
 
-    def _limits(self) -> Limits:
+    def _limits(self) -> ProcessLimits:
         installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
-        return Limits(
+        return ProcessLimits(
             self.settings.max_processes, self.settings.max_memory_mb or installed * 3 // 4
         )
 

@@ -12,7 +12,7 @@ from anyio.to_thread import run_sync
 
 from acp_server.config.extensions.catalog import Catalog, Skipped
 from acp_server.config.extensions.loading import load_catalog
-from acp_server.config.extensions.reading import Reading
+from acp_server.config.extensions.reading import CatalogReader
 from acp_server.config.settings import Settings
 from acp_server.core.effects import Read
 from acp_server.core.errors import UsageError
@@ -44,9 +44,11 @@ class Extensions:
         self._loaded_with: Settings | None = None
         self._files: dict[Path, bool] = {}  # Those met in the last load, and whether withheld.
 
-    def reading(self) -> Reading:
+    def reading(self) -> CatalogReader:
         session, policy = self._session, self._session.policy()
-        return Reading(session.project, session.trust.grants, lambda path: withholds(policy, path))
+        return CatalogReader(
+            session.project, session.trust.grants, lambda path: withholds(policy, path)
+        )
 
     async def reload(self) -> None:
         async with self._loading:

@@ -225,7 +225,7 @@ class Session:
             journal, user, self.workspace, self.settings, parts, tools, self.mode, self.model.open
         )
 
-    async def look(self) -> Turn:
+    async def preview_turn(self) -> Turn:
         """For a slash command that needs the model or the prompt, whether or not a turn runs."""
         turn = self.new_turn()
         await turn.connect()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from acp_server.config.grants import Grants, Want, load_grants, update_grants
+from acp_server.config.grants import Grants, TrustRequest, load_grants, update_grants
 from acp_server.core.messages import Data
 from acp_server.core.questions import Option, Question
 from acp_server.core.text import code, fenced, inert
@@ -36,12 +36,12 @@ class Trust:
     def __init__(self, session: "Session") -> None:
         self._session = session
         # Called as each turn starts, so that all that the project wants is in one prompt.
-        self.sources: list[Callable[[], Iterable[Want]]] = []
+        self.sources: list[Callable[[], Iterable[TrustRequest]]] = []
 
-    def grants(self, want: Want) -> bool:
+    def grants(self, want: TrustRequest) -> bool:
         return self.answer(want) is True
 
-    def answer(self, want: Want) -> bool | None:
+    def answer(self, want: TrustRequest) -> bool | None:
         """None if the user has yet to be asked."""
         session = self._session
         if session.parent:
@@ -52,7 +52,7 @@ class Trust:
         declined = False if stored.declined.get(want.key) == want.digest else None
         return self._answers().get(want.digest, declined)
 
-    def wants(self) -> list[Want]:
+    def wants(self) -> list[TrustRequest]:
         return [want for source in self.sources for want in source() if want.lines]
 
     async def settle(self) -> None:
@@ -60,7 +60,7 @@ class Trust:
         if not self._session.parent:
             await self.ask(*self.wants())
 
-    async def ask(self, *wants: Want) -> bool:
+    async def ask(self, *wants: TrustRequest) -> bool:
         """Whether all are granted, asking first about those that have no answer."""
         if parent := self._session.parent:
             return await parent.trust.ask(*wants)
@@ -85,7 +85,7 @@ class Trust:
     def _keep(self, answers: dict[str, bool]) -> None:
         self._session.journal.keep(SessionTrust(answers), lasting=True)
 
-    def _question(self, wants: Sequence[Want]) -> Question:
+    def _question(self, wants: Sequence[TrustRequest]) -> Question:
         label = self._session.workspace.label
         text = "\n\n".join(
             f"It wants {want.kind}, in {code(inert(label(want.source)))}:\n\n"
@@ -99,7 +99,7 @@ class Trust:
         return Question(about, _OPTIONS, "None of this applies until you agree.")
 
 
-def _with_answer(grants: Grants, wants: Sequence[Want], trusted: bool) -> Grants:
+def _with_answer(grants: Grants, wants: Sequence[TrustRequest], trusted: bool) -> Grants:
     digests = {want.key: want.digest for want in wants}
     if trusted:
         return replace(grants, trusted=grants.trusted | digests)

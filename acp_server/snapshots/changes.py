@@ -43,7 +43,7 @@ def unseen(writes: Iterable[Write]) -> str:
 
 
 @dataclass
-class Ledger:
+class ChangeLog:
     """Reads a session's records as versions of files."""
 
     journal: Journal

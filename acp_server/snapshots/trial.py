@@ -25,7 +25,7 @@ from acp_server.snapshots import Difference, Entry, Snapshot, Snapshots, Unavail
 from acp_server.snapshots.blobs import place
 from acp_server.snapshots.shadow import Shadow
 from acp_server.snapshots.store import try_lock
-from acp_server.snapshots.trial_files import Borrower, forget_bytecode, remove
+from acp_server.snapshots.trial_files import IgnoredFileLinker, forget_bytecode, remove
 
 _HOOK = Path(__file__).with_name("trial_imports.py")
 
@@ -40,7 +40,7 @@ class Trial:
         self._snapshots = snapshots
         self._start = start
         self._shadow = Shadow(snapshots.shadow.folder, self.folder, home / ".index")
-        self._borrower = Borrower(self.root, self.folder, self._origin)
+        self._borrower = IgnoredFileLinker(self.root, self.folder, self._origin)
 
     @property
     def place(self) -> Path:

@@ -19,7 +19,7 @@ COPIED_BYTES = 50_000_000
 _NODE_CACHES = (".cache", ".vite", ".vite-temp", ".vitest")
 
 
-class Borrower:
+class IgnoredFileLinker:
     """Links lead to `origin`, where a command in the trial finds the workspace `root`."""
 
     def __init__(self, root: Path, folder: Path, origin: Path) -> None:

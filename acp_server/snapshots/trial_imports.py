@@ -13,7 +13,7 @@ from importlib.util import module_from_spec, spec_from_file_location
 from typing import Any
 
 
-class Redirect:
+class ImportRedirect:
     def __init__(self, root: str, folder: str) -> None:
         self._root = root + os.sep
         self._folder = folder + os.sep
@@ -47,7 +47,7 @@ class Redirect:
 
 def _install() -> None:
     folder = os.environ["ACP_TRIAL_FOLDER"]
-    redirect = Redirect(os.environ["ACP_TRIAL_ROOT"], folder)
+    redirect = ImportRedirect(os.environ["ACP_TRIAL_ROOT"], folder)
     sys.path[:] = [redirect.moved(entry) for entry in sys.path]
     sys.meta_path.insert(0, redirect)
     open(os.path.join(folder, ".acp-agent-redirected.tmp"), "w").close()

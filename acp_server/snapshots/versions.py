@@ -1,6 +1,6 @@
 """Versions of one file, and carrying a change from one pair of them over to a third.
 
-Invariant: `carry` keeps all that the third version has of its own, or it raises `Collision`.
+Invariant: `reapply` keeps all that the third version has of its own, or it raises `Collision`.
 """
 
 from acp_server.core.files import Kind
@@ -51,13 +51,13 @@ def forced(steps: list[Step], present: Version | None) -> Version | None:
     """Carry each step. Where one collides, its result takes the place of what is there."""
     for step in steps:
         try:
-            present = carry(step, present)
+            present = reapply(step, present)
         except Collision:
             present = step.after
     return present
 
 
-def carry(step: Step, present: Version | None) -> Version | None:
+def reapply(step: Step, present: Version | None) -> Version | None:
     """What the step makes of `present`, which may not be the version that it started from."""
     before, after = step.before, step.after
     if same(present, before):

@@ -31,7 +31,7 @@ _CLASSES = {"class_definition", "class_declaration", "abstract_class_declaration
 _STRINGS = {"string", "template_string"}
 
 
-class Line(Data):
+class SourceLine(Data):
     number: int  # In the file, from 1.
     raw: str
     text: str  # Without the function's own indentation.
@@ -50,7 +50,7 @@ class Function(Data):
     start: int  # In bytes of UTF-8.
     end: int
     indent: str
-    lines: tuple[Line, ...]
+    lines: tuple[SourceLine, ...]
 
     @property
     def first(self) -> int:
@@ -65,7 +65,7 @@ class Function(Data):
         return f"{self.owner}.{self.name}" if self.owner else self.name
 
     @property
-    def shown(self) -> list[Line]:
+    def shown(self) -> list[SourceLine]:
         """Without blank lines or the docstring, which a model would spend its time copying."""
         return [line for line in self.lines if line.tokens or (line.text and not line.in_docstring)]
 
@@ -126,7 +126,7 @@ def _function(
     return Function(path, language, name, owner, node.start_byte, node.end_byte, indent, lines)
 
 
-def _lines(node: "Node", indent: str, docstring: range) -> Iterator[Line]:
+def _lines(node: "Node", indent: str, docstring: range) -> Iterator[SourceLine]:
     tokens: dict[int, list[str]] = {}
     in_string: set[int] = set()
     waiting = [node]
@@ -146,7 +146,7 @@ def _lines(node: "Node", indent: str, docstring: range) -> Iterator[Line]:
     for row, raw in enumerate(syntax.text_of(node).split("\n"), node.start_point[0]):
         text = raw if row in in_string else raw.removeprefix(indent).rstrip()
         own = () if row in docstring else tuple(tokens.get(row, ()))
-        yield Line(row + 1, raw, text, own, row in in_string, row in docstring)
+        yield SourceLine(row + 1, raw, text, own, row in in_string, row in docstring)
 
 
 def _docstring_rows(node: "Node") -> range:

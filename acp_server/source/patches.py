@@ -22,7 +22,7 @@ _LINE_RANGES = re.compile(r"^-\d+(,\d+)? \+\d+(,\d+)? @@")  # A unified diff's h
 
 
 @dataclass
-class Hunk:
+class PatchHunk:
     anchors: list[str] = field(default_factory=list)  # Lines that stand somewhere above it.
     old: list[str] = field(default_factory=list)
     new: list[str] = field(default_factory=list)
@@ -34,7 +34,7 @@ class FilePatch:
     action: str  # "Add", "Update" or "Delete".
     path: str
     moved_to: str | None = None
-    hunks: list[Hunk] = field(default_factory=list)
+    hunks: list[PatchHunk] = field(default_factory=list)
 
     @property
     def added_text(self) -> str:
@@ -79,7 +79,7 @@ def _take_line(files: list[FilePatch], line: str, number: int) -> None:
         raise _malformed(f"Line {number} belongs to no added or updated file")
     file, sign = files[-1], line[:1]
     if not file.hunks or (sign == "@" and (file.hunks[-1].old or file.hunks[-1].new)):
-        file.hunks.append(Hunk())
+        file.hunks.append(PatchHunk())
     hunk = file.hunks[-1]
     if line.rstrip() == "*** End of File":
         hunk.at_end = True
@@ -98,7 +98,7 @@ def _malformed(problem: str) -> ToolError:
     return ToolError("bad_arguments", f"{problem}. Nothing was changed. The form is:\n{FORMAT}")
 
 
-def patched(text: str, hunks: Sequence[Hunk], label: str) -> str:
+def patched(text: str, hunks: Sequence[PatchHunk], label: str) -> str:
     """The file keeps its last line end, or its lack of one."""
     lines = text.removesuffix("\n").split("\n") if text else []
     result: list[str] = []
@@ -114,7 +114,7 @@ def patched(text: str, hunks: Sequence[Hunk], label: str) -> str:
     return "\n".join(result) + ("\n" if result and text[-1:] in ("", "\n") else "")
 
 
-def _only_place(lines: list[str], hunks: Sequence[Hunk], after: int, name: str) -> int:
+def _only_place(lines: list[str], hunks: Sequence[PatchHunk], after: int, name: str) -> int:
     """Where the first hunk goes. An anchor, or the hunks that must follow, may single it out."""
     hunk = hunks[0]
     places = list(islice(_places(lines, hunk, after), 2))
@@ -132,7 +132,7 @@ def _only_place(lines: list[str], hunks: Sequence[Hunk], after: int, name: str) 
     return places[0]
 
 
-def _all_fit(lines: list[str], hunks: Sequence[Hunk], after: int) -> bool:
+def _all_fit(lines: list[str], hunks: Sequence[PatchHunk], after: int) -> bool:
     for hunk in hunks:
         if (start := next(_places(lines, hunk, after), None)) is None:
             return False
@@ -140,7 +140,7 @@ def _all_fit(lines: list[str], hunks: Sequence[Hunk], after: int) -> bool:
     return True
 
 
-def _places(lines: list[str], hunk: Hunk, after: int) -> Iterator[int]:
+def _places(lines: list[str], hunk: PatchHunk, after: int) -> Iterator[int]:
     """The exact matches in order; failing those, the ones that differ only in outer spaces."""
     below, height = _below_anchors(lines, hunk, after), len(hunk.old)
     if not hunk.old:
@@ -164,7 +164,7 @@ def _places(lines: list[str], hunk: Hunk, after: int) -> Iterator[int]:
             return
 
 
-def _below_anchors(lines: list[str], hunk: Hunk, after: int) -> int | None:
+def _below_anchors(lines: list[str], hunk: PatchHunk, after: int) -> int | None:
     """None without anchors, or if one is not there: models repeat an anchor already passed."""
     for anchor in hunk.anchors:
         rest = range(after, len(lines))

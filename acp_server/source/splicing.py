@@ -12,7 +12,7 @@ from difflib import SequenceMatcher
 from msgspec.structs import replace
 
 from acp_server.core.messages import Data
-from acp_server.source.functions import Function, Line, functions_in
+from acp_server.source.functions import Function, SourceLine, functions_in
 from acp_server.source.syntax_errors import added_error
 
 _BLOCK = re.compile(
@@ -45,7 +45,7 @@ def with_function(source: str, old: Function, reply: str) -> Sample | Dropped:
     return result
 
 
-def with_line(source: str, old: Function, wrong: Line, reply: str) -> Sample | Dropped:
+def with_line(source: str, old: Function, wrong: SourceLine, reply: str) -> Sample | Dropped:
     """The reply is one line to stand in for `wrong`, or else a whole function after all."""
     if (whole := with_function(source, old, reply)) != NO_CODE:
         return whole
@@ -114,7 +114,7 @@ def _indented_like(old: Function, new: Function) -> Function:
     if not ours or not theirs or ours == theirs:
         return new
 
-    def reindented(line: Line) -> Line:
+    def reindented(line: SourceLine) -> SourceLine:
         steps, rest = divmod(_depth(line), len(theirs))
         return replace(line, text=ours * steps + " " * rest + line.text.lstrip())
 
@@ -126,11 +126,11 @@ def _step(function: Function) -> str:
     return min(filter(None, margins), key=len, default="")
 
 
-def _depth(line: Line) -> int:
+def _depth(line: SourceLine) -> int:
     return 0 if line.in_string else len(line.text) - len(line.text.lstrip())
 
 
-def _placed(line: Line, old: Function, is_first: bool) -> str:
+def _placed(line: SourceLine, old: Function, is_first: bool) -> str:
     return line.text if line.in_string or is_first else old.indent + line.text
 
 

@@ -16,16 +16,16 @@ from acp_server.acp.rpc import RpcError
 from acp_server.config import paths
 from acp_server.core.errors import AgentError
 from acp_server.terminal.client import Client
-from acp_server.terminal.commands import Commands
+from acp_server.terminal.commands import TerminalCommands
 from acp_server.terminal.composer import Composer
 from acp_server.terminal.conversation import Note
-from acp_server.terminal.history import History
+from acp_server.terminal.history import PromptHistory
 from acp_server.terminal.markup import plain, single
 from acp_server.terminal.mentions import Suggestion, suggest
 from acp_server.terminal.outside_editor import edited
 from acp_server.terminal.question_panel import QuestionPanel
 from acp_server.terminal.status import plan_view, status_line
-from acp_server.terminal.transcript import Transcript
+from acp_server.terminal.transcript import TranscriptView
 from acp_server.workspace.listing import find_files
 
 log = logging.getLogger(__name__)
@@ -63,11 +63,11 @@ class TerminalApp(App[None]):
         super().__init__(ansi_color=True)
         self.theme = "ansi-dark"
         self.client = client
-        self.transcript = Transcript(client)
-        self.composer = Composer(History(client.cwd), self._suggest)
+        self.transcript = TranscriptView(client)
+        self.composer = Composer(PromptHistory(client.cwd), self._suggest)
         self.panel: QuestionPanel | None = None
         self._first = first
-        self._slash = Commands(self, client)
+        self._slash = TerminalCommands(self, client)
         self._plan, self._activity = Static(id="plan"), Static(id="activity")
         self._status = Static(id="status")
         self._files: list[str] = []

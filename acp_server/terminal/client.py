@@ -10,9 +10,9 @@ import anyio
 from acp_server import __version__
 from acp_server.acp import rpc
 from acp_server.acp.client import spawn_agent
-from acp_server.acp.rpc import Connection, Json, RpcError
+from acp_server.acp.rpc import Json, RpcConnection, RpcError
 from acp_server.processes.running import Launch
-from acp_server.terminal.conversation import Conversation, Entry, Judged, Note, Said
+from acp_server.terminal.conversation import Conversation, ConversationEntry, Judged, Note, Said
 from acp_server.terminal.mentions import prompt_blocks
 from acp_server.terminal.questions import Asked
 
@@ -29,7 +29,7 @@ HELLO = {
 
 
 class Client:
-    connection: Connection
+    connection: RpcConnection
 
     def __init__(self, cwd: Path) -> None:
         self.cwd = cwd
@@ -45,7 +45,7 @@ class Client:
     def busy(self) -> bool:
         return bool(self._prompts or self._resumed or self.questions)
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: ConversationEntry) -> None:
         self.conversation.add(entry)
         self.on_change()
 

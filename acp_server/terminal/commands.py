@@ -13,7 +13,7 @@ from acp_server.core.text import code, literal, one_line
 from acp_server.terminal.client import Client
 from acp_server.terminal.conversation import Note, Said
 from acp_server.terminal.export import export
-from acp_server.terminal.picker import Item, Picker
+from acp_server.terminal.picker import Picker, PickerItem
 
 OWN = {
     "new": "Start a new session",
@@ -39,7 +39,7 @@ KEYS = {
 }
 
 
-class Commands:
+class TerminalCommands:
     def __init__(self, app: App[Any], client: Client) -> None:
         self._app, self._client = app, client
 
@@ -98,7 +98,9 @@ class Commands:
         await self._client.open(session_id)
 
     async def _pick(self, option: Json) -> None:
-        items = [Item(o["value"], o["name"], o.get("description", "")) for o in option["options"]]
+        items = [
+            PickerItem(o["value"], o["name"], o.get("description", "")) for o in option["options"]
+        ]
         picker = Picker(option["name"], items, option["currentValue"])
         if value := await self._app.push_screen_wait(picker):
             await self._client.pick(option["id"], value)
@@ -121,6 +123,6 @@ def _table(heading: str, actions: dict[str, str]) -> str:
     return "\n".join(f"| {a} | {b} |" for a, b in [(heading, "Action"), ("-", "-"), *rows])
 
 
-def _session_item(session: Json) -> Item:
+def _session_item(session: Json) -> PickerItem:
     when = datetime.fromisoformat(session["updatedAt"]).astimezone()
-    return Item(session["sessionId"], one_line(session["title"], 50), f"{when:%b %d %H:%M}")
+    return PickerItem(session["sessionId"], one_line(session["title"], 50), f"{when:%b %d %H:%M}")

@@ -8,7 +8,7 @@ from textual.message import Message
 from textual.widgets import OptionList, TextArea
 
 from acp_server.core.text import inert
-from acp_server.terminal.history import History
+from acp_server.terminal.history import PromptHistory
 from acp_server.terminal.markup import single
 from acp_server.terminal.mentions import Suggestion
 
@@ -30,7 +30,7 @@ class Composer(TextArea):
     class Sent(Message):
         text: str
 
-    def __init__(self, history: History, suggest: Callable[[str], list[Suggestion]]) -> None:
+    def __init__(self, history: PromptHistory, suggest: Callable[[str], list[Suggestion]]) -> None:
         super().__init__(highlight_cursor_line=False)
         self.cursor_blink = False
         self.menu = Menu(id="suggestions")

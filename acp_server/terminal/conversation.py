@@ -19,25 +19,25 @@ _SPEAKERS = {
 
 
 @dataclass(eq=False, kw_only=True)
-class Entry:
+class ConversationEntry:
     version: int = 0  # Grows with each change, so that a drawing knows when it is stale.
 
 
 @dataclass(eq=False)
-class Said(Entry):
+class Said(ConversationEntry):
     speaker: str
     text: str
     message_id: str = ""
 
 
 @dataclass(eq=False)
-class Note(Entry):
+class Note(ConversationEntry):
     text: str
     severity: str = "info"
 
 
 @dataclass(eq=False)
-class Call(Entry):
+class CallEntry(ConversationEntry):
     title: str = ""
     status: str = "pending"
     command: str = ""
@@ -47,18 +47,18 @@ class Call(Entry):
 
 
 @dataclass(eq=False)
-class Judged(Entry):
+class Judged(ConversationEntry):
     verdict: Verdict
 
 
 @dataclass(eq=False)
-class Welcome(Entry):
+class Welcome(ConversationEntry):
     pass
 
 
 @dataclass
 class Conversation:
-    entries: list[Entry] = field(default_factory=lambda: [Welcome()])
+    entries: list[ConversationEntry] = field(default_factory=lambda: [Welcome()])
     title: str = ""
     plan: list[Json] = field(default_factory=list)
     usage: Json = field(default_factory=dict)
@@ -66,9 +66,9 @@ class Conversation:
     commands: list[Json] = field(default_factory=list)
     options: dict[str, Json] = field(default_factory=dict)
     undoable: Judged | None = None  # A verdict on changed files, until the user moves on.
-    _calls: dict[str, Call] = field(default_factory=dict)
+    _calls: dict[str, CallEntry] = field(default_factory=dict)
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: ConversationEntry) -> None:
         self.entries.append(entry)
         match entry:
             case Judged(verdict):
@@ -118,7 +118,7 @@ class Conversation:
     def _call(self, update: Json, meta: Json) -> None:
         call = self._calls.get(update["toolCallId"])
         if call is None:
-            call = self._calls[update["toolCallId"]] = Call()
+            call = self._calls[update["toolCallId"]] = CallEntry()
             self.add(call)
         call.version += 1
         call.title = update.get("title", call.title)

@@ -11,7 +11,7 @@ from rich.text import Text
 from acp_server import __version__
 from acp_server.core.text import count
 from acp_server.core.verdict import Verdict
-from acp_server.terminal.conversation import Call, Entry, Judged, Note, Said
+from acp_server.terminal.conversation import CallEntry, ConversationEntry, Judged, Note, Said
 from acp_server.terminal.hunks import hunks_of
 from acp_server.terminal.markup import Hanging, Prose, diff_rows, highlighted, plain, single
 from acp_server.verify.wording import verdict_message
@@ -33,7 +33,7 @@ _OUTCOMES = {
 }
 
 
-def draw(entry: Entry, cwd: Path, unfolded: bool, undoable: bool) -> RenderableType:
+def draw(entry: ConversationEntry, cwd: Path, unfolded: bool, undoable: bool) -> RenderableType:
     match entry:
         case Said("user", text):
             return Hanging("> ", "bold cyan", plain(text, "bold"))
@@ -47,7 +47,7 @@ def draw(entry: Entry, cwd: Path, unfolded: bool, undoable: bool) -> RenderableT
         case Note(text, severity):
             mark, style = _NOTES[severity]
             return Hanging(mark, style, plain(text, style))
-        case Call():
+        case CallEntry():
             return Hanging(*_STATUSES[entry.status], Group(*_call(entry, unfolded)))
         case Judged(verdict):
             return _card(verdict, undoable)
@@ -66,7 +66,7 @@ def _welcome(cwd: Path) -> RenderableType:
     )
 
 
-def _call(call: Call, unfolded: bool) -> Iterator[RenderableType]:
+def _call(call: CallEntry, unfolded: bool) -> Iterator[RenderableType]:
     output = call.output.strip("\n").split("\n") if call.output.strip() else []
     ended_well = call.status == "completed" and not call.exit_code
     shown = (

@@ -6,7 +6,14 @@ from pathlib import Path
 
 from acp_server.core.errors import UsageError
 from acp_server.core.text import code, fenced, inert, literal
-from acp_server.terminal.conversation import Call, Conversation, Entry, Judged, Note, Said
+from acp_server.terminal.conversation import (
+    CallEntry,
+    Conversation,
+    ConversationEntry,
+    Judged,
+    Note,
+    Said,
+)
 from acp_server.verify.wording import verdict_message
 
 
@@ -20,7 +27,7 @@ def export(conversation: Conversation, cwd: Path, path: Path) -> None:
         raise UsageError(f"Cannot write {path}: {error.strerror}. Use /export FILE.") from error
 
 
-def _parts(entry: Entry, cwd: Path) -> Iterator[str]:
+def _parts(entry: ConversationEntry, cwd: Path) -> Iterator[str]:
     match entry:
         case Said("user", text):
             yield from ("## You", text, "## Agent")
@@ -32,7 +39,7 @@ def _parts(entry: Entry, cwd: Path) -> Iterator[str]:
             yield f"> {literal(text)}"
         case Judged(verdict):
             yield verdict_message(verdict)
-        case Call():
+        case CallEntry():
             yield f"{code(entry.title)} ({entry.status.replace('_', ' ')})"
             yield from (fenced(c.diff(os.path.relpath(c.path, cwd)), "diff") for c in entry.changes)
             if entry.output:

@@ -12,7 +12,7 @@ VERSION = 1
 RECALLED = 500
 
 
-class History:
+class PromptHistory:
     """One JSON line for each prompt. It is a convenience, so a file that fails is passed over."""
 
     def __init__(self, cwd: Path) -> None:

@@ -10,31 +10,31 @@ from acp_server.core.effects import Change, split_lines
 CONTEXT = 2
 
 
-class Row(NamedTuple):
+class DiffRow(NamedTuple):
     sign: str  # "+", "-" or " ".
     number: int
     text: str
 
 
-class Hunk(NamedTuple):
+class DiffHunk(NamedTuple):
     start: int  # The lines that it covers in the text before, from 0.
     end: int
-    rows: tuple[Row, ...]
+    rows: tuple[DiffRow, ...]
 
 
 @lru_cache(maxsize=32)
-def hunks_of(change: Change) -> tuple[Hunk, ...]:
+def hunks_of(change: Change) -> tuple[DiffHunk, ...]:
     old, new = split_lines(change.before or ""), split_lines(change.after or "")
 
-    def rows(group: Sequence[tuple[str, int, int, int, int]]) -> Iterator[Row]:
+    def rows(group: Sequence[tuple[str, int, int, int, int]]) -> Iterator[DiffRow]:
         for kind, old_start, old_end, new_start, new_end in group:
             if kind != "equal":
-                yield from (Row("-", n + 1, old[n]) for n in range(old_start, old_end))
+                yield from (DiffRow("-", n + 1, old[n]) for n in range(old_start, old_end))
             sign = " " if kind == "equal" else "+"
-            yield from (Row(sign, n + 1, new[n]) for n in range(new_start, new_end))
+            yield from (DiffRow(sign, n + 1, new[n]) for n in range(new_start, new_end))
 
     groups = difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT)
-    return tuple(Hunk(group[0][1], group[-1][2], tuple(rows(group))) for group in groups)
+    return tuple(DiffHunk(group[0][1], group[-1][2], tuple(rows(group))) for group in groups)
 
 
 def with_hunks(change: Change, taken: Collection[int]) -> str:

@@ -17,7 +17,7 @@ from rich.text import Text
 from rich.theme import Theme
 
 from acp_server.core.text import inert
-from acp_server.terminal.hunks import Hunk
+from acp_server.terminal.hunks import DiffHunk
 
 # The terminal's own sixteen colours, which suit its background whether that is dark or light.
 _THEME = Theme(
@@ -90,7 +90,7 @@ class Hanging(Lined):
         return [[indent if index else mark, *line] for index, line in enumerate(body)]
 
 
-def diff_rows(hunks: Iterable[Hunk]) -> Iterator[RenderableType]:
+def diff_rows(hunks: Iterable[DiffHunk]) -> Iterator[RenderableType]:
     for index, hunk in enumerate(hunks):
         if index:
             yield Text("   ⋮", "dim")

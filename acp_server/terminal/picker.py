@@ -12,14 +12,14 @@ from acp_server.terminal.composer import Menu
 from acp_server.terminal.markup import single
 
 
-class Item(NamedTuple):
+class PickerItem(NamedTuple):
     value: str
     name: str
     about: str = ""
 
 
 class Picker(ModalScreen[str | None]):
-    def __init__(self, title: str, items: list[Item], current: str) -> None:
+    def __init__(self, title: str, items: list[PickerItem], current: str) -> None:
         super().__init__()
         self._heading, self._items, self._current = title, items, current
         self._matching = items

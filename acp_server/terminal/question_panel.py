@@ -14,7 +14,7 @@ from acp_server.core.errors import AgentError
 from acp_server.terminal.hunks import hunks_of, with_hunks
 from acp_server.terminal.markup import Hanging, Prose, diff_rows, highlighted, plain, single
 from acp_server.terminal.outside_editor import edited
-from acp_server.terminal.questions import Asked, Choice
+from acp_server.terminal.questions import AnswerChoice, Asked
 
 FRAME, TALK = 2, 3  # Rows: the border, and what stays in view of the conversation if there is room.
 USEFUL_BODY = 8
@@ -126,7 +126,7 @@ class QuestionPanel(Vertical, can_focus=True):
             actions["e"] = ("edit", self._edit)
         return actions
 
-    def _choose(self, choice: Choice) -> None:
+    def _choose(self, choice: AnswerChoice) -> None:
         change = self._change
         amended = change.after if change and change != self.asked.changes[0] else None
         self.asked.choose(choice, amended)

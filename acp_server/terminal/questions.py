@@ -14,7 +14,7 @@ _LETTERS = {"allow_once": "y", "allow_always": "a", "reject_once": "n"}
 
 
 @dataclass(frozen=True)
-class Choice:
+class AnswerChoice:
     id: str
     label: str
     letter: str = ""  # Only the first option of each kind has one.
@@ -23,7 +23,7 @@ class Choice:
 @dataclass(eq=False)
 class Asked:
     title: str
-    choices: list[Choice]
+    choices: list[AnswerChoice]
     words: list[str]  # Markdown.
     command: str = ""
     changes: tuple[Change, ...] = ()
@@ -35,7 +35,7 @@ class Asked:
     def permission(cls, params: Json) -> Self:
         call, letters = params["toolCall"], dict(_LETTERS)
         choices = [
-            Choice(option["optionId"], option["name"], letters.pop(option["kind"], ""))
+            AnswerChoice(option["optionId"], option["name"], letters.pop(option["kind"], ""))
             for option in params["options"]
         ]
         command = call.get("rawInput", {}).get("command", "")
@@ -46,13 +46,13 @@ class Asked:
     @classmethod
     def form(cls, params: Json) -> Self:
         labels = params["requestedSchema"]["properties"].get("choice", {}).get("enum", [])
-        choices = [Choice(label, label) for label in labels]
+        choices = [AnswerChoice(label, label) for label in labels]
         return cls("A question for you", choices, [params["message"]], is_form=True)
 
-    def with_letter(self, letter: str) -> Choice | None:
+    def with_letter(self, letter: str) -> AnswerChoice | None:
         return next((choice for choice in self.choices if choice.letter == letter), None)
 
-    def choose(self, choice: Choice, amended: str | None = None, feedback: str = "") -> None:
+    def choose(self, choice: AnswerChoice, amended: str | None = None, feedback: str = "") -> None:
         if self.is_form:
             return self._settle({"action": "accept", "content": {"choice": choice.id}})
         meta = {} if amended is None else {"acp-agent/amended": amended}

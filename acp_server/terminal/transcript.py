@@ -12,7 +12,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from acp_server.terminal.client import Client
-from acp_server.terminal.conversation import Call, Entry
+from acp_server.terminal.conversation import CallEntry, ConversationEntry
 from acp_server.terminal.drawing import draw
 from acp_server.terminal.markup import to_lines
 
@@ -22,15 +22,15 @@ DRAWINGS_KEPT = 300
 Place = tuple[int, int]
 
 
-class Transcript(Widget):
+class TranscriptView(Widget):
     def __init__(self, client: Client) -> None:
         super().__init__()
         self._client = client
         self._conversation = client.conversation
         self._top: Place | None = None  # None: it follows the end.
         self._unfolded = False
-        self._toggled: set[Entry] = set()
-        self._drawings: dict[Entry, tuple[object, list[Strip]]] = {}
+        self._toggled: set[ConversationEntry] = set()
+        self._drawings: dict[ConversationEntry, tuple[object, list[Strip]]] = {}
         self._view: list[tuple[int, Strip]] = []
 
     @property
@@ -121,7 +121,9 @@ class Transcript(Widget):
         drawing = self._drawings.pop(entry, None)
         if not drawing or drawing[0] != state:
             lines = to_lines(draw(entry, self._client.cwd, unfolded, undoable), self.size.width)
-            joined = not index or (isinstance(entry, Call) and isinstance(entries[index - 1], Call))
+            joined = not index or (
+                isinstance(entry, CallEntry) and isinstance(entries[index - 1], CallEntry)
+            )
             drawing = state, list(map(Strip, lines if joined else [[], *lines]))
         self._drawings[entry] = drawing
         if len(self._drawings) > DRAWINGS_KEPT:

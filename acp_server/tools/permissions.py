@@ -35,7 +35,7 @@ class Permissions:
             for effect in named
         )
 
-    async def clear(self, call: Call) -> None:
+    async def authorize(self, call: Call) -> None:
         """Return once the call may run. A write is only asked about later, with its diff."""
         effects = call.intent.effects
         decided = [(effect, self.decide(call, effect)) for effect in effects or [None]]

@@ -157,7 +157,7 @@ class ToolRuntime:
             if call.args is not args:  # Permission is for the call as it will really run.
                 call.intent = call.tool.intent(call.args, self.workspace)
                 call.view = _declared(call)
-        await self.permissions.clear(call)
+        await self.permissions.authorize(call)
         if not any(isinstance(effect, Write) for effect in call.intent.effects):
             await call.show(status="in_progress")
 

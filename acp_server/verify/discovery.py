@@ -31,21 +31,21 @@ _KNOWN_COMMANDS: dict[Runner, str] = {
 }
 
 
-class Found(Data):
+class FoundSuites(Data):
     suites: tuple[Suite, ...]
     untested: tuple[str, ...] = ()  # The files that no suite was found for.
 
 
-def discover(root: Path, names: Iterable[str] = (), configured: str | None = None) -> Found:
+def discover(root: Path, names: Iterable[str] = (), configured: str | None = None) -> FoundSuites:
     """The nearest suite for each of these files or, with none named, the workspace's own."""
     if configured:
-        return Found((configured_suite(root, configured),))
+        return FoundSuites((configured_suite(root, configured),))
     if not (names := list(names)):
-        return Found(_all_suites(root))
+        return FoundSuites(_all_suites(root))
     known: dict[tuple[Path, Finder], Suite | None] = {}
     nearest = {name: _nearest(root, name, known) for name in names}
     suites = dict.fromkeys(suite for suite in nearest.values() if suite)
-    return Found(tuple(suites), tuple(name for name in names if not nearest[name]))
+    return FoundSuites(tuple(suites), tuple(name for name in names if not nearest[name]))
 
 
 def configured_suite(root: Path, command: str) -> Suite:

@@ -12,15 +12,15 @@ from anyio.to_thread import run_sync
 
 from acp_server.config.settings import CheckSettings
 from acp_server.snapshots import Unavailable
-from acp_server.snapshots.changes import FileChange, Ledger
+from acp_server.snapshots.changes import ChangeLog, FileChange
 from acp_server.verify.comparison import compare, merged
-from acp_server.verify.expected import Named
+from acp_server.verify.expected import RequestedTests
 from acp_server.verify.judge import Evidence, judge, some
 from acp_server.verify.related import MAX_FILES, Related, SlowSuites, related_tests
 from acp_server.verify.reports import Report, Suite
 from acp_server.verify.roles import Roles, is_test
 from acp_server.verify.running import Checker, typed
-from acp_server.verify.trees import Patience, Results, Trees
+from acp_server.verify.trees import Results, Timeouts, Trees
 from acp_server.verify.vanishing import may_lose_tests, new_exits
 
 # After a failure, a run as short as this is repeated whole: alone, a test that another one breaks
@@ -29,32 +29,32 @@ QUICK = 20
 
 
 @dataclass
-class Case:
+class CheckPlan:
     """All that is known before a test has run."""
 
     changed: tuple[str, ...]
     changes: Sequence[FileChange]
     roles: Roles
     suites: Sequence[Suite]
-    named: Named
+    named: RequestedTests
     doubts: list[str] = field(default_factory=list)
 
 
 class Examination:
     def __init__(
         self,
-        case: Case,
+        case: CheckPlan,
         settings: CheckSettings,
-        ledger: Ledger,
+        change_log: ChangeLog,
         checker: Checker,
         results: Results,
     ) -> None:
         self._case = case
         self._settings = settings
-        self._snapshots = ledger.snapshots
+        self._snapshots = change_log.snapshots
         self._checker = checker
-        self._trees = Trees(ledger, checker, results, case.changes)
-        self._slow = SlowSuites(ledger.snapshots.folder / "slow.json", settings.budget)
+        self._trees = Trees(change_log, checker, results, case.changes)
+        self._slow = SlowSuites(change_log.snapshots.folder / "slow.json", settings.budget)
         self._only: dict[Suite, tuple[str, ...]] = {}  # What each suite's runs are limited to.
         self._after: dict[Suite, Report] = {}
 
@@ -154,7 +154,7 @@ class Examination:
     async def _fitting_before(self, suite: Suite) -> Report | None:
         with suppress(Unavailable):
             budget = self._settings.budget
-            report = await self._trees.before(suite, (), Patience(budget, budget))
+            report = await self._trees.before(suite, (), Timeouts(budget, budget))
             return None if report.timed_out else report
         return None
 
@@ -203,7 +203,7 @@ class Examination:
         control = self._trees.control
         return merged([await control(tests, s, only, self._patience(s)) for s, only in runs])
 
-    def _patience(self, suite: Suite) -> Patience:
+    def _patience(self, suite: Suite) -> Timeouts:
         """The defect that the turn mended may be an endless loop.
 
         A trial may have to compile, and a failed run may have been cut short. Either can take far
@@ -212,9 +212,9 @@ class Examination:
         after, settings = self._after[suite], self._settings
         usual = max(5, settings.budget / 2) + (0 if after.timed_out else 5 * after.seconds)
         if after.passed and suite.runner not in ("cargo", "go", "plain"):
-            return Patience(min(usual, settings.timeout), usual)
+            return Timeouts(min(usual, settings.timeout), usual)
         compiles = suite.runner in ("cargo", "go")
-        return Patience(settings.timeout, max(usual, settings.budget * (2 if compiles else 1)))
+        return Timeouts(settings.timeout, max(usual, settings.budget * (2 if compiles else 1)))
 
     async def _flaky(self, failing: Sequence[str]) -> list[str]:
         flipped = []
@@ -239,6 +239,6 @@ class Examination:
         return case.roles.altered
 
 
-def _bare_names(named: Named) -> list[str]:
+def _bare_names(named: RequestedTests) -> list[str]:
     names = (name for name in (*named.required, *named.likely) if name not in named.files)
     return [re.split(r"[\[/]", name.rpartition("::")[2])[0] for name in names]

@@ -25,11 +25,12 @@ class Expected(Data, tag="expected"):
     kindred: tuple[str, ...] = ()  # Failing tests that run the changed function too.
 
 
-class Named(Data):
+class RequestedTests(Data):
     required: tuple[str, ...] = ()  # Each must select a test.
     likely: tuple[str, ...] = ()  # Words of the request that look like tests.
     possible: tuple[str, ...] = ()  # Quoted titles and other words that could be.
-    kindred: tuple[str, ...] = ()  # They need not pass, but while they do not, there is doubt.
+    # Tests that run the changed function too. While they fail, the turn is not verified.
+    same_function: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.required or self.likely)
@@ -42,7 +43,7 @@ class Named(Data):
 
 def named_in(
     requests: Iterable[str], required: Iterable[str], kindred: Iterable[str] = ()
-) -> Named:
+) -> RequestedTests:
     text = _DISMISSAL.sub(" ", "\n".join(requests))
     words = dict.fromkeys(word.removeprefix("./") for word in _WORD.findall(text))
     likely = [
@@ -52,10 +53,10 @@ def named_in(
     ]
     possible = [*(title for _, title in _QUOTED.findall(text)), *(w for w in words if "_" in w)]
     needed = tuple(name.removeprefix("./").rstrip("/") for name in required)
-    return Named(needed, tuple(likely), tuple(possible), tuple(kindred))
+    return RequestedTests(needed, tuple(likely), tuple(possible), tuple(kindred))
 
 
-def unmet(named: Named, after: Report, before: Report | None) -> list[str]:
+def unmet(named: RequestedTests, after: Report, before: Report | None) -> list[str]:
     """The named tests that do not pass now."""
     known = list(dict.fromkeys([*after.tests, *(before.tests if before else ())]))
     titles = {name.rpartition("::")[2] for name in known}

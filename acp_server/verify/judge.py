@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from acp_server.core.text import count
 from acp_server.core.verdict import Checks, Verdict
 from acp_server.verify.comparison import Comparison, compare, disagreements, failure_of
-from acp_server.verify.expected import Named, unmet
+from acp_server.verify.expected import RequestedTests, unmet
 from acp_server.verify.reports import Report
 
 NAMES_GIVEN = 3
@@ -28,7 +28,7 @@ class Evidence:
     control: Report | None = None  # In a trial: the turn's code, with the tests as they were.
     no_baseline: str = ""  # Why one that was needed could not be had.
     related: bool = False  # Whether only related tests ran.
-    named: Named = field(default_factory=Named)
+    named: RequestedTests = field(default_factory=RequestedTests)
     flaky: Sequence[str] = ()
     altered: Sequence[str] = ()
     vanished: Sequence[str] = ()  # Lost tests that a listing found, where no baseline did.
@@ -106,7 +106,7 @@ def _doubts(evidence: Evidence, seen: Comparison) -> Iterator[str]:
         yield f"{count(lost, 'test')} no longer {'runs' if lost == 1 else 'run'}"
     if evidence.flaky:
         yield f"{count(len(evidence.flaky), 'test')} failed and then passed"
-    if left := [name for name in evidence.named.kindred if after.tests.get(name) != "passed"]:
+    if left := [name for name in evidence.named.same_function if after.tests.get(name) != "passed"]:
         yield f"the fix may be incomplete: the changed function still fails {some(left)}"
     yield from _doubts_of_comparing(evidence, seen)
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from acp_server.core.messages import Data
 from acp_server.snapshots import Snapshot, Unavailable
-from acp_server.snapshots.changes import FileChange, Ledger
+from acp_server.snapshots.changes import ChangeLog, FileChange
 from acp_server.snapshots.trial import Trial, open_trial
 from acp_server.verify.reports import Report, Suite
 from acp_server.verify.running import Checker
@@ -21,7 +21,7 @@ Key = tuple[str, Suite, tuple[str, ...]]
 _ONLY_LIST = 'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --collect-only"'
 
 
-class Patience(Data):
+class Timeouts(Data):
     """Seconds for a run in a trial: in all, and without any output."""
 
     total: float
@@ -47,9 +47,13 @@ class Results:
 
 class Trees:
     def __init__(
-        self, ledger: Ledger, checker: Checker, results: Results, changes: Sequence[FileChange]
+        self,
+        change_log: ChangeLog,
+        checker: Checker,
+        results: Results,
+        changes: Sequence[FileChange],
     ) -> None:
-        self._ledger = ledger
+        self._change_log = change_log
         self._checker = checker
         self._results = results
         self._changes = changes
@@ -59,7 +63,7 @@ class Trees:
     async def look(self) -> None:
         """Before any test runs, since tests leave files behind."""
         try:
-            self._present = await self._ledger.snapshots.take()
+            self._present = await self._change_log.snapshots.take()
         except Unavailable as error:
             self._present = error
 
@@ -76,7 +80,7 @@ class Trees:
             self._results.add((self._present.key, suite, only), report)
         return report
 
-    async def before(self, suite: Suite, only: tuple[str, ...], limit: Patience) -> Report:
+    async def before(self, suite: Suite, only: tuple[str, ...], limit: Timeouts) -> Report:
         """With every change taken back. Raises `Unavailable`."""
         snapshot = await self.without(self._changes)
         key = (snapshot.key, suite, only)
@@ -86,7 +90,7 @@ class Trees:
             self._results.add(key, report)
         return report
 
-    async def listed_before(self, suite: Suite, only: tuple[str, ...], limit: Patience) -> Report:
+    async def listed_before(self, suite: Suite, only: tuple[str, ...], limit: Timeouts) -> Report:
         """The tests that pytest found then, without running them. Raises `Unavailable`."""
         snapshot = await self.without(self._changes)
         known = self._results.get((snapshot.key, suite, only), self.since)
@@ -96,7 +100,7 @@ class Trees:
         return await self._in_trial(snapshot, suite, only, limit, _ONLY_LIST)
 
     async def control(
-        self, tests: Sequence[str], suite: Suite, only: tuple[str, ...], limit: Patience
+        self, tests: Sequence[str], suite: Suite, only: tuple[str, ...], limit: Timeouts
     ) -> Report:
         """With only the changes to these files taken back. Raises `Unavailable`."""
         snapshot = await self.without([each for each in self._changes if each.name in tests])
@@ -111,18 +115,18 @@ class Trees:
                 raise Unavailable(f"snapshots do not hold the earlier {change.name}")
         # What is only in the editor has not reached the disk that the tests see.
         saved = (change for change in changes if not change.unsaved)
-        entries = {change.name: await self._ledger.store(change.before) for change in saved}
-        return await self._ledger.snapshots.edited(self.present, entries)
+        entries = {change.name: await self._change_log.store(change.before) for change in saved}
+        return await self._change_log.snapshots.edited(self.present, entries)
 
     async def _in_trial(
         self,
         snapshot: Snapshot,
         suite: Suite,
         only: tuple[str, ...],
-        limit: Patience,
+        limit: Timeouts,
         setup: str = "",
     ) -> Report:
-        async with open_trial(self._ledger.snapshots, snapshot) as trial:
+        async with open_trial(self._change_log.snapshots, snapshot) as trial:
             report = await self._checker.run(
                 suite,
                 only,

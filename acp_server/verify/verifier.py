@@ -12,12 +12,12 @@ from acp_server.config.settings import Settings
 from acp_server.core.verdict import Verdict
 from acp_server.journal.past import Write
 from acp_server.snapshots import Unavailable
-from acp_server.snapshots.changes import FileChange, Ledger, unseen
+from acp_server.snapshots.changes import ChangeLog, FileChange, unseen
 from acp_server.snapshots.trial_files import forget_bytecode
 from acp_server.tools.runtime import ToolRuntime
 from acp_server.verify.discovery import discover
-from acp_server.verify.examination import Case, Examination
-from acp_server.verify.expected import Expected, Named, named_in
+from acp_server.verify.examination import CheckPlan, Examination
+from acp_server.verify.expected import Expected, RequestedTests, named_in
 from acp_server.verify.ignored import steering_since
 from acp_server.verify.judge import Evidence, altered_clause, judge, judge_changes, some
 from acp_server.verify.recording import CommandsBegan, LeftRunning, Recorder
@@ -34,10 +34,10 @@ class Finding:
 
 
 class Verifier:
-    def __init__(self, ledger: Ledger, recorder: Recorder) -> None:
-        self._ledger = ledger
+    def __init__(self, change_log: ChangeLog, recorder: Recorder) -> None:
+        self._change_log = change_log
         self._recorder = recorder
-        self._root = ledger.workspace.root
+        self._root = change_log.workspace.root
         self._results = Results()
         self._latest: tuple[object, Finding] | None = None
         self._running: anyio.CancelScope | None = None
@@ -54,7 +54,7 @@ class Verifier:
 
     async def of_turn(self, tools: ToolRuntime, settings: Settings) -> Finding:
         """Asked by the gate and then by the judge. With nothing done between, tests run once."""
-        state = self._ledger.journal.history.turn
+        state = self._change_log.journal.history.turn
         required = [name for each in state.records.all(Expected) for name in each.tests]
         kindred = [name for each in state.records.all(Expected) for name in each.kindred]
         requests = (each.text for each in state.requests)
@@ -70,7 +70,7 @@ class Verifier:
         tools: ToolRuntime,
         settings: Settings,
         writes: Sequence[Write],
-        named: Named,
+        named: RequestedTests,
         since: float | None,
         asked: bool = False,
     ) -> Finding:
@@ -78,7 +78,7 @@ class Verifier:
 
         `asked`: the user wants the checks run, whatever has or has not changed.
         """
-        changes = await self._ledger.changes(writes)
+        changes = await self._change_log.changes(writes)
         if not (changes or asked or unseen(writes)):
             return Finding(judge_changes(()))
         case = await run_sync(self._case, changes, settings, named)
@@ -87,11 +87,13 @@ class Verifier:
             case.doubts.append(f"tests or settings that git ignores were written: {some(hidden)}")
         if why := self._why_not(case, settings, asked):
             return _without_checks(case, why)
-        state = self._ledger.journal.history.turn
+        state = self._change_log.journal.history.turn
         call_id = f"checks_{state.id}_{state.steps}_{len(state.written)}"
 
         async def work(checker: Checker) -> Evidence | None:
-            examination = Examination(case, settings.checks, self._ledger, checker, self._results)
+            examination = Examination(
+                case, settings.checks, self._change_log, checker, self._results
+            )
             return await self._skippable(examination, checker)
 
         try:
@@ -116,14 +118,16 @@ class Verifier:
             self._running = None
         return None
 
-    def _case(self, changes: Sequence[FileChange], settings: Settings, named: Named) -> Case:
-        label = self._ledger.workspace.label
+    def _case(
+        self, changes: Sequence[FileChange], settings: Settings, named: RequestedTests
+    ) -> CheckPlan:
+        label = self._change_log.workspace.label
         changed = tuple(label(self._root / change.name) for change in changes)
         tested = [c.name for c in changes if not is_prose(c) and not c.name.startswith("/")]
         files = [name for name in named.files if ".." not in name and not name.startswith("/")]
         found = discover(self._root, [*tested, *files] if tested else (), settings.check)
         commands = [text for suite in found.suites for text in commands_of(self._root, suite)]
-        case = Case(changed, changes, roles_of(changes, commands), found.suites, named)
+        case = CheckPlan(changed, changes, roles_of(changes, commands), found.suites, named)
         untested = [n for n in case.roles.code if n in found.untested or n.startswith("/")]
         if changes and not case.roles.code:
             case.doubts.append(f"only {'comments' if case.roles.comments else 'docs'} changed")
@@ -131,7 +135,7 @@ class Verifier:
             case.doubts.append(f"no tests found for {some(untested)}")
         return case
 
-    def _why_not(self, case: Case, settings: Settings, asked: bool) -> str:
+    def _why_not(self, case: CheckPlan, settings: Settings, asked: bool) -> str:
         if settings.checks.run == "off" and not (asked or case.named.required):
             return "checks are turned off"
         if case.changes and not (case.roles.code or case.roles.comments or case.named or asked):
@@ -151,7 +155,7 @@ class Verifier:
         return doubts
 
     async def _ignored_tests(self, changes: Sequence[FileChange], since: float) -> list[str]:
-        snapshots, known = self._ledger.snapshots, {change.name for change in changes}
+        snapshots, known = self._change_log.snapshots, {change.name for change in changes}
         try:
             await snapshots.take()  # Its limits hold for the listing too.
             found = await run_sync(steering_since, self._root, await snapshots.ignored(), since)
@@ -160,7 +164,7 @@ class Verifier:
         return [name for name in found if name not in known]
 
     async def _tests_changed_in_background(self) -> list[str]:
-        state, snapshots = self._ledger.journal.history.turn, self._ledger.snapshots
+        state, snapshots = self._change_log.journal.history.turn, self._change_log.snapshots
         left_running = state.records.all(LeftRunning)
         if not left_running:
             return []
@@ -168,15 +172,15 @@ class Verifier:
             found = await snapshots.differences(left_running[0].snapshot, await snapshots.take())
         except Unavailable:
             return ["a test may have"]
-        known = await self._ledger.steps(state.writes)
+        known = await self._change_log.steps(state.writes)
         others = [each for each in found if each.path not in known]
-        load = self._ledger.load
+        load = self._change_log.load
         changes = [FileChange(d.path, await load(d.before), await load(d.after)) for d in others]
         return (await run_sync(roles_of, changes)).altered
 
     def _naming_unsaved(self, verdict: Verdict, changes: Sequence[FileChange]) -> Verdict:
         """The user's own unsaved files take nothing from the verdict, but they should know."""
-        workspace = self._ledger.workspace
+        workspace = self._change_log.workspace
         said = {change.name for change in changes} if verdict.outcome == "unverified" else set()
         names = sorted(set(map(workspace.label, workspace.seen_unsaved())) - said)
         if not names:
@@ -190,7 +194,7 @@ class Verifier:
                 forget_bytecode(self._root / change.name)
 
 
-def _without_checks(case: Case, why: str) -> Finding:
+def _without_checks(case: CheckPlan, why: str) -> Finding:
     altered = [altered_clause(case.roles.altered)] if case.roles.altered else []
     clauses = list(dict.fromkeys([why, *case.doubts, *altered]))
     if case.named.required and not case.suites:

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from acp_server.core.messages import AssistantMessage, Text, Todo, ToolCall, ToolResult, UserMessage
 from acp_server.core.tokens import message_tokens, shares
-from acp_server.features.compaction.brief import Facts, brief
+from acp_server.features.compaction.brief import BriefContents, brief
 from acp_server.features.compaction.facts import runs_tests
 from acp_server.features.compaction.shrinking import masked, size, squeezed, tail_start
 
@@ -27,7 +27,7 @@ def test_shares(total, wants, weights, expected):
 
 
 def test_a_long_summary_cannot_crowd_out_the_facts():
-    facts = Facts(
+    facts = BriefContents(
         requests=("Port the parser.\n  Keep   the API.", "Use tabs"),
         todos=(Todo("Port the lexer", "in_progress"),),
         changed=("lexer.py",),
@@ -47,7 +47,7 @@ def test_among_too_many_requests_the_goal_and_the_constraints_stay():
     goal = "Rewrite the importer. " * 20
     requests = ("Hello", "Never touch vendor/.", goal, *chatter)
 
-    text = brief(Facts(requests, goal), 600).text
+    text = brief(BriefContents(requests, goal), 600).text
 
     assert all(words in text for words in (goal, "Never touch vendor/.", chatter[-1]))
     assert "more are in the history" in text
@@ -57,7 +57,7 @@ def test_a_request_that_cannot_fit_keeps_its_ends_and_its_constraints():
     log = "A line of the log.\n" * 500
     request = f"Fix this crash.\n{log}Don't change the schema.\n{log}Thanks!"
 
-    text = brief(Facts((request,), request), 300).text
+    text = brief(BriefContents((request,), request), 300).text
 
     assert all(words in text for words in ("Fix this crash", "Don't change the schema", "Thanks!"))
 
@@ -69,7 +69,9 @@ texts = st.builds(str.__mul__, st.sampled_from(["no ", "word. ", "日本語"]), 
 @given(st.lists(texts, max_size=30), texts, st.integers(300, 3000))
 def test_a_brief_stays_within_its_room(requests, other, tokens):
     todos = tuple(Todo(text, "pending") for text in requests)
-    facts = Facts(tuple(requests), "", todos, tuple(requests), other, (other,), other, (other,))
+    facts = BriefContents(
+        tuple(requests), "", todos, tuple(requests), other, (other,), other, (other,)
+    )
 
     assert message_tokens(brief(facts, tokens)) <= tokens + 20
 

@@ -5,10 +5,10 @@ import pytest
 from acp_server.core.errors import UsageError
 from acp_server.core.messages import AssistantMessage
 from acp_server.evaluation import trees
-from acp_server.evaluation.driving import Turn
+from acp_server.evaluation.driving import AgentRun
 from acp_server.evaluation.grading import Baseline, Grade, counted, judge
 from acp_server.evaluation.outcomes import outcome_of
-from acp_server.evaluation.results import Entry
+from acp_server.evaluation.results import TranscriptEntry
 from acp_server.evaluation.tasks import load_tasks
 from acp_server.verify.reports import Report
 
@@ -51,19 +51,24 @@ def test_links_that_an_agent_leaves_are_not_followed(tmp_path):
 @pytest.mark.parametrize(
     ("turn", "last", "grade", "outcome"),
     [
-        (Turn(verdict="verified"), None, None, "no_changes"),
-        (Turn(verdict="failed"), None, PASSED, "passed"),
-        (Turn(cut="time"), None, PASSED, "passed"),
-        (Turn(cut="time"), None, FAILED, "timeout"),
-        (Turn(verdict="incomplete", stop="max_turn_requests"), None, FAILED, "timeout"),
-        (Turn(verdict="degenerate"), None, None, "degenerate"),
-        (Turn(verdict="needs_approval"), None, None, "needs_approval"),
-        (Turn(verdict="no_changes"), AssistantMessage("a", finish="length"), None, "no_changes"),
-        (Turn(), AssistantMessage("Again and again we go. " * 400), None, "degenerate"),
-        (Turn(), AssistantMessage(" "), None, "empty"),
-        (Turn(), AssistantMessage(" "), FAILED, "failed"),
-        (Turn(), None, None, "empty"),
-        (Turn([Entry("agent", "Fixed!")]), None, None, "no_changes"),
+        (AgentRun(verdict="verified"), None, None, "no_changes"),
+        (AgentRun(verdict="failed"), None, PASSED, "passed"),
+        (AgentRun(cut="time"), None, PASSED, "passed"),
+        (AgentRun(cut="time"), None, FAILED, "timeout"),
+        (AgentRun(verdict="incomplete", stop="max_turn_requests"), None, FAILED, "timeout"),
+        (AgentRun(verdict="degenerate"), None, None, "degenerate"),
+        (AgentRun(verdict="needs_approval"), None, None, "needs_approval"),
+        (
+            AgentRun(verdict="no_changes"),
+            AssistantMessage("a", finish="length"),
+            None,
+            "no_changes",
+        ),
+        (AgentRun(), AssistantMessage("Again and again we go. " * 400), None, "degenerate"),
+        (AgentRun(), AssistantMessage(" "), None, "empty"),
+        (AgentRun(), AssistantMessage(" "), FAILED, "failed"),
+        (AgentRun(), None, None, "empty"),
+        (AgentRun([TranscriptEntry("agent", "Fixed!")]), None, None, "no_changes"),
     ],
 )
 def test_outcomes_stay_apart(turn, last, grade, outcome):

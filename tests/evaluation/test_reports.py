@@ -4,7 +4,7 @@ import pytest
 
 from acp_server.evaluation import figures
 from acp_server.evaluation.page import page
-from acp_server.evaluation.results import Entry, Limits, Result, Row, Spent
+from acp_server.evaluation.results import Limits, Row, RunResult, RunUsage, TranscriptEntry
 from tests.rig import needs
 
 
@@ -33,7 +33,7 @@ def test_the_interval_is_wilsons_over_tasks(given, shown):
 
 
 def test_a_run_that_was_stopped_is_not_a_finished_one():
-    spent = Spent(1, 100, 20, (80, 2), (19, 10))
+    spent = RunUsage(1, 100, 20, (80, 2), (19, 10))
     given = [row(1, "passed", changed=("a",), spent=spent), row(2, "truncated")]
 
     (group,) = figures.groups_of(given)
@@ -61,7 +61,7 @@ def test_the_page_loads_nothing_and_shows_model_text_as_text(tmp_path):
     markup = '</pre></svg><img src="x.png"><script>document.title = "run"</script>'
     one = row(markup, "failed", subject=markup, reason=markup, verdict="verified")
     file = tmp_path / "report.html"
-    file.write_text(page([Result(one, (Entry("agent", markup),), markup)]))
+    file.write_text(page([RunResult(one, (TranscriptEntry("agent", markup),), markup)]))
 
     with sync_playwright() as playwright:
         closed = ["--host-resolver-rules=MAP * ~NOTFOUND"]

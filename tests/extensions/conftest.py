@@ -1,7 +1,7 @@
 import pytest
 
 from acp_server.config.extensions.loading import load_catalog
-from acp_server.config.extensions.reading import Reading
+from acp_server.config.extensions.reading import CatalogReader
 from acp_server.config.settings import Settings
 
 
@@ -14,7 +14,9 @@ def load(project, monkeypatch):
 
     def load(files, trusted=True, editor=(), **settings):
         project.write(files)
-        reading = Reading(project.root, lambda want: trusted, lambda path: path.name == ".env")
+        reading = CatalogReader(
+            project.root, lambda want: trusted, lambda path: path.name == ".env"
+        )
         return load_catalog(reading, Settings(**settings), editor)
 
     return load

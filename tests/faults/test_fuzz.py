@@ -14,7 +14,7 @@ import anyio
 import httpx
 import pytest
 
-from acp_server.acp.rpc import Connection
+from acp_server.acp.rpc import RpcConnection
 from acp_server.config.models import ModelSettings
 from acp_server.core.effects import Read, Run
 from acp_server.core.errors import ModelError
@@ -100,7 +100,7 @@ async def test_any_line_gets_at_most_one_answer_in_strict_json():
 
         sent = []
         async with anyio.create_task_group() as tasks:
-            await Connection(SimpleNamespace(put=sent.append)).listen(lines(), echo, tasks)
+            await RpcConnection(SimpleNamespace(put=sent.append)).listen(lines(), echo, tasks)
         return [parse_json(frame) for frame in sent]
 
     for _ in range(ROUNDS):

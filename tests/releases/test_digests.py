@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from acp_server.config.extensions.catalog import Hook
 from acp_server.config.extensions.hooks import hooks_want
-from acp_server.config.grants import Want
+from acp_server.config.grants import TrustRequest
 from acp_server.core.effects import Change
 from acp_server.core.files import Entry
 from acp_server.core.questions import Question
@@ -29,7 +29,7 @@ def test_trust_in_hooks():
 
 
 def test_trust_in_mcp_servers():
-    want = Want("MCP servers", SOURCE, ("db: é",), {"db": {"command": "é", "args": []}})
+    want = TrustRequest("MCP servers", SOURCE, ("db: é",), {"db": {"command": "é", "args": []}})
     assert want.digest[:32] == "cea9aabb525e818ff97b5364b6b1387e"
 
 

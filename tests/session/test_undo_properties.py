@@ -14,7 +14,7 @@ from acp_server.features.undo.actions import Undoer
 from acp_server.journal.entries import Edited, TurnStarted
 from acp_server.journal.store import Store
 from acp_server.snapshots import Snapshots
-from acp_server.snapshots.changes import Ledger
+from acp_server.snapshots.changes import ChangeLog
 from acp_server.verify.recording import Recorder
 from acp_server.workspace.workspace import Workspace
 
@@ -37,8 +37,8 @@ class World:
         self.journal.close()
         self.journal = self.store.open(self.journal.header.id)
         self.workspace = Workspace(self.root, None)
-        ledger = Ledger(self.journal, self.workspace, Snapshots(self.root))
-        self.recorder, self.undoer = Recorder(ledger.snapshots), Undoer(ledger, self)
+        change_log = ChangeLog(self.journal, self.workspace, Snapshots(self.root))
+        self.recorder, self.undoer = Recorder(change_log.snapshots), Undoer(change_log, self)
 
     async def ask(self, question):
         self.asked.append(os.path.relpath(question.about.locations[0].path, self.root))

@@ -14,7 +14,7 @@ _MARKS = {"ok": ("✓", 32), "warning": ("!", 33), "failed": ("✗", 31)}
 _INDENT = 19
 
 
-class Finding(Data, omit_defaults=False):
+class CheckupResult(Data, omit_defaults=False):
     """A public format: one entry of `doctor --output json`."""
 
     check: str
@@ -24,7 +24,7 @@ class Finding(Data, omit_defaults=False):
     value: float | None = None  # The window in tokens, or the speed in tokens a second.
 
 
-def show(finding: Finding) -> None:
+def show(finding: CheckupResult) -> None:
     mark, colour = _MARKS[finding.status]
     on_terminal = sys.stdout.isatty()
     if on_terminal and not os.environ.get("NO_COLOR"):

@@ -6,7 +6,7 @@ from time import monotonic
 from msgspec.structs import replace
 
 from acp_server.app.host import Host
-from acp_server.cli.checkup.findings import Finding
+from acp_server.cli.checkup.findings import CheckupResult
 from acp_server.core.errors import AgentError, ToolsUnsupported
 from acp_server.core.frontend import User
 from acp_server.core.messages import Text, UserMessage
@@ -35,44 +35,48 @@ async def reach(host: Host, choice: ModelChoice, user: User, threads: int | None
     return model
 
 
-def answers(model: Model, choice: ModelChoice) -> Finding:
+def answers(model: Model, choice: ModelChoice) -> CheckupResult:
     place = "in the built-in engine" if choice.needs_engine else f"at {choice.server.host}"
-    return Finding("model", "ok", f"{model.name} answers, {place}.")
+    return CheckupResult("model", "ok", f"{model.name} answers, {place}.")
 
 
-async def abilities(model: Model) -> AsyncIterator[Finding]:
+async def abilities(model: Model) -> AsyncIterator[CheckupResult]:
     yield window(model.info)
     for name, check in (("tool calls", tool_calls), ("speed", speed)):
         try:
             yield await check(model)
         except AgentError as error:
-            yield Finding(name, "failed", str(error), "See the server's log, and try again.")
+            yield CheckupResult(name, "failed", str(error), "See the server's log, and try again.")
 
 
-def window(info: ModelInfo) -> Finding:
+def window(info: ModelInfo) -> CheckupResult:
     detail = f"{info.window:,} tokens ({info.window_source})."
     cure = ""
     if info.window_source == "assumed":
         cure = "The server does not say. Set `context_window` to the size that it was started with."
     elif info.window < SMALL_WINDOW:
         cure = "Long tasks will be summarised often. Start the server with a larger context."
-    return Finding("context window", "warning" if cure else "ok", detail, cure, info.window)
+    return CheckupResult("context window", "warning" if cure else "ok", detail, cure, info.window)
 
 
-async def tool_calls(model: Model) -> Finding:
+async def tool_calls(model: Model) -> CheckupResult:
     request = _request("Read the file notes.txt. Use the tool.", 256)
     try:
         reply = await model.reply(replace(request, tools=(_READ_FILE,)), _ignore)
     except ToolsUnsupported:
         cure = f"{_IN_TEXT} For real calls, pick a model that was trained for tools."
-        return Finding("tool calls", "warning", "The server takes no tools for this model.", cure)
+        return CheckupResult(
+            "tool calls", "warning", "The server takes no tools for this model.", cure
+        )
     if any(call.name == "read_file" and "notes.txt" in call.arguments for call in reply.calls):
-        return Finding("tool calls", "ok", "The model called a test tool correctly.")
+        return CheckupResult("tool calls", "ok", "The model called a test tool correctly.")
     cure = f'Try `tool_format = "text"`, or a larger model. {_IN_TEXT}'
-    return Finding("tool calls", "warning", "The model did not call a test tool as asked.", cure)
+    return CheckupResult(
+        "tool calls", "warning", "The model did not call a test tool as asked.", cure
+    )
 
 
-async def speed(model: Model) -> Finding:
+async def speed(model: Model) -> CheckupResult:
     """From the first piece of a reply to its last, so that no loading or queueing counts."""
     times: list[float] = []
 
@@ -84,11 +88,11 @@ async def speed(model: Model) -> Finding:
     reply = await model.reply(_request("Write a story of 100 words.", 64), note_time)
     tokens = reply.usage.output or len(times)
     if len(times) < 4 or times[-1] == times[0]:
-        return Finding("speed", "ok", "Not measured: the reply came in too few pieces.")
+        return CheckupResult("speed", "ok", "Not measured: the reply came in too few pieces.")
     rate = tokens * (len(times) - 1) / len(times) / (times[-1] - times[0])
     detail = f"{rate:,.1f} tokens a second; the first came after {times[0] - began:.1f} s."
     cure = "Try a smaller or more quantised model, or a GPU." if rate < SLOW else ""
-    return Finding("speed", "warning" if cure else "ok", detail, cure, round(rate, 1))
+    return CheckupResult("speed", "warning" if cure else "ok", detail, cure, round(rate, 1))
 
 
 def _request(words: str, limit: int) -> Request:

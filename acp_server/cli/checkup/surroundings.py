@@ -10,7 +10,7 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
-from acp_server.cli.checkup.findings import Finding, Status
+from acp_server.cli.checkup.findings import CheckupResult, Status
 from acp_server.cli.inspect import MCP_PATIENCE
 from acp_server.config import paths
 from acp_server.config.loading import load_settings
@@ -25,48 +25,56 @@ from acp_server.verify.discovery import discover
 _SHELL_WORDS = {"cd", "source", ".", "export", "set", "exec", "for", "if"}
 
 
-def settings(session: Session) -> Iterator[Finding]:
+def settings(session: Session) -> Iterator[CheckupResult]:
     file = paths.user_config_file()
     problems = [*load_settings(session.project, session.host.flags).warnings]
     problems += Rulebook(session).warnings
     problems += (str(each) for each in extensions_of(session).current.skipped if each.broken)
     for problem in problems:
-        yield Finding("settings", "warning", problem, "Mend or remove it; it is ignored for now.")
+        yield CheckupResult(
+            "settings", "warning", problem, "Mend or remove it; it is ignored for now."
+        )
     if not problems:
-        yield Finding("settings", "ok", f"{file} is valid." if file.exists() else "The defaults.")
+        yield CheckupResult(
+            "settings", "ok", f"{file} is valid." if file.exists() else "The defaults."
+        )
     if not all(map(session.trust.grants, session.trust.wants())):
         detail = "This project is not trusted, so some of what it configures is left out."
-        yield Finding(
+        yield CheckupResult(
             "trust", "warning", detail, "Answer the question in a session, or use --trust."
         )
 
 
-async def tools(session: Session) -> AsyncIterator[Finding]:
+async def tools(session: Session) -> AsyncIterator[CheckupResult]:
     support = await run_sync(sandbox_support, session.settings.sandbox.backend)
     detail = support.describe().removesuffix(support.cure).strip()
-    yield Finding("sandbox", "warning" if support.problem else "ok", detail, support.cure)
+    yield CheckupResult("sandbox", "warning" if support.problem else "ok", detail, support.cure)
     if not shutil.which("git"):
-        yield Finding("git", "failed", "Undo and the baseline need git.", "Install git.")
+        yield CheckupResult("git", "failed", "Undo and the baseline need git.", "Install git.")
     for finding in await run_sync(lambda: list(checks(session))):
         yield finding
 
 
-def checks(session: Session) -> Iterator[Finding]:
+def checks(session: Session) -> Iterator[CheckupResult]:
     root = session.workspace.root
     suites = discover(root, configured=session.settings.check).suites
     if not suites:
         cure = "Set `check` to the command that runs them."
-        yield Finding("check command", "warning", "No tests were found to verify work with.", cure)
+        yield CheckupResult(
+            "check command", "warning", "No tests were found to verify work with.", cure
+        )
     for suite in suites:
         detail = suite.command + (f", in {suite.folder}" if suite.folder else "")
         if program := _missing_program(suite.command, root / suite.folder):
             cure = f"Install {program}, or set `check` to another command."
-            yield Finding("check command", "failed", f"{detail}: {program} was not found.", cure)
+            yield CheckupResult(
+                "check command", "failed", f"{detail}: {program} was not found.", cure
+            )
         else:
-            yield Finding("check command", "ok", f"{detail} (not run; /verify runs it).")
+            yield CheckupResult("check command", "ok", f"{detail} (not run; /verify runs it).")
 
 
-async def servers(session: Session) -> AsyncIterator[Finding]:
+async def servers(session: Session) -> AsyncIterator[CheckupResult]:
     await mcp_servers_of(session).await_starts(max(MCP_PATIENCE, session.settings.mcp_wait))
     for mcp in mcp_statuses(session):
         cures: dict[str, tuple[Status, str]] = {
@@ -74,19 +82,23 @@ async def servers(session: Session) -> AsyncIterator[Finding]:
             "needs sign-in": ("warning", f"Run `/mcp login {mcp.name}` in a session."),
         }
         status, cure = cures.get(mcp.state, ("failed", f"Mend its entry in {mcp.source}."))
-        yield Finding("MCP server", status, f"{mcp.name}, {mcp.summary}", cure)
+        yield CheckupResult("MCP server", status, f"{mcp.name}, {mcp.summary}", cure)
     if not mcp_statuses(session):
-        yield Finding("MCP server", "ok", "None is configured.")
+        yield CheckupResult("MCP server", "ok", "None is configured.")
     found = await language_server_statuses(session)
     for server in found:
         cure = f"Install it, or mend [language_servers.{server.name}]. `/lsp` shows more."
         if server.problem:
-            yield Finding("language server", "warning", f"{server.name}: {server.problem}", cure)
+            yield CheckupResult(
+                "language server", "warning", f"{server.name}: {server.problem}", cure
+            )
         else:
             files = " ".join(server.suffixes)
-            yield Finding("language server", "ok", f"{server.name}, for {files} (not started).")
+            yield CheckupResult(
+                "language server", "ok", f"{server.name}, for {files} (not started)."
+            )
     if not found:
-        yield Finding("language server", "ok", "None was found. The agent works without one.")
+        yield CheckupResult("language server", "ok", "None was found. The agent works without one.")
 
 
 def _missing_program(command: str, folder: Path) -> str | None:

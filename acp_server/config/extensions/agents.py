@@ -6,10 +6,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 from acp_server.config.extensions.hooks import read_hooks
-from acp_server.config.extensions.reading import Owner, Reading, files_beneath, with_variables
+from acp_server.config.extensions.reading import CatalogReader, Owner, files_beneath, with_variables
 from acp_server.config.extensions.skills import LONGEST_DESCRIPTION, command_name
 from acp_server.config.front_matter import Malformed, Page
-from acp_server.config.grants import Want
+from acp_server.config.grants import TrustRequest
 from acp_server.core.agents import AgentDefinition
 from acp_server.core.effects import Mode
 from acp_server.core.text import one_line
@@ -36,7 +36,7 @@ _MODES: dict[str, Mode] = {"plan": "plan", "default": "ask", "manual": "ask", "d
 _OTHERS_MODEL = re.compile(r"inherit|default|fast|(sonnet|opus|haiku|claude-)[^/]*", re.IGNORECASE)
 
 
-def read_agents(reading: Reading, place: Path, owner: Owner, models: Collection[str]) -> None:
+def read_agents(reading: CatalogReader, place: Path, owner: Owner, models: Collection[str]) -> None:
     """A folder of definitions, or one file. `models` are those that the settings name."""
     for path in [place] if os.path.isfile(place) else files_beneath(place, ".md"):
         with reading.parsing(path):
@@ -56,7 +56,9 @@ def our_tools(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(globs))
 
 
-def _add(reading: Reading, page: Page, path: Path, owner: Owner, models: Collection[str]) -> None:
+def _add(
+    reading: CatalogReader, page: Page, path: Path, owner: Owner, models: Collection[str]
+) -> None:
     name = owner.prefix + command_name(page.word("name") or path.stem)
     if first := reading.catalog.agents.get(name):
         if first.source != str(path):
@@ -66,7 +68,7 @@ def _add(reading: Reading, page: Page, path: Path, owner: Owner, models: Collect
     if turns and not re.fullmatch(r"[1-9][0-9]{0,8}", turns):
         raise Malformed(page.line("maxTurns"), f"`maxTurns` must be a number, not {turns!r}")
     # A model's name can send the code to another provider, or start a download.
-    want = Want("models for subagents", path, (f"{name}: {model}",))
+    want = TrustRequest("models for subagents", path, (f"{name}: {model}",))
     in_plugin = bool(owner.prefix)
     hooks = page.value("hooks") if "hooks" in page and not in_plugin else None
     reading.catalog.agents[name] = AgentDefinition(

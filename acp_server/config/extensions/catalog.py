@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from acp_server.config.grants import Want
+from acp_server.config.grants import TrustRequest
 from acp_server.config.mcp import McpServerSettings
 from acp_server.config.settings import LanguageServerSettings
 from acp_server.core.agents import AgentDefinition
@@ -33,7 +33,9 @@ class Skill(Data):
     for_model: bool = True
     for_user: bool = True
     allowed_tools: tuple[str, ...] = ()  # Rules, for the turn in which it is used.
-    want: Want | None = None  # They hold only if this is granted, which is asked at that time.
+    want: TrustRequest | None = (
+        None  # They hold only if this is granted, which is asked at that time.
+    )
     disallowed_tools: tuple[str, ...] = ()
     agent: str | None = None  # It runs in this subagent.
     variables: dict[str, str] = msgspec.field(default_factory=dict)
@@ -92,5 +94,7 @@ class Catalog:
     programs: list[Path] = field(default_factory=list)  # Folders for commands' PATH.
     variables: dict[str, str] = field(default_factory=dict)  # For all that is started.
     skipped: list[Skipped] = field(default_factory=list)
-    wants: list[tuple[Want, bool]] = field(default_factory=list)  # And whether each was granted.
+    wants: list[tuple[TrustRequest, bool]] = field(
+        default_factory=list
+    )  # And whether each was granted.
     watched: set[Path] = field(default_factory=set)  # Folders whose files may add commands.

@@ -11,8 +11,8 @@ from msgspec import Meta, field
 from msgspec.structs import replace
 
 from acp_server.config.extensions.catalog import Hook
-from acp_server.config.extensions.reading import Owner, Reading, listed
-from acp_server.config.grants import Want
+from acp_server.config.extensions.reading import CatalogReader, Owner, listed
+from acp_server.config.grants import TrustRequest
 from acp_server.core.digests import Spelled
 from acp_server.core.messages import Data
 
@@ -42,7 +42,12 @@ class _Handler(Data):
 
 
 def read_hooks(
-    reading: Reading, events: Any, source: Path, owner: Owner, skill: str = "", agent: str = ""
+    reading: CatalogReader,
+    events: Any,
+    source: Path,
+    owner: Owner,
+    skill: str = "",
+    agent: str = "",
 ) -> None:
     """`events` is what the key `hooks` holds."""
     if not isinstance(events, dict):
@@ -62,9 +67,11 @@ def read_hooks(
     reading.catalog.hooks += (hook for hook in found if granted or hook.type == "broken")
 
 
-def hooks_want(source: Path, hooks: list[Hook]) -> Want:
+def hooks_want(source: Path, hooks: list[Hook]) -> TrustRequest:
     """The request to trust a file's hooks."""
-    return Want("hooks", source, tuple(map(describe, hooks)), repr(list(map(_spelled, hooks))))
+    return TrustRequest(
+        "hooks", source, tuple(map(describe, hooks)), repr(list(map(_spelled, hooks)))
+    )
 
 
 def _spelled(hook: Hook) -> Spelled:
@@ -89,7 +96,9 @@ def _spelled(hook: Hook) -> Spelled:
     )
 
 
-def add_unreadable_guard(reading: Reading, source: Path, skill: str = "", agent: str = "") -> None:
+def add_unreadable_guard(
+    reading: CatalogReader, source: Path, skill: str = "", agent: str = ""
+) -> None:
     """Nobody can tell what these hooks would have stopped."""
     hook = Hook(GUARD, source, "broken", "it cannot be read", _ALL_THAT_ACTS)
     reading.catalog.hooks.append(replace(hook, skill=skill, agent=agent))
@@ -102,7 +111,7 @@ def describe(hook: Hook) -> str:
     return f"{when}: {kind}{hook.action} {shlex.join(hook.args or ())}".rstrip() + sent
 
 
-def _event(reading: Reading, name: str, source: Path) -> str | None:
+def _event(reading: CatalogReader, name: str, source: Path) -> str | None:
     by_letters = {event.lower(): event for event in EVENTS}
     letters = re.sub("[-_ ]", "", name).lower()
     if letters in by_letters:
@@ -117,7 +126,7 @@ def _event(reading: Reading, name: str, source: Path) -> str | None:
     return None
 
 
-def _group(reading: Reading, group: Any, blank: Hook) -> list[Hook]:
+def _group(reading: CatalogReader, group: Any, blank: Hook) -> list[Hook]:
     if not isinstance(group, dict):
         return _broken(reading, blank, "an entry must be an object with `hooks`")
     matcher = "|".join(map(str, listed(group.get("matcher"))))
@@ -130,7 +139,7 @@ def _group(reading: Reading, group: Any, blank: Hook) -> list[Hook]:
     return [hook for handler in handlers for hook in _hook(reading, handler, blank)]
 
 
-def _hook(reading: Reading, raw: Any, blank: Hook) -> list[Hook]:
+def _hook(reading: CatalogReader, raw: Any, blank: Hook) -> list[Hook]:
     given = {k: v for k, v in raw.items() if v is not None} if isinstance(raw, dict) else raw
     try:
         handler = msgspec.convert(given, _Handler, strict=False)
@@ -152,7 +161,7 @@ def _hook(reading: Reading, raw: Any, blank: Hook) -> list[Hook]:
     return [replace(blank, **fields)]
 
 
-def _broken(reading: Reading, blank: Hook, problem: str) -> list[Hook]:
+def _broken(reading: CatalogReader, blank: Hook, problem: str) -> list[Hook]:
     guards = blank.event == GUARD
     sequel = ". The calls that it might have stopped will prompt" if guards else ""
     reading.reject(blank.source, blank.event, f"{blank.event}: {problem}{sequel}")

@@ -8,7 +8,7 @@ from pathlib import Path
 from acp_server.config import paths
 from acp_server.config.claude import claude_home
 from acp_server.config.extensions.catalog import Instruction, Skill
-from acp_server.config.extensions.reading import USER, Owner, Reading, files_beneath
+from acp_server.config.extensions.reading import USER, CatalogReader, Owner, files_beneath
 from acp_server.config.extensions.skills import add_skill, command_name
 from acp_server.config.front_matter import Page
 
@@ -20,7 +20,7 @@ _SPAN = re.compile(r"(`+).+?\1")
 _MENTION = re.compile(r"(?<![^\s(])@((?:\\ |[^\s`])+)")
 
 
-def read_instructions(reading: Reading) -> None:
+def read_instructions(reading: CatalogReader) -> None:
     """All that holds for the whole project."""
     _add_file(reading, paths.config_dir() / "AGENTS.md", USER)
     _add_file(reading, claude_home() / "CLAUDE.md", USER)
@@ -31,7 +31,7 @@ def read_instructions(reading: Reading) -> None:
     read_folder(reading, reading.project)
 
 
-def read_folder(reading: Reading, folder: Path) -> None:
+def read_folder(reading: CatalogReader, folder: Path) -> None:
     """What one of the project's folders says of the files beneath it."""
     for name in NAMES:
         _add_file(reading, folder / name, reading.of_project)
@@ -61,11 +61,11 @@ def mentioned_file(word: str, folder: Path) -> Path | None:
     return None
 
 
-def _add_file(reading: Reading, path: Path, owner: Owner) -> None:
+def _add_file(reading: CatalogReader, path: Path, owner: Owner) -> None:
     _add(reading, Instruction(path, reading.markdown(path, owner).strip()), owner)
 
 
-def _add(reading: Reading, new: Instruction, owner: Owner, hops: int = 0) -> None:
+def _add(reading: CatalogReader, new: Instruction, owner: Owner, hops: int = 0) -> None:
     if not new.text or _is_known(reading, new):
         return
     reading.catalog.instructions.append(new)
@@ -81,7 +81,7 @@ def _add(reading: Reading, new: Instruction, owner: Owner, hops: int = 0) -> Non
             reading.skip(new.path, f"it imports {word}, which does not exist")
 
 
-def _is_known(reading: Reading, new: Instruction) -> bool:
+def _is_known(reading: CatalogReader, new: Instruction) -> bool:
     """As the same file, or as a copy. Equal imports in two folders name different files."""
     real = os.path.realpath(new.path)
     for known in reading.catalog.instructions:
@@ -95,7 +95,7 @@ def _is_known(reading: Reading, new: Instruction) -> bool:
     return False
 
 
-def _add_rules(reading: Reading, folder: Path, base: Path, owner: Owner) -> None:
+def _add_rules(reading: CatalogReader, folder: Path, base: Path, owner: Owner) -> None:
     is_cursors = folder.parent.name == ".cursor"
     for path in files_beneath(folder, ".md", ".mdc"):
         with reading.parsing(path):

@@ -12,7 +12,7 @@ from acp_server.config.extensions.hooks import read_hooks
 from acp_server.config.extensions.instructions import read_instructions
 from acp_server.config.extensions.mcp_servers import read_mcp_servers
 from acp_server.config.extensions.plugins import read_plugins
-from acp_server.config.extensions.reading import USER, Reading
+from acp_server.config.extensions.reading import USER, CatalogReader
 from acp_server.config.extensions.skills import read_commands, read_skills
 from acp_server.config.extensions.variables import read_variables
 from acp_server.config.settings import Settings
@@ -21,7 +21,7 @@ _FOLDERS = (".acp-agent", ".claude", ".agents", ".cursor")
 
 
 def load_catalog(
-    reading: Reading, settings: Settings, editors_servers: Sequence[Mapping[str, Any]] = ()
+    reading: CatalogReader, settings: Settings, editors_servers: Sequence[Mapping[str, Any]] = ()
 ) -> Catalog:
     """It blocks: call it in a thread."""
     home = Path.home()
@@ -48,7 +48,7 @@ def load_catalog(
     return reading.catalog
 
 
-def _read_settings_hooks(reading: Reading, layers: Sequence[Layer]) -> None:
+def _read_settings_hooks(reading: CatalogReader, layers: Sequence[Layer]) -> None:
     """A project can turn off its own hooks, but not the user's; nobody can the managed ones."""
     off = [layer for layer in layers if layer.data.get("disableAllHooks") is True]
     all_off = any(not layer.from_project for layer in off)

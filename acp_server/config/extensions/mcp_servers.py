@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from acp_server.config.claude import Layer, claude_home
 from acp_server.config.extensions.catalog import McpServer
 from acp_server.config.extensions.mcp_variables import expanded, known_variables, with_env_file
-from acp_server.config.extensions.reading import USER, Owner, Reading, listed, table
+from acp_server.config.extensions.reading import USER, CatalogReader, Owner, listed, table
 from acp_server.config.extensions.variables import shown
-from acp_server.config.grants import Want
+from acp_server.config.grants import TrustRequest
 from acp_server.config.json_files import read_json
 from acp_server.config.mcp import McpServerSettings
 
@@ -25,7 +25,7 @@ _TYPES = {"streamable-http": "http", "streamablehttp": "http", "streamable_http"
 
 
 def read_mcp_servers(
-    reading: Reading,
+    reading: CatalogReader,
     from_editor: Sequence[Mapping[str, Any]],
     configured: Mapping[str, McpServerSettings],
     layers: Sequence[Layer],
@@ -49,7 +49,7 @@ def read_mcp_servers(
 
 
 def add_servers(
-    reading: Reading, entries: Any, source: Path | str, owner: Owner, off: Sequence[str] = ()
+    reading: CatalogReader, entries: Any, source: Path | str, owner: Owner, off: Sequence[str] = ()
 ) -> None:
     if entries and not isinstance(entries, dict):
         reading.reject(source, "mcpServers", "`mcpServers` must map names to servers")
@@ -63,7 +63,7 @@ def add_servers(
             servers[name] = replace(settings, enabled=False) if name in off else settings
     wanted = {name: entries[name] for name, settings in servers.items() if settings.enabled}
     lines = tuple(_describe(name, servers[name], entry) for name, entry in wanted.items())
-    if reading.granted(owner, Want("MCP servers", Path(source), lines, wanted)):
+    if reading.granted(owner, TrustRequest("MCP servers", Path(source), lines, wanted)):
         for name, settings in servers.items():
             settings = with_env_file(reading, settings, entries[name].get("envFile"), source)
             _add(reading, name, settings, source, owner)
@@ -75,7 +75,7 @@ def servers_in(data: dict[str, Any]) -> Any:
 
 
 def _add_shared(
-    reading: Reading, here: dict[str, Any], layers: Sequence[Layer], off: Sequence[str]
+    reading: CatalogReader, here: dict[str, Any], layers: Sequence[Layer], off: Sequence[str]
 ) -> None:
     """The project's .mcp.json. Only the user's own files can approve its servers."""
     path = reading.project / ".mcp.json"
@@ -90,12 +90,12 @@ def _add_shared(
     add_servers(reading, entries, path, reading.of_project, off)
 
 
-def _add_file(reading: Reading, path: Path, owner: Owner) -> None:
+def _add_file(reading: CatalogReader, path: Path, owner: Owner) -> None:
     add_servers(reading, servers_in(reading.json(path) or {}), path, owner)
 
 
 def _add(
-    reading: Reading, name: str, settings: McpServerSettings, source: Path | str, owner: Owner
+    reading: CatalogReader, name: str, settings: McpServerSettings, source: Path | str, owner: Owner
 ) -> None:
     full_name = re.sub(
         r"[^A-Za-z0-9_-]", "_", f"plugin_{owner.prefix}{name}" if owner.prefix else name

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from acp_server.config.extensions.reading import Reading
+from acp_server.config.extensions.reading import CatalogReader
 from acp_server.config.mcp import McpServerSettings
 from acp_server.config.text_files import read_text
 from acp_server.core.errors import UsageError
@@ -19,7 +19,7 @@ _VARIABLE = re.compile(r"\$\{(?:env:)?([\w/]+)(?::-([^}]*))?\}")
 _ASSIGNMENT = re.compile(r"^\s*(?:export\s+)?(\w+)\s*=\s*(?:\"(.*)\"|'(.*)'|(.*?))\s*(?: #.*)?$")
 
 
-def known_variables(reading: Reading) -> dict[str, str]:
+def known_variables(reading: CatalogReader) -> dict[str, str]:
     project, environment = reading.project, os.environ | reading.catalog.variables
     places = dict.fromkeys(("workspaceFolder", "CLAUDE_PROJECT_DIR"), str(project))
     cursors = {"userHome": str(Path.home()), "workspaceFolderBasename": project.name}
@@ -54,7 +54,7 @@ def expanded(
 
 
 def with_env_file(
-    reading: Reading, settings: McpServerSettings, name: Any, source: Path | str
+    reading: CatalogReader, settings: McpServerSettings, name: Any, source: Path | str
 ) -> McpServerSettings:
     if not isinstance(name, str):
         return settings

@@ -13,21 +13,21 @@ from acp_server.config.extensions.agents import read_agents
 from acp_server.config.extensions.catalog import Plugin
 from acp_server.config.extensions.hooks import add_unreadable_guard, read_hooks
 from acp_server.config.extensions.mcp_servers import add_servers, servers_in
-from acp_server.config.extensions.reading import Owner, Reading, listed, table, with_variables
+from acp_server.config.extensions.reading import CatalogReader, Owner, listed, table, with_variables
 from acp_server.config.extensions.skills import command_name, read_commands, read_skills
-from acp_server.config.grants import Want
+from acp_server.config.grants import TrustRequest
 from acp_server.config.settings import LanguageServerSettings, Settings
 
 _MANIFEST = ".claude-plugin/plugin.json"
 _PARTS = (_MANIFEST, "skills", "commands", "agents", "hooks", ".mcp.json", ".lsp.json", "SKILL.md")
 
 
-def read_plugins(reading: Reading, settings: Settings, layers: Sequence[Layer]) -> None:
+def read_plugins(reading: CatalogReader, settings: Settings, layers: Sequence[Layer]) -> None:
     for root, name in [*_named(reading, settings.plugins), *_installed(reading, layers)]:
         _read(reading, root, name, settings)
 
 
-def _named(reading: Reading, folders: Sequence[str]) -> Iterator[tuple[Path, str]]:
+def _named(reading: CatalogReader, folders: Sequence[str]) -> Iterator[tuple[Path, str]]:
     """Each folder is a plugin, or holds some."""
     for folder in (reading.project / os.path.expanduser(name) for name in folders):
         candidates = [folder] if _is_plugin(folder) else sorted(folder.glob("[!.]*"))
@@ -41,7 +41,7 @@ def _is_plugin(folder: Path) -> bool:
     return any(os.path.exists(folder / part) for part in _PARTS)
 
 
-def _installed(reading: Reading, layers: Sequence[Layer]) -> Iterator[tuple[Path, str]]:
+def _installed(reading: CatalogReader, layers: Sequence[Layer]) -> Iterator[tuple[Path, str]]:
     path = claude_home() / "plugins" / "installed_plugins.json"
     installed = table((reading.json(path) or {}).get("plugins"))
     enabled = _enabled(reading, layers, installed)
@@ -62,7 +62,7 @@ def _installed(reading: Reading, layers: Sequence[Layer]) -> Iterator[tuple[Path
             yield root, name.partition("@")[0]
 
 
-def _enabled(reading: Reading, layers: Sequence[Layer], installed: Any) -> dict[str, bool]:
+def _enabled(reading: CatalogReader, layers: Sequence[Layer], installed: Any) -> dict[str, bool]:
     """A project needs trust to overrule the user, whose plugin may be a guard."""
     enabled: dict[str, bool] = {}
     for layer in reversed(layers):
@@ -70,7 +70,7 @@ def _enabled(reading: Reading, layers: Sequence[Layer], installed: Any) -> dict[
         changes = (k for k, on in said.items() if k in installed and on != enabled.get(k, True))
         lines = tuple(f"{name}: {'on' if said[name] else 'off'}" for name in changes)
         if reading.granted(
-            Owner(needs_trust=layer.from_project), Want("plugins", layer.path, lines)
+            Owner(needs_trust=layer.from_project), TrustRequest("plugins", layer.path, lines)
         ):
             enabled |= said
     return enabled
@@ -81,7 +81,7 @@ def _real(path: Any) -> Path | None:
     return Path(os.path.realpath(os.path.expanduser(path))) if sound else None
 
 
-def _read(reading: Reading, root: Path, name: str, settings: Settings) -> None:
+def _read(reading: CatalogReader, root: Path, name: str, settings: Settings) -> None:
     manifest = reading.json(root / _MANIFEST)
     if manifest is None:
         add_unreadable_guard(reading, root / _MANIFEST)
@@ -122,21 +122,25 @@ def _read(reading: Reading, root: Path, name: str, settings: Settings) -> None:
     _add_programs(reading, root / "bin", owner)
 
 
-def _add_hooks(reading: Reading, data: dict[str, Any] | None, source: Path, owner: Owner) -> None:
+def _add_hooks(
+    reading: CatalogReader, data: dict[str, Any] | None, source: Path, owner: Owner
+) -> None:
     if data is None:
         add_unreadable_guard(reading, source)
     else:
         read_hooks(reading, data.get("hooks", data), source, owner)
 
 
-def _add_programs(reading: Reading, folder: Path, owner: Owner) -> None:
-    want = Want("programs on the PATH", folder, tuple(sorted(p.name for p in folder.glob("*"))))
+def _add_programs(reading: CatalogReader, folder: Path, owner: Owner) -> None:
+    want = TrustRequest(
+        "programs on the PATH", folder, tuple(sorted(p.name for p in folder.glob("*")))
+    )
     if want.lines and reading.granted(owner, want):
         reading.catalog.programs.append(folder)
 
 
 def _add_language_servers(
-    reading: Reading, entries: dict[str, Any], source: Path, owner: Owner
+    reading: CatalogReader, entries: dict[str, Any], source: Path, owner: Owner
 ) -> None:
     servers = {}
     for name, entry in ((name, table(entry)) for name, entry in entries.items()):
@@ -154,5 +158,5 @@ def _add_language_servers(
             problem = "needs `command`, and `extensionToLanguage` and `env` must map text to text"
             reading.reject(source, name, f"language server {name} {problem}")
     lines = tuple(f"{name}: {' '.join(server.command)}" for name, server in servers.items())
-    if reading.granted(owner, Want("language servers", source, lines, entries)):
+    if reading.granted(owner, TrustRequest("language servers", source, lines, entries)):
         reading.catalog.language_servers |= servers

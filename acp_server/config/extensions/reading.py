@@ -11,7 +11,7 @@ from typing import Any
 
 from acp_server.config.extensions.catalog import Catalog, Skipped
 from acp_server.config.front_matter import Malformed
-from acp_server.config.grants import Want
+from acp_server.config.grants import TrustRequest
 from acp_server.config.json_files import read_json
 from acp_server.config.text_files import read_text
 from acp_server.core.errors import UsageError
@@ -34,9 +34,9 @@ USER = Owner()
 
 
 @dataclass
-class Reading:
+class CatalogReader:
     project: Path
-    trusts: Callable[[Want], bool]
+    trusts: Callable[[TrustRequest], bool]
     forbids: Callable[[Path], bool]  # Whether a rule keeps this file from the model.
     catalog: Catalog = field(default_factory=Catalog)
     files: dict[Path, bool] = field(default_factory=dict)  # What `forbids` said of each.
@@ -55,7 +55,7 @@ class Reading:
         line = line_of(path, key) if isinstance(path, Path) else None
         self.skip(f"{path}, line {line}" if line else path, reason, broken=True)
 
-    def granted(self, owner: Owner, want: Want) -> bool:
+    def granted(self, owner: Owner, want: TrustRequest) -> bool:
         if not (owner.needs_trust and want.lines):
             return True
         granted = self.trusts(want)
@@ -101,7 +101,7 @@ class Reading:
     def _may_leave(self, owner: Owner, real: Path) -> bool:
         if not owner.confined_to or real.is_relative_to(owner.confined_to):
             return True
-        want = Want("a file from outside the project", real, ("Show it to the model",))
+        want = TrustRequest("a file from outside the project", real, ("Show it to the model",))
         return self.granted(Owner(needs_trust=True), want)
 
     def _decoded(self, path: Path) -> str:

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from acp_server.config.extensions.catalog import Skill
 from acp_server.config.extensions.hooks import read_hooks
-from acp_server.config.extensions.reading import Owner, Reading, files_beneath
+from acp_server.config.extensions.reading import CatalogReader, Owner, files_beneath
 from acp_server.config.front_matter import Page
-from acp_server.config.grants import Want
+from acp_server.config.grants import TrustRequest
 from acp_server.core.agents import OUR_AGENTS, WORKER
 from acp_server.core.text import one_line
 
 LONGEST_DESCRIPTION = 1024
 
 
-def read_skills(reading: Reading, folder: Path, owner: Owner) -> None:
+def read_skills(reading: CatalogReader, folder: Path, owner: Owner) -> None:
     """A folder of skills, or the folder of one."""
     reading.catalog.watched.add(folder)
     places = [folder]
@@ -31,7 +31,7 @@ def read_skills(reading: Reading, folder: Path, owner: Owner) -> None:
             reading.skip(place, "it has no SKILL.md")
 
 
-def read_commands(reading: Reading, place: Path, owner: Owner) -> None:
+def read_commands(reading: CatalogReader, place: Path, owner: Owner) -> None:
     """A folder of commands, or one file. `git/push.md` is `/git:push`."""
     reading.catalog.watched.add(place)
     if os.path.isfile(place):
@@ -40,7 +40,7 @@ def read_commands(reading: Reading, place: Path, owner: Owner) -> None:
         _read(reading, path, owner, ":".join(path.relative_to(place).with_suffix("").parts))
 
 
-def add_skill(reading: Reading, skill: Skill) -> bool:
+def add_skill(reading: CatalogReader, skill: Skill) -> bool:
     """The first of a name wins."""
     first = reading.catalog.skills.setdefault(skill.name, skill)
     if first.path != skill.path:
@@ -53,7 +53,7 @@ def command_name(name: str) -> str:
     return re.sub(r"[^\w:.-]+", "-", unicodedata.normalize("NFC", name)).strip("-") or "unnamed"
 
 
-def _read(reading: Reading, path: Path, owner: Owner, command: str | None) -> None:
+def _read(reading: CatalogReader, path: Path, owner: Owner, command: str | None) -> None:
     with reading.parsing(path):
         text = reading.markdown(path, owner)
         page = Page(text)
@@ -61,7 +61,7 @@ def _read(reading: Reading, path: Path, owner: Owner, command: str | None) -> No
             return reading.skip(path, "it is empty") if text else None
         name = owner.prefix + command_name(command or page.word("name") or path.parent.name)
         allowed = page.items("allowed-tools", spaces=True)
-        want = Want("tools that need no approval", path, allowed)
+        want = TrustRequest("tools that need no approval", path, allowed)
         agent = page.word("agent")
         agent = OUR_AGENTS.get(agent, agent) or WORKER.name
         skill = Skill(

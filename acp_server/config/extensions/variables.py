@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 
 from acp_server.config.claude import Layer
-from acp_server.config.extensions.reading import USER, Reading, table
-from acp_server.config.grants import Want
+from acp_server.config.extensions.reading import USER, CatalogReader, table
+from acp_server.config.grants import TrustRequest
 
 _SECRET = re.compile(r"(?i).*(key|token|secret|password|passwd|credentials?|authorization|cookie)")
 
 
-def read_variables(reading: Reading, layers: Sequence[Layer]) -> None:
+def read_variables(reading: CatalogReader, layers: Sequence[Layer]) -> None:
     """A project's need trust: `PATH` or `BASH_ENV` decides what every command runs."""
     for layer in reversed(layers):
         given, variables = layer.data.get("env"), {}
@@ -25,7 +25,7 @@ def read_variables(reading: Reading, layers: Sequence[Layer]) -> None:
                 variables[name] = text
         lines = tuple(shown(name, value) for name, value in variables.items())
         owner = reading.of_project if layer.from_project else USER
-        if reading.granted(owner, Want("variables", layer.path, lines, variables)):
+        if reading.granted(owner, TrustRequest("variables", layer.path, lines, variables)):
             reading.catalog.variables |= variables
 
 

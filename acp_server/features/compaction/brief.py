@@ -25,7 +25,7 @@ _CONSTRAINT = re.compile(
 )
 
 
-class Facts(Data):
+class BriefContents(Data):
     requests: tuple[str, ...] = ()  # Oldest first.
     goal: str = ""  # The request that began the present turn.
     todos: tuple[Todo, ...] = ()
@@ -36,7 +36,7 @@ class Facts(Data):
     steps: tuple[str, ...] = ()  # The last ones that were removed, oldest first.
 
 
-def brief(facts: Facts, tokens: int) -> UserMessage:
+def brief(facts: BriefContents, tokens: int) -> UserMessage:
     parts: list[tuple[str, int, Callable[[int], str]]] = [
         ("The user's requests, word for word:\n", 12, partial(_requests, facts)),
         ("Summary so far:\n", 3, partial(clip, facts.summary)),
@@ -63,7 +63,7 @@ def is_brief(message: Message) -> bool:
     return message.author == "runtime" and message.text.startswith(HEADING)
 
 
-def _requests(facts: Facts, tokens: int) -> str:
+def _requests(facts: BriefContents, tokens: int) -> str:
     """The goal, the first and the latest get most room. Each other one gets a little, or none."""
     requests = list(dict.fromkeys(reversed(facts.requests)))[::-1]
     wants = {request: line_tokens(_quoted(request)) for request in requests}

@@ -13,13 +13,13 @@ from acp_server.features.compaction.facts import NoteTestRuns
 from acp_server.features.compaction.search_history import SearchHistory
 from acp_server.features.compaction.shrinking import size
 from acp_server.features.compaction.summarising import Summary
-from acp_server.features.compaction.window import Gauge
+from acp_server.features.compaction.window import WindowEstimate
 from acp_server.session.commands import Command
 from acp_server.session.session import Session
 
 
 def install(session: Session) -> None:
-    gauge = (session.parent or session).shared(Gauge, Gauge)
+    gauge = (session.parent or session).shared(WindowEstimate, WindowEstimate)
     compactor = Compactor(gauge)
     session.model.wrappers.append(gauge.narrowed)
     session.parts.before_step.append(compactor.make_room)
@@ -31,7 +31,7 @@ def install(session: Session) -> None:
         return round(request_tokens(turn.request()) * gauge.scale(turn.model))
 
     async def compact(focus: str) -> str:
-        turn = await session.look()
+        turn = await session.preview_turn()
         before, messages = held(turn), turn.history.messages
         if not await compactor.compact_now(turn, focus):
             return "There is nothing to compact."
@@ -41,7 +41,7 @@ def install(session: Session) -> None:
         return f"Compacted the context from about {before:,} tokens to {held(turn):,}."
 
     async def context(_: str) -> str:
-        turn = await session.look()
+        turn = await session.preview_turn()
         info, scale = turn.model.info, gauge.scale(turn.model)
         rows = (f"| {name} | {round(n * scale):,} |" for name, n in _portions(turn.request()))
         times = len(turn.history.records.all(Summary))

@@ -20,7 +20,7 @@ from acp_server.features.compaction.facts import TestsRan, gather
 from acp_server.features.compaction.shrinking import masked, size, squeezed, tail_start
 from acp_server.features.compaction.summarising import Summary, summarise
 from acp_server.features.compaction.summary import step_lines
-from acp_server.features.compaction.window import Gauge, Room
+from acp_server.features.compaction.window import Room, WindowEstimate
 from acp_server.journal.entries import CallEnded, ContextReplaced
 
 # Shares of the room that the conversation has.
@@ -41,7 +41,7 @@ TOO_LONG = (
 
 
 class Compactor:
-    def __init__(self, gauge: Gauge) -> None:
+    def __init__(self, gauge: WindowEstimate) -> None:
         self.gauge = gauge
 
     async def make_room(self, turn: Turn) -> None:

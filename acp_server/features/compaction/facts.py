@@ -7,7 +7,7 @@ from acp_server.agent.turn import Turn
 from acp_server.core.messages import Data, Message, ToolResult, UserMessage
 from acp_server.core.startup import lazy_regex
 from acp_server.core.tokens import clip
-from acp_server.features.compaction.brief import Facts
+from acp_server.features.compaction.brief import BriefContents
 from acp_server.journal.history import request_text
 from acp_server.tools.call import Call, CallHook
 
@@ -40,12 +40,12 @@ class NoteTestRuns(CallHook):
             call.runtime.journal.keep(TestsRan(call.id, text))
 
 
-def gather(turn: Turn, kept: Sequence[Message]) -> Facts:
+def gather(turn: Turn, kept: Sequence[Message]) -> BriefContents:
     """Leaves out the requests that are among the `kept` messages."""
     history, asked = turn.history, turn.state.requests
     visible = {request_text(m) for m in kept if isinstance(m, UserMessage) and m.author == "user"}
     edited = (turn.workspace.label(Path(path)) for path in reversed(history.changed))
-    return Facts(
+    return BriefContents(
         requests=tuple(request for request in history.requests if request not in visible),
         goal=request_text(asked[0]) if asked else "",
         todos=history.todos,

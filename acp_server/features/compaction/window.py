@@ -20,7 +20,7 @@ class Room(Data):
 
 
 @dataclass
-class Gauge:
+class WindowEstimate:
     """Lasts as long as the session is open: a server may be given more room tomorrow."""
 
     windows: dict[str, int] = field(default_factory=dict)  # Lowered ones, by model.

@@ -20,7 +20,7 @@ WHOLE_TEST = 5_000_000  # Lines executed, for the one test that matters most.
 
 
 @dataclass
-class Bench:
+class TrialSuite:
     checker: Checker
     suite: Suite
     trial: Trial

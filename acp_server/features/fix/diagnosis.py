@@ -8,8 +8,8 @@ from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
 from acp_server.core.messages import Data
-from acp_server.features.fix.bench import Bench
-from acp_server.features.fix.prompts import Evidence, excerpt
+from acp_server.features.fix.bench import TrialSuite
+from acp_server.features.fix.prompts import FailingTest, excerpt
 from acp_server.features.fix.ranking import Place, Suspect, Trace, rank
 from acp_server.source import syntax
 from acp_server.source.functions import LANGUAGES, Function, functions_in
@@ -24,7 +24,7 @@ _FRAME = re.compile(r"""(?:file://)?([^\s"'()]+\.(?:py|[cm]?[jt]sx?))(?:", line 
 
 
 class Diagnosis(Data):
-    evidence: Evidence
+    evidence: FailingTest
     suspects: tuple[Suspect, ...]
     documents: dict[str, Document]  # The suspects' files.
     failures: tuple[Trace, ...]  # Of the other tests that fail.
@@ -37,7 +37,7 @@ class Diagnosis(Data):
 
 
 async def diagnose(
-    bench: Bench,
+    bench: TrialSuite,
     test: str,
     report: Report,
     traces: Sequence[Trace],
@@ -72,7 +72,7 @@ async def diagnose(
         }
         others = [trace for trace in traces if not _is_trace_of(trace, test)]
         suspects = tuple(rank(target, code, others, files))
-        evidence = Evidence(code or test, target.failure or "")
+        evidence = FailingTest(code or test, target.failure or "")
         failures = tuple(trace for trace in others if trace.failure is not None)
         return Diagnosis(evidence, suspects, documents, failures)
 

@@ -7,7 +7,7 @@ begin alike: the server then reads only the last sentence of each.
 from acp_server.core.messages import AssistantMessage, Data, Message, Text, UserMessage
 from acp_server.core.model import Request
 from acp_server.core.text import fenced
-from acp_server.source.functions import Function, Line
+from acp_server.source.functions import Function, SourceLine
 
 SYSTEM = "You fix bugs. Answer with one block of code, and no explanation."
 PURPOSE = "fix"
@@ -17,7 +17,7 @@ DOCSTRING = 240  # Characters.
 FAILURE = 300
 
 
-class Evidence(Data):
+class FailingTest(Data):
     """What the model is told of the failing test."""
 
     test: str  # Its code, as far as the line that fails.
@@ -35,12 +35,12 @@ def excerpt(lines: list[str], failing: int | None) -> str:
     return "\n".join(kept)
 
 
-def for_function(evidence: Evidence, function: Function) -> Request:
+def for_function(evidence: FailingTest, function: Function) -> Request:
     ask = f"Find the bug, and write the corrected function `{function.name}`."
     return _request(_user(f"{_case(evidence, function, function.code)}\n{ask}"))
 
 
-def for_line(evidence: Evidence, function: Function, line: Line) -> Request:
+def for_line(evidence: FailingTest, function: Function, line: SourceLine) -> Request:
     """Without the example, a small model gives the line back as it was."""
     ask = "I will name a wrong line. Answer with only that line, changed a little."
     example = "if count {} limit:" if function.language == "python" else "if (count {} limit) {{"
@@ -53,7 +53,7 @@ def for_line(evidence: Evidence, function: Function, line: Line) -> Request:
     )
 
 
-def _around(function: Function, line: Line) -> str:
+def _around(function: Function, line: SourceLine) -> str:
     """A part of a long function. Lines that are near each other get the same part."""
     shown = function.shown
     if len(shown) <= 2 * NEARBY:
@@ -65,7 +65,7 @@ def _around(function: Function, line: Line) -> str:
     return "\n".join([shown[0].text, *gap * (first > 1), *middle, *gap * (end < len(shown))])
 
 
-def _case(evidence: Evidence, function: Function, code: str) -> str:
+def _case(evidence: FailingTest, function: Function, code: str) -> str:
     purpose = " ".join(function.docstring.split())[:DOCSTRING]
     paragraphs = (
         f"This test fails:\n{fenced(evidence.test, function.language)}",

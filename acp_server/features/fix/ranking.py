@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from acp_server.core.messages import Data
-from acp_server.source.functions import Function, Line, holding
+from acp_server.source.functions import Function, SourceLine, holding
 
 Place = tuple[str, int]  # A path within the project, and a line.
 
@@ -34,7 +34,7 @@ class Trace(Data):
 class Suspect(Data):
     function: Function
     score: float
-    lines: tuple[Line, ...]  # The most suspect first.
+    lines: tuple[SourceLine, ...]  # The most suspect first.
 
 
 def rank(
@@ -96,7 +96,7 @@ def _called_as(function: Function) -> str:
     return function.owner if function.name in ("__init__", "constructor") else function.name
 
 
-def _weight(line: Line) -> float:
+def _weight(line: SourceLine) -> float:
     return 1 if any(map(_DECIDES.fullmatch, line.tokens)) else PLAIN
 
 

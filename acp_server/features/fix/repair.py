@@ -12,7 +12,7 @@ from acp_server.core.events import Notice
 from acp_server.core.messages import Data
 from acp_server.core.text import count
 from acp_server.core.verdict import Verdict
-from acp_server.features.fix.bench import Bench
+from acp_server.features.fix.bench import TrialSuite
 from acp_server.features.fix.diagnosis import Diagnosis, diagnose
 from acp_server.features.fix.schedule import VISITS
 from acp_server.features.fix.search import Search
@@ -107,7 +107,7 @@ async def _work(
     async with open_trial(snapshots) as trial:
         reports = []
         for suite in suites:
-            bench = Bench(checker, suite, trial)
+            bench = TrialSuite(checker, suite, trial)
             await checker.say(f"Running {suite.command} in a copy of the project.")
             baseline, traces = await bench.trace(None, SUITE_TIMEOUT)
             reports.append(baseline)

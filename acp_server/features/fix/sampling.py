@@ -7,8 +7,8 @@ from acp_server.core.events import Notice
 from acp_server.core.frontend import User
 from acp_server.core.model import Delta, Model, Restart
 from acp_server.features.fix import prompts
-from acp_server.features.fix.prompts import Evidence
-from acp_server.features.fix.schedule import Ask
+from acp_server.features.fix.prompts import FailingTest
+from acp_server.features.fix.schedule import SampleTarget
 from acp_server.source import splicing
 from acp_server.source.splicing import Dropped, Sample
 
@@ -21,7 +21,12 @@ class _Enough(Exception):
 
 
 async def draw(
-    model: Model, user: User, evidence: Evidence, ask: Ask, source: str, seed: int | None
+    model: Model,
+    user: User,
+    evidence: FailingTest,
+    ask: SampleTarget,
+    source: str,
+    seed: int | None,
 ) -> Sample | Dropped:
     function, line = ask.function, ask.line
     request = (
@@ -59,13 +64,13 @@ async def draw(
     return _spliced(code, ask, source) if code or whole else CUT_OFF
 
 
-def _goes_on_after_code(text: str, ask: Ask, source: str) -> bool:
+def _goes_on_after_code(text: str, ask: SampleTarget, source: str) -> bool:
     """Small models explain at length, whatever they were told."""
     code = splicing.finished_blocks(text)
     return bool(code) and isinstance(_spliced(code, ask, source), Sample)
 
 
-def _spliced(code: str, ask: Ask, source: str) -> Sample | Dropped:
+def _spliced(code: str, ask: SampleTarget, source: str) -> Sample | Dropped:
     if ask.line:
         return splicing.with_line(source, ask.function, ask.line, code)
     return splicing.with_function(source, ask.function, code)

@@ -9,20 +9,20 @@ from itertools import count, cycle, islice
 
 from acp_server.core.messages import Data
 from acp_server.features.fix.ranking import Suspect
-from acp_server.source.functions import Function, Line
+from acp_server.source.functions import Function, SourceLine
 
 VISITS = (18, 8, 4, 3, 3)  # Samples in a row for each suspect, before the next has its turn.
 SHORT = 25  # Lines. A longer function is asked for whole only after some of its lines.
 LINES = 8
 
 
-class Ask(Data):
+class SampleTarget(Data):
     function: Function
-    line: Line | None  # None: the whole function.
+    line: SourceLine | None  # None: the whole function.
     repeats: int  # How often the same was asked before.
 
 
-def asks(suspects: Sequence[Suspect], longest: int) -> Iterator[Ask]:
+def asks(suspects: Sequence[Suspect], longest: int) -> Iterator[SampleTarget]:
     """Endless, if anything can be asked. The model can write `longest` characters at once."""
     askable = [s for s in suspects if s.lines or len(s.function.code) <= longest]
     turns = [(_about(suspect, longest), n) for suspect, n in zip(askable, VISITS, strict=False)]
@@ -30,11 +30,11 @@ def asks(suspects: Sequence[Suspect], longest: int) -> Iterator[Ask]:
         yield from islice(about_one, samples)
 
 
-def _about(suspect: Suspect, longest: int) -> Iterator[Ask]:
+def _about(suspect: Suspect, longest: int) -> Iterator[SampleTarget]:
     """Each question comes round at its own interval: the likeliest line most often."""
     function = suspect.function
-    intervals: dict[Line | None, float] = {}
-    due: dict[Line | None, float] = {}
+    intervals: dict[SourceLine | None, float] = {}
+    due: dict[SourceLine | None, float] = {}
     if len(function.code) <= longest:
         intervals[None], due[None] = 6, 0 if function.code.count("\n") < SHORT else 5
     for rank, line in enumerate(suspect.lines[:LINES], 1):
@@ -43,4 +43,4 @@ def _about(suspect: Suspect, longest: int) -> Iterator[Ask]:
     while True:
         next_up = min(due, key=due.__getitem__)
         due[next_up] += intervals[next_up]
-        yield Ask(function, next_up, next(repeats[next_up]))
+        yield SampleTarget(function, next_up, next(repeats[next_up]))

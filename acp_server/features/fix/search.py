@@ -11,10 +11,10 @@ from acp_server.core.effects import Change
 from acp_server.core.messages import Data
 from acp_server.core.text import count
 from acp_server.features.budget import keep_budget
-from acp_server.features.fix.bench import Bench
+from acp_server.features.fix.bench import TrialSuite
 from acp_server.features.fix.diagnosis import Diagnosis
 from acp_server.features.fix.sampling import draw
-from acp_server.features.fix.schedule import Ask, asks
+from acp_server.features.fix.schedule import SampleTarget, asks
 from acp_server.source.functions import Function
 from acp_server.source.splicing import Dropped, Sample
 from acp_server.verify.reports import Report
@@ -29,7 +29,7 @@ PARTLY = "passed, but another test of that function still fails"
 FURTHER_SAMPLES = 8
 
 
-class Found(Data):
+class Candidate(Data):
     change: Change  # Its path is relative to the workspace.
     left: tuple[str, ...]  # Tests that run the changed function and still fail.
 
@@ -37,7 +37,7 @@ class Found(Data):
 @dataclass
 class Search:
     turn: Turn
-    bench: Bench
+    bench: TrialSuite
     test: str
     diagnosis: Diagnosis
     alone: Report  # Of the failing test, before any change.
@@ -45,9 +45,9 @@ class Search:
     tried: Counter[str] = field(default_factory=Counter)  # Samples, by function.
     fates: Counter[str] = field(default_factory=Counter)
     _seen: set[object] = field(default_factory=set)
-    _found: list[Found] = field(default_factory=list)
+    _found: list[Candidate] = field(default_factory=list)
 
-    async def run(self) -> Found | None:
+    async def run(self) -> Candidate | None:
         settings, info = self.turn.settings, self.turn.model.info
         # Code has about three characters to a token, and the function is both read and written.
         planned = asks(self.diagnosis.suspects, 3 * min(info.max_output, info.window // 3))
@@ -71,7 +71,7 @@ class Search:
             f"for {', '.join(self.tried)}: {fates}"
         )
 
-    async def _try(self, number: int, ask: Ask) -> str:
+    async def _try(self, number: int, ask: SampleTarget) -> str:
         function, turn = ask.function, self.turn
         source = self.diagnosis.documents[function.path].text
         seed = None if turn.settings.fix_seed is None else turn.settings.fix_seed + number
@@ -111,7 +111,7 @@ class Search:
         if not (kept and whole.complete and passes(whole, self.test)):
             return BROKE
         left = self.diagnosis.through(function, whole.named("failed"))
-        self._found.append(Found(change, tuple(left)))
+        self._found.append(Candidate(change, tuple(left)))
         return PARTLY if left else MENDED
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
-from acp_server.config.grants import Want
+from acp_server.config.grants import TrustRequest
 from acp_server.core.effects import Run
 from acp_server.core.events import CommandInfo
 from acp_server.core.text import code, literal
@@ -87,9 +87,9 @@ def _needs_trust(session: Session, installed: Installed) -> bool:
     return not isinstance(session.policy().decide("shell", command), Allow)
 
 
-def _want(installed: Installed) -> Want:
+def _want(installed: Installed) -> TrustRequest:
     command = installed.server.command
-    return Want("language servers", Path(command[0]), (shlex.join(command),))
+    return TrustRequest("language servers", Path(command[0]), (shlex.join(command),))
 
 
 async def _show(session: Session, _: str) -> str:

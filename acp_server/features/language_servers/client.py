@@ -56,7 +56,7 @@ _CAPABILITIES = {
 logging.getLogger("pygls").setLevel(logging.CRITICAL)
 
 
-class Client:
+class LanguageClient:
     def __init__(self, root: Path, server: LanguageServerSettings) -> None:
         self.texts: dict[Path, str] = {}  # The open files, the one used last at the end.
         self._root = root

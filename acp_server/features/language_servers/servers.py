@@ -19,7 +19,7 @@ from acp_server.processes.running import Launch, last_words, open_process
 from acp_server.workspace.listing import find_files
 
 if TYPE_CHECKING:
-    from acp_server.features.language_servers.client import Client
+    from acp_server.features.language_servers.client import LanguageClient
 
 START_PATIENCE = 60  # Seconds.
 MOST_STARTS = 3
@@ -44,7 +44,7 @@ class LanguageServer:
         self.problem = installed.problem
         self.stale = False  # Set when files may have changed behind its back.
         self._root, self._tasks, self._warn = root, tasks, warn
-        self._client: Client | None = None
+        self._client: LanguageClient | None = None
         self._settled = anyio.Event()
         self._in_use = anyio.Lock()
         self._scope = anyio.CancelScope()
@@ -74,7 +74,7 @@ class LanguageServer:
         return self.state == "ready"
 
     @asynccontextmanager
-    async def client(self) -> AsyncIterator["Client"]:
+    async def client(self) -> AsyncIterator["LanguageClient"]:
         """The started server, for one user at a time, and up to date with the disk."""
         async with self._in_use:
             if not (client := self._client):
@@ -85,12 +85,12 @@ class LanguageServer:
                 client.close(path)
             yield client
 
-    def wrote(self, client: "Client", path: Path, existed: bool) -> None:
+    def wrote(self, client: "LanguageClient", path: Path, existed: bool) -> None:
         """For our own edit, whose text the server is shown: that need not be saved yet."""
         self._stamps |= _stamps(self._root, [os.path.relpath(path, self._root)])
         client.changed_on_disk(path, existed, path.exists())
 
-    async def _catch_up(self, client: "Client") -> None:
+    async def _catch_up(self, client: "LanguageClient") -> None:
         old, self._stamps = self._stamps, await self._scan()
         self.stale = False
         for name in {name for name, _ in old.items() ^ self._stamps.items()}:
@@ -142,10 +142,10 @@ class LanguageServer:
             group.cancel_scope.cancel()
         return problem
 
-    def _new_client(self) -> "Client":
-        from acp_server.features.language_servers.client import Client
+    def _new_client(self) -> "LanguageClient":
+        from acp_server.features.language_servers.client import LanguageClient
 
-        return Client(self._root, self.installed.server)
+        return LanguageClient(self._root, self.installed.server)
 
 
 class LanguageServers:

@@ -44,7 +44,7 @@ logging.getLogger("mcp").setLevel(logging.CRITICAL)
 logging.getLogger("client").setLevel(logging.CRITICAL)
 
 
-class Connection:
+class McpConnection:
     def __init__(
         self, settings: McpServerSettings, root: Path, environment: dict[str, str], log: TextIO
     ) -> None:

@@ -11,7 +11,7 @@ from acp_server.core.text import one_line
 from acp_server.core.tokens import request_tokens
 from acp_server.features.mcp.command import ACTIONS, mcp_command, mcp_servers_of
 from acp_server.features.mcp.offers import RemotePrompt
-from acp_server.features.mcp.server import Server
+from acp_server.features.mcp.server import RunningServer
 from acp_server.features.mcp.tool import LONGEST_DESCRIPTION, McpTool, ResourceTool, full_name
 from acp_server.features.skills.text import split_arguments
 from acp_server.journal.entries import Queued, Withdrawn
@@ -64,7 +64,7 @@ class Mcp:
             tool.on_demand = tokens > room or len(tools) > MOST_TOOLS
 
     def section(self, turn: Turn) -> str:
-        if turn.compact or not self._offered:
+        if turn.small_window or not self._offered:
             return ""
         usable = (self._offered.get(spec.name) for spec in turn.tools.specs())
         return "\n".join(
@@ -100,7 +100,7 @@ class Mcp:
                 await self._session.user.emit(Notice(f"MCP server {name} is ready."))
 
 
-def _trouble(server: Server) -> str:
+def _trouble(server: RunningServer) -> str:
     problem = server.problem.rstrip(".")
     if server.state == "failed":
         return f"failed: {problem}. `/mcp restart {server.config.name}` tries again."
@@ -113,13 +113,13 @@ def _trouble(server: Server) -> str:
     )
 
 
-def _command(server: Server, prompt: RemotePrompt) -> CommandInfo:
+def _command(server: RunningServer, prompt: RemotePrompt) -> CommandInfo:
     hint = " ".join(name if name in prompt.required else f"[{name}]" for name in prompt.arguments)
     name = full_name(server.config.name, prompt.name)
     return CommandInfo(name, one_line(prompt.description, 200), hint)
 
 
-async def _expand(server: Server, prompt: RemotePrompt, turn: Turn, typed: str) -> str:
+async def _expand(server: RunningServer, prompt: RemotePrompt, turn: Turn, typed: str) -> str:
     try:
         arguments = prompt_arguments(prompt, typed)
         output = await server.ask(lambda connection: connection.prompt(prompt.name, arguments))

@@ -19,7 +19,7 @@ from acp_server.processes.running import last_words
 from acp_server.tools.tool import Output
 
 if TYPE_CHECKING:
-    from acp_server.features.mcp.connection import Connection
+    from acp_server.features.mcp.connection import McpConnection
 
 START_PATIENCE = 120  # Seconds. `npx` may have to download the server first.
 PAUSES = (0, 1, 4)  # Before each restart, since the last call that was answered.
@@ -42,7 +42,7 @@ class McpStatus(Data):
         return f"{self.state}: {self.problem or 'no answer yet'}"
 
 
-class Server:
+class RunningServer:
     def __init__(
         self,
         config: McpServer,
@@ -56,7 +56,7 @@ class Server:
         self.problem = ""
         self.offers = Offers()  # Kept through a restart, so that the model's tools hold still.
         self._root, self._environment, self._changed = root, environment, changed
-        self._connection: Connection | None = None
+        self._connection: McpConnection | None = None
         self._launched = anyio.Event()
         self._launch_time = 0.0
         self._moved = anyio.Event()  # Set, and replaced, whenever the state changes.
@@ -94,7 +94,7 @@ class Server:
             while self.state == "starting":
                 await self._moved.wait()
 
-    async def ask(self, request: Callable[["Connection"], Awaitable[Output]]) -> Output:
+    async def ask(self, request: Callable[["McpConnection"], Awaitable[Output]]) -> Output:
         """Raises `ToolError`. A request is never sent twice: it may have taken effect."""
         name, timeout = self.config.name, self.config.settings.timeout
         with anyio.move_on_after(timeout):
@@ -133,9 +133,9 @@ class Server:
 
     async def _serve(self, log: TextIO) -> Exception:
         """Returns why it ended."""
-        from acp_server.features.mcp.connection import Connection
+        from acp_server.features.mcp.connection import McpConnection
 
-        connection = Connection(self.config.settings, self._root, self._environment, log)
+        connection = McpConnection(self.config.settings, self._root, self._environment, log)
         with anyio.move_on_after(START_PATIENCE) as starting:
             async with connection.opened():
                 while not connection.lost:

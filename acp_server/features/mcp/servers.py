@@ -8,7 +8,7 @@ from anyio.abc import TaskGroup
 
 from acp_server.config.extensions.catalog import McpServer
 from acp_server.core.errors import ToolError
-from acp_server.features.mcp.server import START_PATIENCE, McpStatus, Server
+from acp_server.features.mcp.server import START_PATIENCE, McpStatus, RunningServer
 from acp_server.features.mcp.tool import McpTool, tools_of
 from acp_server.tools.tool import Output
 
@@ -17,7 +17,7 @@ class McpServers:
     def __init__(
         self, root: Path, tasks: TaskGroup, environment: Callable[[], dict[str, str]]
     ) -> None:
-        self.by_name: dict[str, Server] = {}
+        self.by_name: dict[str, RunningServer] = {}
         self.tools: dict[str, McpTool] = {}
         self.on_change: list[Callable[[], Awaitable[None]]] = []
         self._root, self._tasks, self._environment = root, tasks, environment
@@ -30,11 +30,11 @@ class McpServers:
             self.start(configs[name])
         await self._changed()
 
-    def start(self, config: McpServer) -> Server:
+    def start(self, config: McpServer) -> RunningServer:
         """In the place of the one of this name, if there is one."""
         if old := self.by_name.get(config.name):
             old.stop()
-        server = Server(config, self._root, self._environment(), self._changed)
+        server = RunningServer(config, self._root, self._environment(), self._changed)
         self.by_name[config.name] = server
         self._tasks.start_soon(server.live)
         return server

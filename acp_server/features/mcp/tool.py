@@ -10,7 +10,7 @@ from acp_server.core.effects import Use
 from acp_server.core.model import ToolSpec
 from acp_server.core.text import fenced, one_line
 from acp_server.features.mcp.offers import RemoteTool
-from acp_server.features.mcp.server import Server
+from acp_server.features.mcp.server import RunningServer
 from acp_server.tools.call import Call
 from acp_server.tools.tool import Intent, Output, Tool
 from acp_server.workspace.workspace import Workspace
@@ -31,7 +31,7 @@ class McpTool(Tool[Json]):
     arguments = Json
     timeout = None  # Each server has its own.
 
-    def __init__(self, server: Server, remote: RemoteTool) -> None:
+    def __init__(self, server: RunningServer, remote: RemoteTool) -> None:
         self.server, self.remote = server, remote
         self.full_name = full_name(server.config.name, remote.name)  # For rules and hooks.
         self.name = _short_name(self.full_name)
@@ -71,7 +71,7 @@ class ResourceTool(McpTool):
         return await self.server.ask(lambda connection: connection.read(args.get("uri", "")))
 
 
-def tools_of(server: Server) -> list[McpTool]:
+def tools_of(server: RunningServer) -> list[McpTool]:
     """Of two names that differ only in what we cannot spell, the first is kept."""
     tools = [McpTool(server, remote) for remote in server.offers.tools]
     tools += [ResourceTool(server, _RESOURCES)] if server.offers.has_resources else []

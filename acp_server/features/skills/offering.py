@@ -62,7 +62,7 @@ class Skills:
     async def prepare(self, turn: Turn, message: UserMessage) -> None:
         # The prompt names the tool, so even a compact request must hold it.
         if (
-            turn.compact
+            turn.small_window
             and self.tool.offered()
             and self.tool.name not in loaded_tools(turn.history)
         ):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from acp_server.config.extensions.catalog import Skill
 from acp_server.config.extensions.instructions import mentioned_file, mentions
-from acp_server.config.grants import Want
+from acp_server.config.grants import TrustRequest
 from acp_server.core.effects import Start
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
@@ -49,7 +49,7 @@ class UseSkill(Tool[SkillArguments]):
         self,
         skills: Callable[[], Mapping[str, Skill]],
         project: Path,
-        ask_trust: Callable[[Want], Awaitable[bool]],
+        ask_trust: Callable[[TrustRequest], Awaitable[bool]],
     ) -> None:
         self._skills = skills
         self._project = project

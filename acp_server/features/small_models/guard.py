@@ -14,14 +14,14 @@ from acp_server.features.small_models.files import (
     reads_for_request,
     reminder,
 )
-from acp_server.features.small_models.reading import Enough, Reading
+from acp_server.features.small_models.reading import Enough, ReplyParser
 from acp_server.features.small_models.repairs import repaired
 from acp_server.features.small_models.unsaved import with_shown_edit
 from acp_server.models.text_calls.protocol import as_text
 from acp_server.models.wire import json_object
 
 
-class Acting:
+class CallRecovery:
     def __init__(self) -> None:
         self._announced: set[str] = set()
 
@@ -38,7 +38,7 @@ class Acting:
                 self._announced.add(name)
                 await listen(Notice(f"The server has no tool calls for {name}: using plain text."))
         begins = not turn.state.steps and any(tool.name == "read_file" for tool in request.tools)
-        if begins and turn.compact and (reads := await reads_for_request(turn)):
+        if begins and turn.small_window and (reads := await reads_for_request(turn)):
             turn.tell(reminder(turn))
             return AssistantMessage(calls=reads)
         return await _step(turn, request, listen, get_reply, by_protocol=True)
@@ -48,7 +48,7 @@ async def _step(
     turn: Turn, request: Request, listen: Listener, get_reply: Reply, by_protocol: bool
 ) -> AssistantMessage:
     tools = turn.tools.tools
-    reading = Reading(listen, tools, by_protocol and bool(request.tools))
+    reading = ReplyParser(listen, tools, by_protocol and bool(request.tools))
     sent = as_text(request) if by_protocol else request
     try:
         reply = await get_reply(sent, reading.listen)

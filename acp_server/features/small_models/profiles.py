@@ -26,7 +26,7 @@ COMPACT_CATALOGUE_ROOM = 140
 
 
 def fit_profile(turn: Turn, request: Request) -> Request:
-    compact, tools = turn.compact, turn.tools.tools
+    compact, tools = turn.small_window, turn.tools.tools
     if compact:
         request = replace(request, system=request.system.replace(ENGINEER, BRIEF_ENGINEER, 1))
     finder = tools.get(FindTools.name)

@@ -19,7 +19,7 @@ class Enough(Exception):
     """The model has acted, and is now inventing the results."""
 
 
-class Reading:
+class ReplyParser:
     def __init__(self, listen: Listener, tools: Collection[str], by_protocol: bool) -> None:
         self._listen = listen
         self._tools = tools

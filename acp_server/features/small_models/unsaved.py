@@ -36,7 +36,7 @@ _ORDER = lazy_regex(
 
 
 async def with_shown_edit(reply: AssistantMessage, turn: Turn) -> AssistantMessage:
-    if not (turn.compact and (blocks := closed_blocks(reply.text)) and _change_is_due(turn)):
+    if not (turn.small_window and (blocks := closed_blocks(reply.text)) and _change_is_due(turn)):
         return reply
     files = dict.fromkeys([*files_wanted(turn), *await files_quoted(turn), *files_read(turn)])
     fitting = [edit for f in list(files)[:MOST_FILES] if (edit := await _edit(f, blocks, turn))]

@@ -21,7 +21,7 @@ _ABOUT_FILES = [kind.__struct_config__.tag for kind in (BytesBefore, LeftRunning
 
 
 @dataclass
-class Asked:
+class RelayedQuestion:
     question: Question
     answer: Answer | None = None
     answered: anyio.Event = field(default_factory=anyio.Event)
@@ -34,9 +34,9 @@ class Relay:
         self._parent = parent
         self._name = name
         self._copy = copy  # Where an isolated child works.
-        self._inlet, self._outlet = anyio.create_memory_object_stream[Asked | Ending | Exception](
-            math.inf
-        )
+        self._inlet, self._outlet = anyio.create_memory_object_stream[
+            RelayedQuestion | Ending | Exception
+        ](math.inf)
 
     async def emit(self, event: Event) -> None:
         """Its words are left out: those of several children would run into each other."""
@@ -49,7 +49,7 @@ class Relay:
                 await self._parent.user.emit(Notice(f"[{self._name}] {text}", severity))
 
     async def ask(self, question: Question) -> Answer:
-        asked = Asked(replace(question, about=self._labelled(question.about)))
+        asked = RelayedQuestion(replace(question, about=self._labelled(question.about)))
         self._inlet.send_nowait(asked)
         await asked.answered.wait()
         assert asked.answer
@@ -75,7 +75,7 @@ class Relay:
 
     async def serve(self) -> Ending:
         """Ask the child's questions from the parent's call, which they then park like its own."""
-        while isinstance(news := await self._outlet.receive(), Asked):
+        while isinstance(news := await self._outlet.receive(), RelayedQuestion):
             news.answer = await self._parent.user.ask(news.question)
             news.answered.set()
         if isinstance(news, Exception):

@@ -12,12 +12,12 @@ from acp_server.core.frontend import User
 from acp_server.core.messages import UserMessage
 from acp_server.core.verdict import Verdict
 from acp_server.features.undo import wording
-from acp_server.features.undo.files import Moved, Mover, OnConflict
+from acp_server.features.undo.files import FileRestorer, Moved, OnConflict
 from acp_server.journal import entries
 from acp_server.journal.journal import Journal
 from acp_server.journal.past import Past, PastTurn, read_past, writes_of
 from acp_server.journal.store import Store
-from acp_server.snapshots.changes import Ledger
+from acp_server.snapshots.changes import ChangeLog
 from acp_server.snapshots.versions import Step, backwards
 from acp_server.verify.wording import verdict_message
 
@@ -28,14 +28,14 @@ Part = Literal["both", "files", "conversation"]
 class Undoer:
     """No turn may be running."""
 
-    ledger: Ledger
+    change_log: ChangeLog
     user: User
 
     async def undo(self, on_conflict: OnConflict = "ask") -> str:
         """The latest turn whose changes stand. The conversation stays, and the model is told."""
         for turn in reversed((await self._past()).turns):
             writes = writes_of([turn])
-            if any((await self.ledger.steps(writes)).values()) or wording.beyond_undo(writes):
+            if any((await self.change_log.steps(writes)).values()) or wording.beyond_undo(writes):
                 done = await self._take_back([turn], on_conflict, tell=True)
                 return f"Undid {wording.quoted(turn)}.\n\n{done}"
         return "There is nothing to undo in this session."
@@ -45,13 +45,13 @@ class Undoer:
         if not undone:
             return "There is nothing to redo in this session."
         line, last = undone.popitem()
-        load = self.ledger.load
+        load = self.change_log.load
         steps = {d.path: [Step(await load(d.after), await load(d.before))] for d in last.files}
-        mover = Mover(self.ledger, self.user, "Redo", on_conflict)
-        plan = await mover.plan(steps)
+        restorer = FileRestorer(self.change_log, self.user, "Redo", on_conflict)
+        plan = await restorer.plan(steps)
         with anyio.CancelScope(shield=True):
-            moved = await mover.write(plan)
-            self.ledger.journal.append(entries.Redone(line))
+            moved = await restorer.write(plan)
+            self.change_log.journal.append(entries.Redone(line))
             self._tell("The user brought back your changes, which they had undone, to", moved)
         return f"Redone.\n\n{wording.account(moved)}"
 
@@ -68,7 +68,7 @@ class Undoer:
         if part != "conversation":
             said.append(await self._take_back(later, on_conflict, tell=part == "files"))
         if part != "files":
-            _drop_from(self.ledger.journal, first)
+            _drop_from(self.change_log.journal, first)
             said.append("The model has forgotten those turns, though they may stay on screen.")
         if part == "conversation" and writes_of(later):
             self._note("Files may hold changes from turns that the user has since removed.")
@@ -77,7 +77,7 @@ class Undoer:
     async def fork(self, store: Store, number: int | None = None) -> str:
         """Returns the new session's id. With a number, it ends just before that turn."""
         first = None if number is None else _numbered(await self._past(), number)
-        copy = await run_sync(store.fork, self.ledger.journal)
+        copy = await run_sync(store.fork, self.change_log.journal)
         try:
             if first:
                 _drop_from(copy, first)
@@ -86,19 +86,19 @@ class Undoer:
         return copy.header.id
 
     async def _past(self) -> Past:
-        return await run_sync(read_past, self.ledger.journal)
+        return await run_sync(read_past, self.change_log.journal)
 
     async def _take_back(
         self, turns: Sequence[PastTurn], on_conflict: OnConflict, tell: bool
     ) -> str:
         writes = writes_of(turns)
-        steps = await self.ledger.steps(writes)
-        mover = Mover(self.ledger, self.user, "Undo", on_conflict)
-        plan = await mover.plan({name: backwards(each) for name, each in steps.items()})
+        steps = await self.change_log.steps(writes)
+        restorer = FileRestorer(self.change_log, self.user, "Undo", on_conflict)
+        plan = await restorer.plan({name: backwards(each) for name, each in steps.items()})
         with anyio.CancelScope(shield=True):
-            moved = await mover.write(plan)
+            moved = await restorer.write(plan)
             if lines := tuple(line for turn in turns for line in turn.writes):
-                self.ledger.journal.append(entries.Undone(lines, tuple(moved.files)))
+                self.change_log.journal.append(entries.Undone(lines, tuple(moved.files)))
             if tell:
                 self._tell("The user undid your changes to", moved)
         return "\n\n".join([wording.account(moved), *wording.beyond_undo(writes)])
@@ -108,7 +108,7 @@ class Undoer:
             self._note(f"{start} {wording.names([each.path for each in moved.files])}.")
 
     def _note(self, text: str) -> None:
-        self.ledger.journal.append(entries.Queued(UserMessage.from_runtime(text)))
+        self.change_log.journal.append(entries.Queued(UserMessage.from_runtime(text)))
 
 
 def _numbered(past: Past, number: int) -> PastTurn:

@@ -16,8 +16,8 @@ from acp_server.core.questions import Option, Question
 from acp_server.core.views import CallView, Location
 from acp_server.features.undo.restoring import restore
 from acp_server.snapshots import Unavailable
-from acp_server.snapshots.changes import Ledger
-from acp_server.snapshots.versions import Collision, Step, Version, carry, forced
+from acp_server.snapshots.changes import ChangeLog
+from acp_server.snapshots.versions import Collision, Step, Version, forced, reapply
 
 OnConflict = Literal["ask", "keep", "overwrite"]
 
@@ -37,8 +37,8 @@ class Moved:
 
 
 @dataclass
-class Mover:
-    ledger: Ledger
+class FileRestorer:
+    change_log: ChangeLog
     user: User
     verb: str  # "Undo" or "Redo".
     on_conflict: OnConflict = "ask"
@@ -48,7 +48,7 @@ class Mover:
         """For each file, from what it is to what it should be. Asks, and writes nothing."""
         plan = {}
         for name in sorted(filter(steps.get, steps)):
-            present = await self.ledger.present(name, ask_editor=True)
+            present = await self.change_log.present(name, ask_editor=True)
             versions = [present, *(v for step in steps[name] for v in (step.before, step.after))]
             if any(version and version.kind == "left_out" for version in versions):
                 self.moved.left[name] = _NOT_STORED
@@ -73,7 +73,7 @@ class Mover:
         self, name: str, steps: list[Step], present: Version | None
     ) -> Version | None:
         try:
-            target = await run_sync(_carry_all, steps, present)
+            target = await run_sync(_reapply_all, steps, present)
         except Collision:
             target = await run_sync(forced, steps, present)
             if target == present or await self._overwrites(name, present, target):
@@ -87,7 +87,7 @@ class Mover:
     async def _overwrites(self, name: str, present: Version | None, target: Version | None) -> bool:
         if self.on_conflict != "ask":
             return self.on_conflict == "overwrite"
-        workspace = self.ledger.workspace
+        workspace = self.change_log.workspace
         path = str(workspace.root / name)
         readable = all(version.text is not None for version in (present, target) if version)
         now, then = (version.text if version else None for version in (present, target))
@@ -106,19 +106,23 @@ class Mover:
         return answer.option == _OVERWRITE
 
     async def _write(self, name: str, step: Step) -> None:
-        ledger = self.ledger
-        present = await ledger.present(name, ask_editor=True)  # Questions take their time.
+        change_log = self.change_log
+        present = await change_log.present(name, ask_editor=True)  # Questions take their time.
         if present and present.kind == "left_out":
             raise Collision
-        target = await run_sync(carry, step, present)
+        target = await run_sync(reapply, step, present)
         if target != present:
-            difference = Difference(name, await ledger.store(present), await ledger.store(target))
+            difference = Difference(
+                name, await change_log.store(present), await change_log.store(target)
+            )
             with anyio.CancelScope(shield=True):
-                await restore(ledger.workspace, ledger.workspace.root / name, present, target)
+                await restore(
+                    change_log.workspace, change_log.workspace.root / name, present, target
+                )
                 self.moved.files.append(difference)
 
 
-def _carry_all(steps: list[Step], present: Version | None) -> Version | None:
+def _reapply_all(steps: list[Step], present: Version | None) -> Version | None:
     for step in steps:
-        present = carry(step, present)
+        present = reapply(step, present)
     return present

@@ -18,28 +18,28 @@ from acp_server.journal.past import PastTurn, read_past, writes_of
 from acp_server.session.commands import Command, TurnCommand
 from acp_server.session.session import Session
 from acp_server.snapshots import Snapshots
-from acp_server.snapshots.changes import Ledger, unseen
+from acp_server.snapshots.changes import ChangeLog, unseen
 from acp_server.verify.expected import named_in
 from acp_server.verify.recording import Recorder
 from acp_server.verify.verifier import Verifier
 
 
-def ledger_of(session: Session) -> Ledger:
+def ledger_of(session: Session) -> ChangeLog:
     workspace = session.workspace
     return session.shared(
-        Ledger, lambda: Ledger(session.journal, workspace, Snapshots(workspace.root))
+        ChangeLog, lambda: ChangeLog(session.journal, workspace, Snapshots(workspace.root))
     )
 
 
 def install(session: Session) -> None:
-    ledger, parts = ledger_of(session), session.parts
-    recorder = Recorder(ledger.snapshots)
-    verifier = Verifier(ledger, recorder)
+    change_log, parts = ledger_of(session), session.parts
+    recorder = Recorder(change_log.snapshots)
+    verifier = Verifier(change_log, recorder)
 
     async def begin() -> None:
         verifier.begin_turn()
         if session.mode() != "plan":
-            session.tasks.start_soon(ledger.snapshots.prepare)
+            session.tasks.start_soon(change_log.snapshots.prepare)
 
     async def judge(turn: Turn) -> Verdict:
         return (await verifier.of_turn(turn.tools, turn.settings)).verdict
@@ -49,10 +49,10 @@ def install(session: Session) -> None:
     parts.sections.append(answer.section)
     parts.gates += [open_todos, ChecksGate(verifier), answer.fitting_answer]
     parts.judge = judge
-    _add_commands(session, ledger, verifier)
+    _add_commands(session, change_log, verifier)
 
 
-def _add_commands(session: Session, ledger: Ledger, verifier: Verifier) -> None:
+def _add_commands(session: Session, change_log: ChangeLog, verifier: Verifier) -> None:
     async def turns() -> list[PastTurn]:
         return (await run_sync(read_past, session.journal)).turns
 
@@ -74,7 +74,7 @@ def _add_commands(session: Session, ledger: Ledger, verifier: Verifier) -> None:
             raise UsageError("Use `/diff` for the last turn that changed files, or `/diff all`.")
         changing = [past for past in await turns() if past.writes]
         writes = writes_of(changing if scope else changing[-1:])
-        return await run_sync(diff_message, await ledger.changes(writes), unseen(writes))
+        return await run_sync(diff_message, await change_log.changes(writes), unseen(writes))
 
     async def skip(_: str) -> str:
         return "Skipped the checks." if verifier.skip() else "No checks are running."

@@ -34,21 +34,21 @@ _ADVICE = {
 }
 
 
-class Hit(Data):
+class WebResult(Data):
     title: str
     url: str
     snippet: str
 
 
-class SearchArguments(Data):
+class WebSearchArguments(Data):
     """Search the web (internet). Gives titles, URLs and snippets."""
 
     query: str
 
 
-class WebSearch(Tool[SearchArguments]):
+class WebSearch(Tool[WebSearchArguments]):
     name = "web_search"
-    arguments = SearchArguments
+    arguments = WebSearchArguments
     kind = "fetch"
     on_demand = True
     timeout = None
@@ -59,14 +59,14 @@ class WebSearch(Tool[SearchArguments]):
     def offered(self) -> bool:
         return self._settings().search != "off"
 
-    def intent(self, args: SearchArguments, workspace: Workspace) -> Intent:
+    def intent(self, args: WebSearchArguments, workspace: Workspace) -> Intent:
         if not args.query.strip():
             raise ToolError("bad_arguments", "Give a query.")
         url = _address(self._settings())
         # All that would leave the machine is in the title, for the user to judge.
         return Intent(f"Search {url.host} for: {' '.join(args.query.split())}", (Fetch(str(url)),))
 
-    async def run(self, args: SearchArguments, call: Call) -> Output:
+    async def run(self, args: WebSearchArguments, call: Call) -> Output:
         settings = self._settings()
         page = await _ask(settings, args.query)
         hits = await run_sync(read_hits, settings.search, page) if page.status == 200 else None
@@ -80,7 +80,7 @@ class WebSearch(Tool[SearchArguments]):
         return Output("\n\n".join(shown) or "No results.")
 
 
-def read_hits(service: str, page: Download) -> list[Hit] | None:
+def read_hits(service: str, page: Download) -> list[WebResult] | None:
     """None if the answer is something else, such as a challenge to prove that we are human."""
     if service == "duckduckgo":
         return _from_duckduckgo(page)
@@ -121,16 +121,16 @@ async def _ask(settings: WebSettings, query: str) -> Download:
     return await download(url.copy_merge_params(params), await resolve(url), settings, headers)
 
 
-def _hit(result: dict[str, Any], snippet: str) -> Hit:
+def _hit(result: dict[str, Any], snippet: str) -> WebResult:
     def plain(key: str) -> str:
         import html
 
         return html.unescape(re.sub("</?strong>", "", result.get(key) or ""))
 
-    return Hit(plain("title"), str(result["url"]), plain(snippet))
+    return WebResult(plain("title"), str(result["url"]), plain(snippet))
 
 
-def _from_duckduckgo(page: Download) -> list[Hit] | None:
+def _from_duckduckgo(page: Download) -> list[WebResult] | None:
     soup = parse_html(page.body, page.charset)
     hits = []
     for result in soup.select(".result:not(.result--ad)"):
@@ -138,5 +138,5 @@ def _from_duckduckgo(page: Download) -> list[Hit] | None:
             href = str(link["href"])
             target = parse_qs(href.partition("?")[2]).get("uddg", [href])[0]  # Behind a redirect.
             snippet = result.select_one(".result__snippet")
-            hits.append(Hit(link.get_text(), target, snippet.get_text() if snippet else ""))
+            hits.append(WebResult(link.get_text(), target, snippet.get_text() if snippet else ""))
     return hits if hits or soup.select_one(".no-results, .result--no-result") else None

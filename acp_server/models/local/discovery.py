@@ -17,7 +17,7 @@ PATIENCE = 3  # Seconds for a server to list its models. A closed port answers a
 ADVICE = "Choose another with /model, or `model` in config.toml."
 
 
-class Found(Data):
+class LocalModel(Data):
     """A model that is there to be had."""
 
     model: str  # As the `model` setting spells it.
@@ -42,7 +42,7 @@ class RunningServer(Data):
     models: tuple[str, ...]
 
 
-async def discover(settings: Settings) -> Found | None:
+async def discover(settings: Settings) -> LocalModel | None:
     """If the settings name a model but no server, only a server that has that model will do."""
     wanted = settings.model
     for server in await running_servers(settings):
@@ -52,10 +52,10 @@ async def discover(settings: Settings) -> Found | None:
         if model := next(fitting, None):
             name = f"{server.provider}/{model}"
             note = f"Using {name}, from the server that is running at {server.base_url}. {ADVICE}"
-            return Found(name, note, server.provider, server.base_url)
+            return LocalModel(name, note, server.provider, server.base_url)
     if not wanted and settings.local_engine and engine_installed():
         note = "No model is configured and no server was found, so the built-in engine is used."
-        return Found(BUILT_IN + DEFAULT, f"{note} {ADVICE}")
+        return LocalModel(BUILT_IN + DEFAULT, f"{note} {ADVICE}")
     return None
 
 

@@ -18,7 +18,7 @@ from acp_server.models.choice import BUILT_IN, DEFAULT, ModelChoice, Server
 from acp_server.models.keys import KeySource
 from acp_server.models.local import DEFAULT_MODEL, FALLBACK_MODEL, require_engine, weights
 from acp_server.models.local.child import last_words, python_launch
-from acp_server.models.local.hub import Unavailable
+from acp_server.models.local.hub import HubUnavailable
 from acp_server.processes.running import run_process
 
 log = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ class Engine:
             try:
                 await weights.obtain(DEFAULT_MODEL, user)
                 self._default = DEFAULT_MODEL
-            except Unavailable as error:
+            except HubUnavailable as error:
                 words = f"The default model cannot be had: {error} Using {FALLBACK_MODEL} instead."
                 await user.emit(Notice(f"{words} {WEAKNESS}", "warning"))
                 await weights.obtain(FALLBACK_MODEL, user)

@@ -23,7 +23,7 @@ BATCH = 4 << 20  # Bytes. A trip to a thread for each chunk would slow a fast do
 OnBytes = Callable[[int], Awaitable[None]]
 
 
-class Unavailable(ModelError):
+class HubUnavailable(ModelError):
     """The hub cannot be reached, or does not give this model."""
 
 
@@ -51,9 +51,9 @@ async def list_files(repository: str) -> list[HubFile]:
         _require_success(response, repository)
         files = msgspec.json.decode(response.content, type=list[HubFile])
     except httpx.HTTPError as error:
-        raise Unavailable(f"{_endpoint()} cannot be reached ({_cause(error)}).") from error
+        raise HubUnavailable(f"{_endpoint()} cannot be reached ({_cause(error)}).") from error
     except msgspec.DecodeError as error:
-        raise Unavailable(f"{_endpoint()} sent no list of files for {repository}.") from error
+        raise HubUnavailable(f"{_endpoint()} sent no list of files for {repository}.") from error
     return [file for file in files if file.type == "file" and file.name.strip(".")]
 
 
@@ -137,7 +137,7 @@ def _require_success(response: httpx.Response, repository: str) -> None:
     if not response.is_success:
         status = response.status_code
         advice = " Check its name; a gated model needs HF_TOKEN." if status in (401, 404) else ""
-        raise Unavailable(f"{_endpoint()} does not give {repository} (HTTP {status}).{advice}")
+        raise HubUnavailable(f"{_endpoint()} does not give {repository} (HTTP {status}).{advice}")
 
 
 @asynccontextmanager

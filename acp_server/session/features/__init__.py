@@ -33,7 +33,7 @@ FEATURES = [
     "session.features.web",
     "features.language_servers.access",
     "features.inspection",
-    "features.verdict.commands",  # Late: its checks should see the files as the other gates leave them.
+    "features.verdict.commands",
     "features.undo.commands",
     "features.compaction.commands",  # After all that adds to a request, so that it can measure it.
     "features.fix.command",
