@@ -3,7 +3,7 @@ import random
 import pytest
 
 from acp_server.source.syntax_errors import added_error
-from tests.workspace.test_syntax import SAMPLES
+from tests.source.test_syntax import SAMPLES
 
 BROKEN = [
     ("a.py", "x = 1\n# The limit\n", "x = 1\n// The limit\n", 2),
