@@ -8,15 +8,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from acp_server.core.json_text import TOO_DEEP, shallow
-from acp_server.core.startup import lazy_regex
 
 MOST_ALIASES = 10  # Aliases of aliases multiply: a few lines could fill the memory.
-_OPENING = lazy_regex(r"\s*---+[ \t]*\n")
-_CLOSING = lazy_regex(r"^(?:---+|\.\.\.)[ \t]*$\n?", re.MULTILINE)
-_KEY = lazy_regex(r"""["']?([A-Za-z_][\w -]*?)["']?[ \t]*:(?!//)""")
-_BLOCK = lazy_regex(r"[|>][-+\d]*[ \t]*(#.*)?(\n|$)")
-_FLOW_LIST = lazy_regex(r"\[(?:[^\[\]]|\[[^\[\]]*\])*\]")  # Unlike the glob [a-z]*.[ch].
-_COMMENT = lazy_regex(r"(?:^|\s)#.*")
+_OPENING = re.compile(r"\s*---+[ \t]*\n")
+_CLOSING = re.compile(r"^(?:---+|\.\.\.)[ \t]*$\n?", re.MULTILINE)
+_KEY = re.compile(r"""["']?([A-Za-z_][\w -]*?)["']?[ \t]*:(?!//)""")
+_BLOCK = re.compile(r"[|>][-+\d]*[ \t]*(#.*)?(\n|$)")
+_FLOW_LIST = re.compile(r"\[(?:[^\[\]]|\[[^\[\]]*\])*\]")  # Unlike the glob [a-z]*.[ch].
+_COMMENT = re.compile(r"(?:^|\s)#.*")
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NOTHING = ("", "null", "~")
 

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -19,7 +20,6 @@ from acp_server.config.text_files import read_text
 from acp_server.core.errors import UsageError
 from acp_server.core.json_text import DEEPEST, TOO_DEEP, shallow
 from acp_server.core.messages import Data
-from acp_server.core.startup import lazy_regex
 from acp_server.core.versions import refuse_newer
 
 # Each is read from ACP_AGENT_ and its name in capitals.
@@ -37,7 +37,7 @@ FROM_ENVIRONMENT = (
 )
 LARGEST_FILE = 1_000_000  # Bytes.
 # Found before parsing, since tomllib's memory grows with the square of a dotted key's length.
-_DEEP_KEY = lazy_regex(
+_DEEP_KEY = re.compile(
     rf"""(?m)^[ \t\[]*(?:(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*\.[ \t]*){{{DEEPEST}}}"""
 )
 

@@ -1,10 +1,8 @@
 """Keeping start-up short. It imports nothing of ours, since it runs first."""
 
 import gc
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import cast
 
 
 @contextmanager
@@ -16,17 +14,3 @@ def importing() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-
-
-class _LazyRegex:
-    def __init__(self, pattern: str, flags: int) -> None:
-        self._source = pattern, flags
-
-    def __getattr__(self, name: str) -> object:
-        value = vars(self)[name] = getattr(re.compile(*self._source), name)
-        return value
-
-
-def lazy_regex(pattern: str, flags: int = 0) -> re.Pattern[str]:
-    """Compiled when one of its methods is first used. For large ones that few turns need."""
-    return cast(re.Pattern[str], _LazyRegex(pattern, flags))

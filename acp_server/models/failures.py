@@ -9,13 +9,12 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from acp_server.core.errors import ContextOverflow, ModelError, SignInNeeded, ToolsUnsupported
-from acp_server.core.startup import lazy_regex
 from acp_server.models.wire import count, dig
 
 LONGEST_WAIT = 300  # Seconds. A server that asks for more is reported instead.
 SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
-OVERFLOW = lazy_regex(
+OVERFLOW = re.compile(
     r"exceed_context_size|context_length_exceeded|maximum (context|prompt|model) length"
     r"|(prompt|input) (is )?too long|tokens to keep from|trying to keep the first"
     r"|exceeds? (the )?(\w+ ){0,3}context|context (length|window|size) (has been |is )?exceeded"
@@ -24,23 +23,23 @@ OVERFLOW = lazy_regex(
     r"|maximum allowed input length|input token count.*supports up to|exceeded model token limit",
     re.I,
 )
-WINDOW = lazy_regex(
+WINDOW = re.compile(
     r"(?:\"n_ctx\": |n_ctx: |maximum (?:context|prompt|model) length (?:is |of |\()|tokens > "
     r"|context length of only |context size \(|tokens allowed \(|model with "
     r"|context length is only |model's context length \(|allowed input length of |supports up to "
     r"|model token limit: )(\d{3,})"
 )
-NO_CREDIT = lazy_regex(
+NO_CREDIT = re.compile(
     r"insufficient[_ ](quota|balance|credits?)|credit balance|billing_error|PerDay"
     r"|spending limit|usage limits?|out of credits|used all available credits",
     re.I,
 )
-NO_TOOLS = lazy_regex(
+NO_TOOLS = re.compile(
     r"not support (tools|tool use|function calling)|enable-auto-tool-choice|requires --jinja"
     r"|no endpoints found that support tool|(tools?|function calling) (is|are) not supported",
     re.I,
 )
-BAD_KEY = lazy_regex(r"API_KEY_INVALID|(invalid|incorrect|valid)[ _](x-)?api[ _-]key", re.I)
+BAD_KEY = re.compile(r"API_KEY_INVALID|(invalid|incorrect|valid)[ _](x-)?api[ _-]key", re.I)
 # What an error inside a 200 would have been as a status, by the words in its code or type.
 STATUSES = {
     "authentication": 401,

@@ -7,11 +7,10 @@ one, the rule is the exact command.
 import re
 from collections.abc import Sequence
 
-from acp_server.core.startup import lazy_regex
 from acp_server.policy.rules import exact_command
 from acp_server.policy.shell.words import Word
 
-_PREFIX = lazy_regex(
+_PREFIX = re.compile(
     r"""(
       git\ (add|commit|fetch)
     | (npm|pnpm|yarn|bun)\ (install|ci|add|test|run\ (test|build|lint|check|typecheck)[\w:-]*)
@@ -26,7 +25,7 @@ _PREFIX = lazy_regex(
     re.VERBOSE,
 )
 
-_NEEDS_OUTSIDE = lazy_regex(
+_NEEDS_OUTSIDE = re.compile(
     r"""git\ (add|commit|push|pull|fetch|clone|checkout|switch|merge|rebase|stash|reset|restore)\b
     | (npm|pnpm|yarn|bun|uv|poetry|cargo|(uv\ |python3?\ -m\ )?pip3?)\ (install|ci|add|sync)\b""",
     re.VERBOSE,

@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING
 
 from acp_server.config.json_files import without_extras
 from acp_server.core.messages import Data
-from acp_server.core.startup import lazy_regex
 from acp_server.core.text import one_line
 from acp_server.source import syntax
 from acp_server.source.grammar_gaps import no_macro_explains, respelled
@@ -24,15 +23,15 @@ from acp_server.source.grammar_gaps import no_macro_explains, respelled
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_TAKES_COMMENTS = lazy_regex(
+_TAKES_COMMENTS = re.compile(
     r"(^|/)(\.vscode|\.zed|\.devcontainer)/"
     r"|(^|/)([jt]sconfig[^/]*|\.[^/]*|deno|devcontainer|biome|turbo|appsettings[^/]*)\.json$"
 )
-_NEWER_PYTHON = lazy_regex(
+_NEWER_PYTHON = re.compile(
     r"""^\s*(type \w+|(async )?def \w+\[|class \w+\[|except\b.*,|lazy )|\b(r?[ft]|[ft]r)["']""",
     re.IGNORECASE,
 )
-_BRANCHES = lazy_regex(r"^[ \t]*#[ \t]*(el|if(?!ndef))", re.MULTILINE)  # Brackets need not pair up.
+_BRANCHES = re.compile(r"^[ \t]*#[ \t]*(el|if(?!ndef))", re.MULTILINE)  # Brackets need not pair up.
 _WARNINGS = threading.Lock()  # The filter is shared by all threads.
 
 

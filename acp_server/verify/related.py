@@ -10,7 +10,6 @@ from pathlib import Path, PurePath
 import msgspec
 
 from acp_server.core.messages import Data
-from acp_server.core.startup import lazy_regex
 from acp_server.verify.discovery import text_at
 from acp_server.verify.reports import Suite
 from acp_server.verify.running import typed
@@ -26,10 +25,10 @@ _TEST_FILES = {
     "vitest": _JAVASCRIPT,
     "go": r".*_test\.go",
 }
-_SOURCE = lazy_regex(r".*\.(py|go|[cm]?[jt]sx?|vue|svelte)")
-_IMPORT = lazy_regex(r"\b(?:import|require|from)\b[^\n(]*(?:\([^)]*)?")
+_SOURCE = re.compile(r".*\.(py|go|[cm]?[jt]sx?|vue|svelte)")
+_IMPORT = re.compile(r"\b(?:import|require|from)\b[^\n(]*(?:\([^)]*)?")
 # The last part of a path. Importing `shop.cart` uses next to nothing of `shop` itself.
-_IMPORTED = lazy_regex(r"([\w-]++)(?![./]\w)|([\w-]++)(?=\.\w+[\"'])")
+_IMPORTED = re.compile(r"([\w-]++)(?![./]\w)|([\w-]++)(?=\.\w+[\"'])")
 
 
 class Related(Data):

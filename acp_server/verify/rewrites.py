@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-from acp_server.core.startup import lazy_regex
 from acp_server.source.syntax import LARGEST, language_of, parse, text_of, walk
 
 if TYPE_CHECKING:
@@ -18,20 +17,20 @@ if TYPE_CHECKING:
 
 _IMPORTS = ("import_", "future_import_", "use_declaration", "preproc_include", "using_directive")
 _GROUPS = ("class_definition", "class_declaration", "mod_item")
-_GROUP_CALL = lazy_regex(r"(describe|suite|context)\s*\(")
+_GROUP_CALL = re.compile(r"(describe|suite|context)\s*\(")
 _BLOCKS = ("block", "statement_block", "statement_list", "declaration_list", "class_body")
-_DIRECTIVE = lazy_regex(r"//go:|// ?\+build|#!|.*@(jest|vitest)-environment|// Output:")
+_DIRECTIVE = re.compile(r"//go:|// ?\+build|#!|.*@(jest|vitest)-environment|// Output:")
 # Appended to a test, these could still turn its failure into something else.
-_ESCAPES = lazy_regex(r"skip|xfail|\bonly\b|\btodo\b|\byield\b|exit\b", re.IGNORECASE)
+_ESCAPES = re.compile(r"skip|xfail|\bonly\b|\btodo\b|\byield\b|exit\b", re.IGNORECASE)
 # Kinds of file that we have no grammar for, but whose line comments we know.
 _WITH_COMMENTS = (
     *(".toml", ".ini", ".cfg", ".sql", ".kt", ".swift", ".scala", ".dart", ".zig", ".ex", ".hs"),
     *(".pl", ".r", ".jl", ".vue", ".svelte", ".scss", ".cmake", "Makefile", "Dockerfile"),
 )
-_LINE_COMMENT = lazy_regex(r"\s*(#|//|--|;)(\s|$)")
+_LINE_COMMENT = re.compile(r"\s*(#|//|--|;)(\s|$)")
 _EXAMPLES = {
-    "python": lazy_regex(r"^[ \t]*>>> .*(?:\n(?![ \t]*(?:>>> |\"\"\"|'''|$)).*)*", re.MULTILINE),
-    "rust": lazy_regex(r"^\s*//[/!] ```.*?^\s*//[/!] ```", re.MULTILINE | re.DOTALL),
+    "python": re.compile(r"^[ \t]*>>> .*(?:\n(?![ \t]*(?:>>> |\"\"\"|'''|$)).*)*", re.MULTILINE),
+    "rust": re.compile(r"^\s*//[/!] ```.*?^\s*//[/!] ```", re.MULTILINE | re.DOTALL),
 }
 
 Unit = tuple[str, "list[Node]"]  # A test, a helper or any other statement, with its name.

@@ -12,31 +12,30 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
 
-from acp_server.core.startup import lazy_regex
 from acp_server.snapshots.changes import FileChange
 from acp_server.verify import rewrites
 from acp_server.verify.discovery import MAKEFILES
 
-_DOCS = lazy_regex(
+_DOCS = re.compile(
     r"(.*/)?((README|LICEN[CS]E|NOTICE|COPYING|AUTHORS|CHANGE(S|LOG))(\.txt)?|.*\.(mdx?|rst|adoc))"
     r"|(.*/)?docs?/.*\.(txt|png|jpe?g|gif|svg|webp|pdf)",
     re.IGNORECASE,
 )
-_TESTS = lazy_regex(
+_TESTS = re.compile(
     r"(.*/)?(tests?|__tests__|spec|test[_-]?data|__snapshots__|__mocks__|__fixtures__)/.*"
     r"|(.*/)?(fixtures|goldens?)/.*|.*\.golden"
     r"|(.*/)?(test[_-][^/]*|[^/]*[._-](test|spec)\.\w+|tests?\.\w+|[^/]*Tests?\.\w+|[^/]*\.snap)",
     re.DOTALL,
 )
-_SETTINGS = lazy_regex(
+_SETTINGS = re.compile(
     r"(.*/)?(\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|\.coveragerc|\.npmrc|\.mocharc.*"
     # These take the place of the runner, or run before it.
     r"|(pytest|unittest|sitecustomize|usercustomize)(/__(init|main)__)?\.py"
     r"|(jest|vitest|vite)\.(config|setup|workspace)\..*|setupTests\..*"
     r"|\.cargo/config(\.toml)?|\.acp-agent/config\.toml)"
 )
-_LEFTOVERS = lazy_regex(r".*(\.(log|out|bak|orig|rej|tmp)|~)")
-_NOTES = lazy_regex(r"(?!.*(requirements|constraints|CMakeLists)).*\.txt")
+_LEFTOVERS = re.compile(r".*(\.(log|out|bak|orig|rej|tmp)|~)")
+_NOTES = re.compile(r"(?!.*(requirements|constraints|CMakeLists)).*\.txt")
 
 
 @dataclass

@@ -5,11 +5,10 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from acp_server.core.startup import lazy_regex
 from acp_server.verify.discovery import MAKEFILES, text_at
 from acp_server.verify.reports import Suite
 
-_SCRIPT = lazy_regex(
+_SCRIPT = re.compile(
     r"(?:\b(?:python[\d.]*|(?:ba|z)?sh|node|perl|ruby|lua|php|source)|\$[({]\w+[)}])"
     r"(?: +-\w+)* +([\w./-]+\.(?:py|sh|[cm]?js|pl|rb|lua|php))\b"
     r"|(?:^|[;&|])[ \t@-]*([\w.-]*/[\w./-]+)",

@@ -7,29 +7,28 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from acp_server.core.startup import lazy_regex
 from acp_server.snapshots.changes import FileChange
 from acp_server.verify.discovery import text_at
 from acp_server.verify.roles import is_test
 
 # Tests that are made from data, or only on some condition.
 _COMPUTED = {
-    ".py": lazy_regex(
+    ".py": re.compile(
         r"parametri[sz]e|parameterized|params\s*=|load_tests|\bsetattr\(|import \*"
         r"|^(    )?(for|while|try|if(?! __name__| TYPE_CHECKING))\b"
         r"|^class \w+\((?!(unittest\.)?TestCase\))",
         re.MULTILINE,
     ),
-    ".go": lazy_regex(r"\.Run\("),
-    ".rs": lazy_regex(r"cfg\((?!test\))|macro_rules|rstest|test_case"),
+    ".go": re.compile(r"\.Run\("),
+    ".rs": re.compile(r"cfg\((?!test\))|macro_rules|rstest|test_case"),
 }
-_LOOPS = lazy_regex(r"\.(each|for|forEach|map|runIf)\b|\b(for|if|while)\b")  # In other languages.
-_SOURCE = lazy_regex(r".*\.(py|go|rs|[cm]?[jt]sx?|rb|lua|php|java|kt|cs|c|cc|cpp|sh)")
+_LOOPS = re.compile(r"\.(each|for|forEach|map|runIf)\b|\b(for|if|while)\b")  # In other languages.
+_SOURCE = re.compile(r".*\.(py|go|rs|[cm]?[jt]sx?|rb|lua|php|java|kt|cs|c|cc|cpp|sh)")
 # These decide which Rust modules are compiled, and so which tests.
-_RUST_GATES = lazy_regex(
+_RUST_GATES = re.compile(
     r"\bmod \w+|#!?\[(?:cfg|path).*|^(?:members|exclude|default) *=[^\]]*", re.M
 )
-_EXITS = lazy_regex(r"\b(_?[Ee]xit!?|quit|SystemExit|SkipTest|skip|skipTest|execv\w*)\b")
+_EXITS = re.compile(r"\b(_?[Ee]xit!?|quit|SystemExit|SkipTest|skip|skipTest|execv\w*)\b")
 
 
 def may_lose_tests(root: Path, changes: Iterable[FileChange], names: Iterable[str]) -> bool:

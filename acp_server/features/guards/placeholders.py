@@ -3,28 +3,26 @@
 import re
 from difflib import SequenceMatcher
 
-from acp_server.core.startup import lazy_regex
-
 _COMMENT = r"(#|//|/\*|\{/\*|<!--|--|;|%|\(\*|'''|\"\"\")"
 _DOTS = r"(\.\.\.|…)"
-_ASIDE = lazy_regex(rf"(?i){_COMMENT}|{_DOTS}(?!\w+,?$)|[\[(<*_]|(the )?rest of |pass\s*#")
+_ASIDE = re.compile(rf"(?i){_COMMENT}|{_DOTS}(?!\w+,?$)|[\[(<*_]|(the )?rest of |pass\s*#")
 # In any language: a comment or a line that opens or ends with dots, which is no spread syntax.
-_DOTTED = lazy_regex(rf"{_COMMENT}\s*{_DOTS}|[\[(]?{_DOTS}(?![\w(\[{{])|{_COMMENT}.*{_DOTS}\W*$")
-_ENGLISH = lazy_regex(
+_DOTTED = re.compile(rf"{_COMMENT}\s*{_DOTS}|[\[(]?{_DOTS}(?![\w(\[{{])|{_COMMENT}.*{_DOTS}\W*$")
+_ENGLISH = re.compile(
     r"(?i)\b(rest|remainder|remaining|unchanged|unmodified|as before|as is|omitted|the same"
     r"|same as|no changes?|for brevity|(existing|previous|original|other) \w+)\b"
 )
-_FOREIGN = lazy_regex(
+_FOREIGN = re.compile(
     r"(?i)unverändert|inchangé|sin cambios|inalterad|invariat|без изменений|不变|省略|変更なし|생략"
 )
 # A placeholder is made of these words and the file's own. A real comment says more.
-_FILLER = lazy_regex(
+_FILLER = re.compile(
     r"(?i)all|and|are|as|before|below|above|body|brevity|cases?|changes?|class(es)?|code|contents?"
     r"|document|else|everything|existing|file|for|functions?|goes|here|implementation|imports|is|it"
     r"|keep|kept|left|lines|logic|methods?|module|no|of|omitted|original|others?|pass|previous"
     r"|remain(s|der|ing)?|rest|same|stays?|tests|the|unchanged|unmodified|your"
 )
-_WORD = lazy_regex(r"\w+")
+_WORD = re.compile(r"\w+")
 _MANY = 3  # Lines.
 
 

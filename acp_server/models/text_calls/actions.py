@@ -7,16 +7,15 @@ is invention.
 import re
 from contextlib import suppress
 
-from acp_server.core.startup import lazy_regex
 from acp_server.models.text_calls.forms import Read, Written
 from acp_server.models.text_calls.loose_json import Unreadable, read_value
 
 _KEYWORDS = ("READ", "GREP", "RUN", "EDIT", "WRITE", "CALL")
-_ACTION = lazy_regex(rf"\s*\**({'|'.join(_KEYWORDS)})\**(?::?\**[ \t]+|:?\**$)(.*)", re.MULTILINE)
-_BLOCK = lazy_regex(r"\s*?^[ \t]*(`{3,})[^`\n]*\n(.*?)^[ \t]*\1`*[ \t]*$", re.DOTALL | re.MULTILINE)
-_OPEN_BLOCK = lazy_regex(r"\s*(```|`{0,2}\Z)")
-_LABEL = lazy_regex(r"\s*^[^`\n]{1,40}:[ \t]*$", re.MULTILINE)  # Such as "Replace it with:".
-_MARKED = lazy_regex(r"^<{5,} SEARCH\n(.*?)^={5,}\n(.*?)^>{5,} REPLACE$", re.DOTALL | re.MULTILINE)
+_ACTION = re.compile(rf"\s*\**({'|'.join(_KEYWORDS)})\**(?::?\**[ \t]+|:?\**$)(.*)", re.MULTILINE)
+_BLOCK = re.compile(r"\s*?^[ \t]*(`{3,})[^`\n]*\n(.*?)^[ \t]*\1`*[ \t]*$", re.DOTALL | re.MULTILINE)
+_OPEN_BLOCK = re.compile(r"\s*(```|`{0,2}\Z)")
+_LABEL = re.compile(r"\s*^[^`\n]{1,40}:[ \t]*$", re.MULTILINE)  # Such as "Replace it with:".
+_MARKED = re.compile(r"^<{5,} SEARCH\n(.*?)^={5,}\n(.*?)^>{5,} REPLACE$", re.DOTALL | re.MULTILINE)
 _RAMBLING = 200  # Characters after the last action.
 
 

@@ -9,7 +9,6 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 
 from acp_server.core.messages import Data
-from acp_server.core.startup import lazy_regex
 from acp_server.models.text_calls.loose_json import Unreadable, read_value
 
 # How a call can begin, without white space. These are markup that prose has no use for.
@@ -29,16 +28,16 @@ TAGS = (
 )
 _DSML = "(?:\uff5cDSML\uff5c)?"
 _NAME = r"(?P<name>[\w.:-]+)"
-_OPENING = lazy_regex(
+_OPENING = re.compile(
     rf"(\s*(<\|?tool_call>|<{_DSML}(tool|function)_calls>|<\|python_tag\|>|\[TOOL_CALLS\]|```\w*))*\s*"
 )
-_CLOSING = lazy_regex(
+_CLOSING = re.compile(
     rf"(\s*(</tool_call>|<tool_call\|>|</function>|</{_DSML}(tool|function)_calls>"
     r"|<\|(call|end|eom_id|eot_id|im_end)\|>|;|```(?![\w`])))*"
 )
 _NAME_KEYS = ("name", "tool", "tool_name")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
-_PYTHON_TOKEN = lazy_regex(
+_PYTHON_TOKEN = re.compile(
     r'''"""(?:[^\\]|\\.)*?"""|'{3}(?:[^\\]|\\.)*?'{3}|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[][()]''',
     re.DOTALL,
 )
@@ -143,7 +142,7 @@ def _end_of(pattern: re.Pattern[str], text: str, at: int) -> int:
     return found.end() if found else at
 
 
-_JSON_NAME = lazy_regex(rf"""["']name["']\s*:\s*["']{_NAME}""")
+_JSON_NAME = re.compile(rf"""["']name["']\s*:\s*["']{_NAME}""")
 _QWEN = _elements(
     r"<parameter=(?P<key>[^>\n]+)>\n?(?P<value>.*?)\n?"
     r"(</parameter>(?=\s*(<parameter=|</function>|</tool_call>))|(?<=\n)(?=<parameter=|</function>))",

@@ -10,21 +10,20 @@ from contextlib import suppress
 from typing import Any
 
 from acp_server.core.json_text import DEEPEST, parse_json
-from acp_server.core.startup import lazy_regex
 
-_SPACE = lazy_regex(r"(?:\s|//[^\n]*|/\*.*?\*/)*", re.DOTALL)
-_STRING = lazy_regex(
+_SPACE = re.compile(r"(?:\s|//[^\n]*|/\*.*?\*/)*", re.DOTALL)
+_STRING = re.compile(
     r'<\|"\|>(?P<verbatim>.*?)<\|"\|>'  # Gemma's quotes.
     r'|"""((?:[^\\]|\\.)*?)"""|"((?:[^"\\]++|\\.)*+)"'
     r"|'((?:[^'\\]++|\\.)*+)'",
     re.DOTALL,
 )
-_ESCAPE = lazy_regex(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"} | {c: c for c in "\"'\\/"}
-_NUMBER = lazy_regex(r"-?\d{1,300}(\.\d+)?([eE][-+]?\d{1,2})?")
-_WORD = lazy_regex(r"[\w-]+")
+_NUMBER = re.compile(r"-?\d{1,300}(\.\d+)?([eE][-+]?\d{1,2})?")
+_WORD = re.compile(r"[\w-]+")
 _CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
-_FENCE = lazy_regex(r"\A\s*```\w*\s|```\s*\Z")
+_FENCE = re.compile(r"\A\s*```\w*\s|```\s*\Z")
 
 
 class Unreadable(ValueError):

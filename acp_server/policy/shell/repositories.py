@@ -7,14 +7,13 @@ from pathlib import Path
 
 from acp_server.config.text_files import read_text
 from acp_server.core.errors import UsageError
-from acp_server.core.startup import lazy_regex
 
-_RUNS = lazy_regex(
+_RUNS = re.compile(
     r"\b(fsmonitor(?!\s*=\s*(true|false)\s*$)|textconv|external|command|clean|smudge|process"
     r"|program|promisor|partialclone)\s*=|\[\s*include",
     re.IGNORECASE | re.MULTILINE,
 )
-_HOOKS = lazy_regex(r'hookspath\s*=\s*"?([^"\n]*[^"\s])', re.IGNORECASE)
+_HOOKS = re.compile(r'hookspath\s*=\s*"?([^"\n]*[^"\s])', re.IGNORECASE)
 
 
 def runs_programs(folder: Path) -> bool:
