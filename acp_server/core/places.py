@@ -1,7 +1,13 @@
-"""Comparing absolute, normal paths. pathlib takes twenty times as long, which every call feels."""
+"""Compares absolute, normalised paths, and names the folders that walks of a project skip.
+
+Paths are compared as strings: pathlib takes twenty times as long, which slows every tool call.
+"""
 
 from collections.abc import Iterable
 from pathlib import Path
+
+# Large, and never the user's own work. Each walk of a project adds the names that it needs.
+SKIPPED_FOLDERS = frozenset({".git", ".venv", "node_modules"})
 
 
 def holds(folder: Path, path: Path | str) -> bool:

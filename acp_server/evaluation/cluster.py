@@ -12,6 +12,7 @@ import anyio
 
 from acp_server import __version__
 from acp_server.core.errors import AgentError, UsageError
+from acp_server.core.installing import INSTALL_EXTRA
 from acp_server.evaluation.grading import Baseline, Control, control
 from acp_server.evaluation.jobs import Job
 from acp_server.evaluation.measuring import Workers, first_error, here
@@ -50,7 +51,8 @@ async def on_cluster(address: str, width: int | None) -> AsyncIterator[Workers]:
     try:
         from distributed import Client
     except ImportError:
-        raise UsageError("--cluster needs Dask: pip install 'acp-server[cluster]'") from None
+        advice = INSTALL_EXTRA.format(extra="cluster")
+        raise UsageError(f"--cluster needs Dask: {advice}.") from None
     try:
         client = await Client(address, asynchronous=True, timeout=CONNECT_PATIENCE)
     except (OSError, ValueError, RuntimeError) as error:

@@ -10,12 +10,13 @@ from typing import IO
 from acp_server.core.effects import Change
 from acp_server.core.errors import UsageError
 from acp_server.core.messages import Data
+from acp_server.core.places import SKIPPED_FOLDERS
 from acp_server.evaluation.tasks import Edit
 
 LARGEST = 20_000_000  # Bytes. A larger file that an agent leaves is not read.
 _BY_PRODUCTS = re.compile(
-    r"\.git|__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.coverage.*|.*\.pyc"
-    r"|node_modules|\.?venv"
+    r"__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.coverage.*|.*\.pyc"
+    r"|venv|" + "|".join(map(re.escape, SKIPPED_FOLDERS))
 )
 
 

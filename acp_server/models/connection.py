@@ -49,7 +49,8 @@ class Connection:
         except (ImportError, ValueError, httpx.InvalidURL) as error:
             raise UsageError(
                 f"The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is unusable "
-                f"({type(error).__name__}). A SOCKS proxy needs `pip install socksio`."
+                f"({type(error).__name__}). A SOCKS proxy needs the package socksio: "
+                "run `pipx inject acp-server socksio` or `pip install socksio`."
             ) from None
 
     async def aclose(self) -> None:

@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Literal
 
 from acp_server.core.messages import Data
+from acp_server.core.places import SKIPPED_FOLDERS
 from acp_server.policy.rules import Rule, path_base
 
 MOST_ENTRIES = 20_000  # Nearest first; the search runs before every command.
 _CLOCK_STEP = 2  # Seconds within which a second change may leave a folder's time as it was.
-_PASSED_OVER = frozenset({".git", ".venv", "venv", "node_modules", "__pycache__", "target"})
+_PASSED_OVER = SKIPPED_FOLDERS | {"venv", "__pycache__", "target"}
 
 
 def denied_paths(rules: Sequence[Rule], tool: Literal["Read", "Edit"] = "Read") -> list[Path]:

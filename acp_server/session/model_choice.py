@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from acp_server.config import paths
 from acp_server.core.errors import AgentError, SignInNeeded
 from acp_server.core.events import Choice, Notice, Selector
+from acp_server.core.installing import INSTALL_ENGINE
 from acp_server.core.model import Model
 from acp_server.models.choice import ModelChoice, configured_model
 
@@ -25,7 +26,7 @@ def no_model(named: str | None = None) -> SignInNeeded:
         "Or set `model` and `base_url` (and `api_key`, if the server wants "
         f"one) in {paths.user_config_file()}, or ACP_AGENT_MODEL, ACP_AGENT_BASE_URL and "
         "ACP_AGENT_API_KEY in the environment. Or start Ollama, LM Studio or llama.cpp, or "
-        "install the built-in engine: `pip install 'acp-server[local]'`."
+        f"install the built-in engine: {INSTALL_ENGINE}."
     )
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
+from acp_server.core.places import SKIPPED_FOLDERS
 from acp_server.processes.git import GitError, git
 
 # Made again by the next run, and wrong for any other state of the files.
@@ -26,7 +27,8 @@ CACHES = (
     ".*.sw[a-p]",
     ".acp-agent-*.tmp",
 )
-_OTHERS = ("node_modules", ".venv", ".tox", ".nox", "*.egg-info", ".hg", ".svn", ".jj")
+# Git needs no rule for `.git`, and a repository is not clutter.
+_OTHERS = (*sorted(SKIPPED_FOLDERS - {".git"}), ".tox", ".nox", "*.egg-info", ".hg", ".svn", ".jj")
 # A folder with one of these in it is a virtual environment or a cache, such as cargo's `target`.
 _MARKERS = ("/pyvenv.cfg", "/CACHEDIR.TAG")
 

@@ -10,13 +10,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from acp_server.core.messages import Data
+from acp_server.core.places import SKIPPED_FOLDERS
 from acp_server.verify.reports import Runner, Suite
 
 Finder = Callable[[Path, Path], tuple[Runner, str] | None]
 
 _PYTHON_PROJECT = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")
 _PYTEST_SETTINGS = ("conftest.py", "tests/conftest.py", "pytest.ini", "pytest.toml")
-NOT_SEARCHED = {"node_modules", "venv", "env", "site-packages", "target", "build", "vendor"}
+NOT_SEARCHED = SKIPPED_FOLDERS | {"venv", "env", "site-packages", "target", "build", "vendor"}
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _FOLDERS_SEARCHED = 2000
 _SHELL_SYNTAX = re.compile(r"[;&|<>`\n#]|\$\(")

@@ -15,12 +15,13 @@ import anyio
 from anyio.to_thread import run_sync
 
 from acp_server.core.errors import ToolError
+from acp_server.core.places import SKIPPED_FOLDERS
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 # Left out even where no .gitignore says so.
-_CLUTTER = frozenset({".git", ".hg", ".svn", ".jj", ".venv", "node_modules", "__pycache__"})
+_CLUTTER = SKIPPED_FOLDERS | {".hg", ".svn", ".jj", "__pycache__"}
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 _Rules = Sequence[tuple[str, "GitIgnoreSpec"]]  # Each with the folder that it applies beneath.

@@ -7,6 +7,7 @@ The engine's libraries are imported only in child processes, which end with the 
 from importlib.util import find_spec
 
 from acp_server.core.errors import UsageError
+from acp_server.core.installing import INSTALL_ENGINE
 
 # For coding on a laptop: it calls tools, is Apache-licensed, and at 4 bits needs about 3 GB.
 DEFAULT_MODEL = "unsloth/Qwen3.5-4B-GGUF"
@@ -19,7 +20,4 @@ def engine_installed() -> bool:
 
 def require_engine() -> None:
     if not engine_installed():
-        raise UsageError(
-            "The built-in engine is not installed. Install acp-server with its `local` extra, "
-            "as in: pip install 'acp-server[local]'"
-        )
+        raise UsageError(f"The built-in engine is not installed. To add it, {INSTALL_ENGINE}.")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from acp_server.core.places import SKIPPED_FOLDERS
 from acp_server.verify.reports import Report, Result, Status, report_of
 from acp_server.verify.runners.base import Driver
 from acp_server.verify.runners.cargo import read_cargo
@@ -26,12 +27,13 @@ _RAN = re.compile(
     r"^(?:Ran (\d+) tests? in |\s*(\d+) (?:pass|fail)ing\b|[#\u2139] (?:pass|fail) (\d+)$)", re.M
 )
 _UNITTEST_SKIPS = re.compile(r"^(?:OK|FAILED) \(.*\bskipped=(\d+)", re.MULTILINE)
+_SKIPPED = " -o ".join(f"-name {name}" for name in sorted(SKIPPED_FOLDERS))
 _SCRIPT = """\
 export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --junitxml='$ACP_OUT/pytest' -o junit_family=xunit1"
 touch "$ACP_TMP/start"; sleep 0.02
 (eval {command})
 code=$?
-find . {named} \\( -name node_modules -o -name .git -o -name .venv \\) -prune -o \\
+find . {named} \\( {skipped} \\) -prune -o \\
   -type f -name '*.xml' -newer "$ACP_TMP/start" -exec grep -l '<testsuite' {{}} + 2>/dev/null |
   sort -u | while IFS= read -r file; do n=$((n + 1)); cp "$file" "$ACP_OUT/junit$n"; done
 exit $code"""
@@ -42,7 +44,9 @@ class Plain(Driver):
 
     def script(self) -> str:
         named = shlex.join(re.findall(r"(?<![\w.])/[\w./-]+\.xml", self.suite.command))
-        return _SCRIPT.format(command=shlex.quote(self.suite.command), named=named)
+        return _SCRIPT.format(
+            command=shlex.quote(self.suite.command), named=named, skipped=_SKIPPED
+        )
 
     def read(self, output: str, reports: list[str], exit_code: int) -> Report:
         if results := [result for report in reports for result in self._junit(report)]:
