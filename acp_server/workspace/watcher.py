@@ -7,17 +7,13 @@ News may come late, twice or (on a network drive) never: it is a reason to look,
 
 import logging
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import anyio
 from anyio.abc import TaskGroup
 from anyio.to_thread import run_sync
-
-if TYPE_CHECKING:
-    from watchfiles._rust_notify import RustNotify
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +61,7 @@ class Watcher:
         self._tasks = tasks
         self._subscriptions: list[Subscription] = []
         self._folders: set[Path] = set()
-        self._notify: RustNotify | None = None
+        self._watch = _FolderWatch(set())
         self._outdated = False
         self._started = False
         self._lock = anyio.Lock()
@@ -90,9 +86,9 @@ class Watcher:
             return
         with anyio.CancelScope(shield=True):  # Or news that was taken would be lost.
             async with self._lock:
-                changed = await run_sync(_drain, self._notify)
+                changed = await run_sync(self._watch.drain)
                 folders = {path for path in changed if path in self._folders or path.is_dir()}
-                if folders or self._outdated:
+                if folders or self._outdated or self._watch.broken:
                     changed |= await self._renew()
                 for subscription in self._subscriptions:
                     subscription.deliver(changed, folders)
@@ -103,7 +99,7 @@ class Watcher:
                 await self.catch_up()
                 await anyio.sleep(PACE)
         finally:
-            self._notify = None
+            self._watch = _FolderWatch(set())
 
     async def _renew(self) -> set[Path]:
         """A watcher's folders are fixed, so a new one takes over. Returns the old one's news."""
@@ -111,8 +107,8 @@ class Watcher:
         parents = {file.parent for each in self._subscriptions for file in each.files}
         trees = {tree for each in self._subscriptions for tree in each.trees}
         self._folders = await run_sync(_existing_folders, parents, trees)
-        old, self._notify = self._notify, await run_sync(_open, self._folders)
-        return await run_sync(_drain, old)
+        old, self._watch = self._watch, await run_sync(_FolderWatch, self._folders)
+        return await run_sync(old.drain)
 
 
 def _existing_folders(parents: Iterable[Path], trees: Iterable[Path]) -> set[Path]:
@@ -124,21 +120,42 @@ def _existing_folders(parents: Iterable[Path], trees: Iterable[Path]) -> set[Pat
     return {next(filter(os.path.isdir, (folder, *folder.parents))) for folder in folders}
 
 
-def _open(folders: set[Path]) -> "RustNotify | None":
-    from watchfiles._rust_notify import RustNotify
+class _FolderWatch:
+    """Collects the changes in a fixed set of folders. Creating and draining it block briefly."""
 
-    names = [name for name in map(str, folders) if name.isprintable()]
-    try:
-        return RustNotify(names, False, False, 0, False, True) if names else None
-    except (OSError, RuntimeError) as error:  # Such as the system's limit on watches.
-        log.warning("Cannot watch for changes: %s", error)
-        return None
+    def __init__(self, folders: set[Path]) -> None:
+        names = [name for name in map(str, folders) if name.isprintable()]
+        self._batches = _batches(names) if names else iter(())
+        self._early: set[Path] = set()
+        self._early = self.drain()  # watchfiles starts to watch only at the first `next`.
+        # Set when an error ends a running watch. One that cannot even start is not retried.
+        self.broken = False
+
+    def drain(self) -> set[Path]:
+        """The paths that have changed since the last call."""
+        changed, self._early = self._early, set()
+        try:
+            changed.update(Path(name) for _, name in next(self._batches, ()))
+        except (OSError, RuntimeError) as error:  # Such as the system's limit on watches.
+            log.warning("Cannot watch for changes: %s", error)
+            self.broken = True
+        return changed
 
 
-def _drain(notify: "RustNotify | None") -> set[Path]:
-    try:
-        news = notify.watch(1, 1, 1, None) if notify else ""
-    except (OSError, RuntimeError) as error:
-        log.warning("Cannot watch for changes: %s", error)
-        return set()
-    return set() if isinstance(news, str) else {Path(name) for _, name in news}
+def _batches(folders: list[str]) -> Iterator[Iterable[tuple[object, str]]]:
+    """Each `next` returns within about a millisecond, with or without changes."""
+    from watchfiles import watch
+
+    logging.getLogger("watchfiles").setLevel(logging.WARNING)  # Or it logs every batch.
+    return watch(
+        *folders,
+        watch_filter=None,
+        debounce=1,
+        step=1,
+        rust_timeout=1,
+        yield_on_timeout=True,
+        debug=False,
+        force_polling=False,
+        recursive=False,
+        ignore_permission_denied=True,
+    )
