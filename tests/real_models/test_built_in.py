@@ -38,7 +38,7 @@ async def test_the_smallest_model_is_converted_and_makes_sense(cli):
 async def test_the_demo_reaches_verified(cli):
     done = await cli("demo", "--yes", "--model", f"local:{FALLBACK_MODEL}", "--output", "json")
     verdict = done.json["verdict"]
-    if "does not give" in verdict["reason"]:
+    if "does not serve" in verdict["reason"]:
         pytest.skip(verdict["reason"])
 
     assert verdict["outcome"] == "verified", done.text

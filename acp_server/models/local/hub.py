@@ -1,42 +1,42 @@
-"""Files from Hugging Face's hub. A download that is cut short, however, goes on where it stopped.
+"""Lists and downloads a model's files from Hugging Face's hub. An interrupted download resumes.
 
-The hub's own client is not used: its downloads cannot be cancelled from an event loop.
+`huggingface_hub` blocks and cannot be cancelled, so it runs in a child process, `fetch.py`.
 """
 
 import hashlib
 import os
-import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+import re
+from collections import deque
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from urllib.parse import quote
 
 import anyio
-import httpx
 import msgspec
+from msgspec.structs import replace
 
 from acp_server.core.errors import ModelError
 from acp_server.core.messages import Data
+from acp_server.models.local.child import last_words, python_launch
+from acp_server.processes.running import Launch, run_process
 
 ATTEMPTS = 4  # In a row, without a byte gained.
-BATCH = 4 << 20  # Bytes. A trip to a thread for each chunk would slow a fast download.
+LISTING_TIMEOUT = 30  # Seconds.
 OnBytes = Callable[[int], Awaitable[None]]
+_REFUSAL = re.compile(r"HTTP (?!429)[34]\d\d")  # Trying again would not help.
 
 
 class HubUnavailable(ModelError):
-    """The hub cannot be reached, or does not give this model."""
-
-
-class _Large(Data):
-    oid: str  # The SHA-256 of the content.
+    """The hub cannot be reached, or does not serve this model."""
 
 
 class HubFile(Data):
+    """One file of a repository on the hub."""
+
     path: str
     size: int = 0
-    type: str = "file"
-    oid: str = ""
-    lfs: _Large | None = None
+    version: str = ""  # The hub's name for the content.
+    sha256: str | None = None  # Given for large files only.
+    cached: str | None = None  # The same content in Hugging Face's own cache on this machine.
 
     @property
     def name(self) -> str:
@@ -44,25 +44,21 @@ class HubFile(Data):
 
 
 async def list_files(repository: str) -> list[HubFile]:
-    url = f"{_endpoint()}/api/models/{repository}/tree/main?recursive=true"
-    try:
-        async with _client() as client:
-            response = await client.get(url, timeout=20)
-        _require_success(response, repository)
-        files = msgspec.json.decode(response.content, type=list[HubFile])
-    except httpx.HTTPError as error:
-        raise HubUnavailable(f"{_endpoint()} cannot be reached ({_cause(error)}).") from error
-    except msgspec.DecodeError as error:
-        raise HubUnavailable(f"{_endpoint()} sent no list of files for {repository}.") from error
-    return [file for file in files if file.type == "file" and file.name.strip(".")]
+    output: list[str] = []
 
+    async def collect(text: str) -> None:
+        output.append(text)
 
-def in_shared_cache(repository: str, file: HubFile) -> Path | None:
-    """The same content, if another program has fetched it with the hub's own client."""
-    cache = Path(os.environ.get("HF_HUB_CACHE") or _home() / "hub")
-    folder = cache / f"models--{repository.replace('/', '--')}"
-    blob = folder / "blobs" / _version(file)
-    return blob if blob.is_file() and blob.stat().st_size == file.size else None
+    ended = await run_process(_launch("list", repository), collect, LISTING_TIMEOUT)
+    last_line = "no answer in time" if ended.timed_out else last_words(output, 1)
+    if ended.code:
+        _raise_if_refused(last_line, repository)
+        raise HubUnavailable(
+            f"Cannot list {repository} at {_endpoint()} ({last_line}). "
+            "Check your connection, then try again."
+        )
+    files = msgspec.json.decode(last_line, type=list[HubFile])
+    return [file for file in files if file.name.strip(".")]
 
 
 def bytes_missing(file: HubFile, folder: Path) -> int:
@@ -78,11 +74,8 @@ async def download(repository: str, file: HubFile, folder: Path, on_bytes: OnByt
     partial.touch()
     failures = 0
     while (held := partial.stat().st_size) < file.size:
-        cause = "the reply ended early"
-        try:
-            await _fetch_rest(repository, file, partial, on_bytes)
-        except httpx.HTTPError as error:
-            cause = _cause(error)
+        cause = await _fetch_rest(repository, file, partial, on_bytes)
+        _raise_if_refused(cause, repository)
         if partial.stat().st_size <= held:
             failures += 1
             if failures == ATTEMPTS:
@@ -96,83 +89,46 @@ async def download(repository: str, file: HubFile, folder: Path, on_bytes: OnByt
     partial.rename(folder / file.name)
 
 
-async def _fetch_rest(repository: str, file: HubFile, partial: Path, on_bytes: OnBytes) -> None:
-    url = f"{_endpoint()}/{repository}/resolve/main/{quote(file.path)}"
-    held = partial.stat().st_size
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={held}-"} if held else {})
-    async with _client() as client, client.stream("GET", url, headers=headers) as response:
-        if response.status_code == 429 or response.is_server_error:
-            response.raise_for_status()
-        _require_success(response, repository)
-        resumed = response.status_code == httpx.codes.PARTIAL_CONTENT
-        if not resumed:
-            await on_bytes(-held)
-        with partial.open("ab" if resumed else "wb", buffering=2 * BATCH) as out:
-            waiting = 0
-            async for chunk in response.aiter_bytes():
-                waiting += out.write(chunk)
-                if waiting >= BATCH:
-                    await anyio.to_thread.run_sync(out.flush)
-                    waiting = 0
-                await on_bytes(len(chunk))
+async def _fetch_rest(repository: str, file: HubFile, partial: Path, on_bytes: OnBytes) -> str:
+    """Make one attempt. Returns the cause to report if the file is still incomplete."""
+    output: deque[str] = deque(maxlen=20)
+    counted = partial.stat().st_size
+
+    async def count(text: str) -> None:
+        nonlocal counted
+        output.append(text)
+        before, counted = counted, partial.stat().st_size
+        await on_bytes(counted - before)
+
+    ended = await run_process(_launch("get", repository, file.path, str(partial)), count, None)
+    await count("")
+    return last_words(output, 1) if ended.code else "the reply ended early"
+
+
+def _launch(*arguments: str) -> Launch:
+    launch = python_launch("fetch", *arguments)
+    ours = {"HF_ENDPOINT": _endpoint(), "HF_HUB_DISABLE_TELEMETRY": "1"}
+    return replace(launch, env={**launch.env, **ours})
 
 
 def _is_intact(file: HubFile, path: Path) -> bool:
-    if not file.lfs:
+    if not file.sha256:
         return path.stat().st_size == file.size
     with path.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest() == file.lfs.oid
-
-
-def _version(file: HubFile) -> str:
-    return quote(file.lfs.oid if file.lfs else file.oid, safe="")
+        return hashlib.file_digest(content, "sha256").hexdigest() == file.sha256
 
 
 def _partial(file: HubFile, folder: Path) -> Path:
-    """Named after the content, so that the halves of two versions are never joined."""
-    return folder / f"{file.name}.{_version(file)[:16]}.part"
+    """The unfinished download. It is named after the content, so two versions are never joined."""
+    return folder / f"{file.name}.{file.version[:16]}.part"
 
 
-def _require_success(response: httpx.Response, repository: str) -> None:
-    if not response.is_success:
-        status = response.status_code
-        advice = " Check its name; a gated model needs HF_TOKEN." if status in (401, 404) else ""
-        raise HubUnavailable(f"{_endpoint()} does not give {repository} (HTTP {status}).{advice}")
-
-
-@asynccontextmanager
-async def _client() -> AsyncIterator[httpx.AsyncClient]:
-    """httpx drops the token when a redirect leads to another host."""
-    token = os.environ.get("HF_TOKEN", "")
-    with suppress(OSError, ValueError):
-        token = token or (_home() / "token").read_text()
-    headers = {"Authorization": f"Bearer {token.strip()}"} if token.strip() else {}
-    verify = await anyio.to_thread.run_sync(_certificates)
-    async with httpx.AsyncClient(
-        headers=headers,
-        verify=verify,
-        follow_redirects=True,
-        timeout=httpx.Timeout(120, connect=15),
-    ) as client:
-        yield client
-
-
-def _certificates() -> ssl.SSLContext:
-    context = httpx.create_ssl_context()
-    context.load_default_certs()
-    return context
+def _raise_if_refused(cause: str, repository: str) -> None:
+    if _REFUSAL.fullmatch(cause):
+        unknown = cause in ("HTTP 401", "HTTP 404")
+        advice = " Check its name; a gated model needs HF_TOKEN." if unknown else ""
+        raise HubUnavailable(f"{_endpoint()} does not serve {repository} ({cause}).{advice}")
 
 
 def _endpoint() -> str:
     return (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
-
-
-def _home() -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-    return Path(os.environ.get("HF_HOME") or cache / "huggingface").expanduser()
-
-
-def _cause(error: httpx.HTTPError) -> str:
-    if isinstance(error, httpx.HTTPStatusError):
-        return f"HTTP {error.response.status_code}"
-    return str(error) or type(error).__name__

@@ -104,9 +104,9 @@ async def _from_hub(repository: str, tag: str | None, folder: Path, user: User) 
             return path
         target.mkdir(exist_ok=True)
         for file in files:
-            if not (target / file.name).exists() and (had := hub.in_shared_cache(repository, file)):
+            if not (target / file.name).exists() and file.cached:
                 (target / file.name).unlink(missing_ok=True)  # A link whose file has gone.
-                (target / file.name).symlink_to(had)
+                (target / file.name).symlink_to(file.cached)
         await _download(repository, files, target, user)
         if converts:
             await _convert(repository, target, folder, user)

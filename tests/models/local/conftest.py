@@ -68,7 +68,14 @@ class Hub(ThreadingHTTPServer):
         self.repositories = {}
         self.fetched = []  # Each file's name, and the byte from which it was asked for.
         self.stops_at = None  # The connection breaks at this byte of any file.
+        self.stalls = False  # At `stops_at`, the connection stays open until the client leaves.
+        self.client_left = threading.Event()
         self.corrupts = self.ignores_ranges = False
+
+
+def entry(path, data):
+    large = {"oid": hashlib.sha256(data).hexdigest(), "size": len(data), "pointerSize": 130}
+    return {"type": "file", "path": path, "size": len(data), "oid": "0" * 40, "lfs": large}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -79,10 +86,7 @@ class Handler(BaseHTTPRequestHandler):
         if files is None:
             return self.send_error(403)
         if rest[0] == "tree":
-            listing = [
-                {"path": path, "size": len(data), "lfs": {"oid": hashlib.sha256(data).hexdigest()}}
-                for path, data in files.items()
-            ]
+            listing = [entry(path, data) for path, data in files.items()]
             return self.reply(200, json.dumps(listing).encode())
         start = int(self.headers.get("Range", "bytes=0-")[6:-1])
         hub.fetched.append((rest[-1], start))
@@ -95,6 +99,9 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(length or len(data)))
         self.end_headers()
         self.wfile.write(data)
+        if self.server.stalls and length:
+            self.rfile.read()
+            self.server.client_left.set()
 
     def log_message(self, *_):
         pass

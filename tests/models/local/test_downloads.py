@@ -1,9 +1,14 @@
+import hashlib
+from pathlib import Path
+
+import anyio
 import pytest
 
 from acp_server.core.errors import ModelError, UsageError
 from acp_server.models.local import hub as client
 from acp_server.models.local.hub import HubFile
 from acp_server.models.local.weights import pick_files
+from tests.rig import eventually
 
 DATA = bytes(range(256)) * 40
 
@@ -36,11 +41,34 @@ async def test_a_broken_download_goes_on_where_it_stopped(
     assert project.files == {"m.gguf": DATA}
 
 
+async def test_a_cancelled_download_stops_and_keeps_its_bytes(hub, project):
+    hub.stops_at, hub.stalls = 4000, True
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(fetch, hub, project.root)
+        await eventually(lambda: DATA[:4000] in project.files.values())
+        tasks.cancel_scope.cancel()
+    await eventually(hub.client_left.is_set)
+
+    hub.stops_at, hub.stalls = None, False
+    assert await fetch(hub, project.root) == len(DATA) - 4000
+
+
 async def test_a_damaged_download_is_not_kept(hub, project):
     hub.corrupts = True
     with pytest.raises(ModelError, match="checksum"):
         await fetch(hub, project.root)
     assert project.files == {}
+
+
+async def test_a_file_in_hugging_faces_own_cache_is_found(hub, project):
+    hub.repositories["a/b"] = {"m.gguf": DATA, "other.gguf": b"other"}
+    blob = project.user_home / "hub/models--a--b/blobs" / hashlib.sha256(DATA).hexdigest()
+    blob.parent.mkdir(parents=True)
+    blob.write_bytes(DATA)
+
+    cached, other = await client.list_files("a/b")
+
+    assert (Path(cached.cached), other.cached) == (blob, None)
 
 
 GGUFS = ["m-Q8_0.gguf", "m-UD-Q4_K_M.gguf", "m-Q4_K_M.gguf", "mmproj-Q4_K_M.gguf"]
