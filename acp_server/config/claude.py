@@ -17,17 +17,21 @@ _MANAGED = Path(
 
 
 class Layer(Data):
+    """One of Claude Code's settings files, parsed."""
+
     path: Path
     scope: Scope
     data: dict[str, Any]
 
     @property
     def from_project(self) -> bool:
-        """Whether it needs trust. A repository can commit its "local" file too."""
+        """Whether the project supplied it, so it needs trust. A "local" file can be committed too."""
         return self.scope in ("local", "project")
 
 
 class ClaudeSettings(Data):
+    """All of Claude Code's settings files that apply to a project."""
+
     layers: tuple[Layer, ...]  # Highest priority first.
     warnings: tuple[str, ...] = ()  # One for each file that could not be read.
     broken: tuple[Path, ...] = ()  # Those files.

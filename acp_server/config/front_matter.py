@@ -1,4 +1,4 @@
-"""Markdown with front matter, as people write it: YAML where it is that, plain text where not.
+"""Parses Markdown with front matter. Fields that are not valid YAML are read as plain text.
 
 Invariant: a field is parsed only when it is asked for, so an unknown or broken one harms no other.
 """
@@ -21,13 +21,18 @@ _NOTHING = ("", "null", "~")
 
 
 class Malformed(Exception):
+    """The front matter has an error at `line`."""
+
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(cause)
         self.line = line
 
 
 class Page:
-    """Keys match whatever their case and their `-` or `_`. Raises `Malformed`."""
+    """A Markdown file's front matter and body. Raises `Malformed` for a broken field.
+
+    Keys match regardless of letter case, `-` and `_`.
+    """
 
     def __init__(self, text: str) -> None:
         """`text` has LF line ends."""
@@ -53,7 +58,7 @@ class Page:
         return self._fields.get(_plain_key(key), (1, ""))[0]
 
     def text(self, key: str) -> str:
-        """Prose. Unquoted, it may hold `: `, `#` and brackets, all of which YAML would misread."""
+        """A field as prose. Unquoted, it may hold `: `, `#` and brackets, which YAML would misread."""
         raw = self._raw(key).strip()
         if _BLOCK.match(raw):
             return self._block(key, raw)
@@ -90,7 +95,7 @@ class Page:
         return tuple(item for item in items if item not in _NOTHING)
 
     def value(self, key: str) -> Any:
-        """As YAML reads it, for nested data."""
+        """A field as YAML reads it, for nested data."""
         import yaml
 
         text = f"field: {self._raw(key)}".expandtabs(2)
@@ -137,7 +142,10 @@ def split_items(text: str, spaces: bool) -> list[str]:
 
 
 def _fields(head: str, first_line: int) -> Iterator[tuple[str, tuple[int, str]]]:
-    """A line that is not a key at the margin belongs to the field above it."""
+    """Yield each field's key, line number and raw value.
+
+    A line that is not a key at the margin belongs to the field above it.
+    """
     lines = head.rstrip().split("\n")
     keyed = (line for line in lines if _KEY.match(line.lstrip()))
     margin = next((line[: len(line) - len(line.lstrip())] for line in keyed), "")
@@ -156,7 +164,7 @@ def _plain_key(key: str) -> str:
 
 
 def _without_comment(line: str) -> str:
-    """A `#` inside quotes or parentheses starts none."""
+    """Remove a line's comment. A `#` inside quotes or parentheses does not start one."""
     for found in re.finditer(r"(?:^|\s)#", line):
         before = line[: found.start()]
         if before.count("(") <= before.count(")") and before.count('"') % 2 == 0:

@@ -17,7 +17,7 @@ from acp_server.core.errors import UsageError
 from acp_server.core.messages import Data
 from acp_server.core.versions import refuse_newer
 
-_ADVICE = "Mend it, or delete it to be asked again."
+_ADVICE = "Fix the file, or delete it to be asked again."
 
 
 class TrustRequest(Data):
@@ -43,12 +43,12 @@ class Grants(Data, omit_defaults=False):
 
     version: Literal[1] = 1
     project: str = ""
-    trusted: dict[str, str] = field(default_factory=dict)  # A want's digest, by its key.
+    trusted: dict[str, str] = field(default_factory=dict)  # A request's digest, by its key.
     declined: dict[str, str] = field(default_factory=dict)
     allow: tuple[str, ...] = ()
 
-    def trusts(self, want: TrustRequest) -> bool:
-        return self.trusted.get(want.key) == want.digest
+    def trusts(self, request: TrustRequest) -> bool:
+        return self.trusted.get(request.key) == request.digest
 
 
 def project_id(project: Path) -> str:
@@ -73,7 +73,7 @@ def load_grants(project: Path) -> Grants:
 
 
 def update_grants(project: Path, change: Callable[[Grants], Grants]) -> None:
-    """Under a lock, since several editors may have the project open."""
+    """Change the stored grants under a lock, since several editors may have the project open."""
     path = grants_file(project)
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -22,7 +22,10 @@ class _Member(Data):
 
 
 def with_value(text: str, keys: Sequence[str], value: Any) -> str:
-    """Objects on the way are added where missing. `text` has LF line ends."""
+    """Return the JSON text with the value at `keys` set.
+
+    Objects on the way are added where missing. `text` has LF line ends.
+    """
     opening = next(_tokens(text, 0), None)
     if opening is None:
         return with_value((text.rstrip() + "\n{}\n").lstrip(), keys, value)
@@ -46,7 +49,7 @@ def _set_in(text: str, brace: int, keys: Sequence[str], value: Any) -> str:
 
 
 def _add_first(text: str, brace: int, name: str, value: Any, alone: bool) -> str:
-    """At the top, no line of the user's needs a comma."""
+    """Add a member at the top of an object, where no existing line needs a new comma."""
     outer, step = _indent_at(text, brace), _step(text)
     line = f"\n{outer}{step}{json.dumps(name)}: {_written(value, outer + step, step)}"
     line += "" if alone else ","

@@ -15,12 +15,15 @@ _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """A missing or empty file is an empty object. Raises `UsageError` with name, line and cause."""
+    """Read a JSON file that holds an object.
+
+    A missing or empty file is an empty object. Raises `UsageError` with name, line and cause.
+    """
     return parse_json(read_text(path), str(path))
 
 
 def parse_json(text: str, name: str) -> dict[str, Any]:
-    """Takes comments and trailing commas."""
+    """Parse a JSON object, allowing comments and trailing commas."""
     text = without_extras(text)
     try:
         value = shallow(json.loads(text, object_pairs_hook=_joined)) if text.strip() else {}
@@ -41,12 +44,15 @@ def without_extras(text: str) -> str:
 
 
 def _blank(found: re.Match[str]) -> str:
-    """Spaces take its place, so that an error's line and column stay true."""
+    """Replace a comment or comma with spaces, so that an error's line and column stay right."""
     return found[1] or re.sub(r"[^\n]", " ", found[0])
 
 
 def _joined(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A second "deny" list, pasted below the first, must not silently replace it."""
+    """Build an object, joining repeated rule lists.
+
+    A second "deny" list, pasted below the first, must not silently replace it.
+    """
     table: dict[str, Any] = {}
     for key, value in pairs:
         earlier = table.get(key)

@@ -1,4 +1,4 @@
-"""Reading the settings: flags over the environment over a trusted project over the user's file."""
+"""Loads the settings. Priority: flags, the environment, a trusted project, the user's file."""
 
 import difflib
 import os
@@ -53,12 +53,14 @@ class Flags(Data):
 
 
 class Loaded(Data):
+    """The merged settings, with warnings for the user."""
+
     settings: Settings
     warnings: tuple[str, ...] = ()
 
 
 def load_settings(project: Path | None, flags: Flags, trusts: Trusts | None = None) -> Loaded:
-    """Raises `UsageError`, naming the file, variable or flag that is wrong.
+    """Load and merge all settings. A `UsageError` names the wrong file, variable or flag.
 
     Without `trusts`, the project's file counts if a flag or the user's stored answer says so.
     """
@@ -86,17 +88,20 @@ def project_wants(project: Path) -> list[TrustRequest]:
 
 
 def own_rule_files(project: Path) -> Iterator[RuleFile]:
-    """Unlike other settings these lists are joined, and each rule remembers its file."""
+    """Read the permission rules of our own settings files.
+
+    Unlike other settings these lists are joined, and each rule remembers its file.
+    """
     for file in dict.fromkeys([paths.project_config_file(project), paths.user_config_file()]):
         table = read_toml(file)
         lists = checked({"permissions": table.get("permissions", {})}, str(file)).permissions
-        want = None if file == paths.user_config_file() else settings_want(file, table)
+        request = None if file == paths.user_config_file() else settings_want(file, table)
         folders = lists.additional_directories
-        yield RuleFile(file, None, lists.allow, lists.ask, lists.deny, folders, want=want)
+        yield RuleFile(file, None, lists.allow, lists.ask, lists.deny, folders, want=request)
 
 
 def read_toml(path: Path) -> Table:
-    """A missing file is an empty one."""
+    """Read a TOML file. A missing file counts as empty."""
     text = read_text(path, LARGEST_FILE)
     if text.count(".") >= DEEPEST and _DEEP_KEY.search(text):
         raise UsageError(f"{path}: {TOO_DEEP}.")
@@ -115,8 +120,8 @@ def _layers(
 ) -> Iterator[tuple[str, Table]]:
     project = project and project.resolve()
 
-    def trusted(want: TrustRequest) -> bool:
-        return flags.trust or bool(project and (trusts or load_grants(project).trusts)(want))
+    def trusted(request: TrustRequest) -> bool:
+        return flags.trust or bool(project and (trusts or load_grants(project).trusts)(request))
 
     for claude in reversed(claude_rule_files(project)[0]):
         if claude.mode and (claude.mode == "plan" or claude.counts(trusted)):
@@ -160,7 +165,7 @@ def _allowed_values(name: str) -> str:
 
 
 def _unknown_keys(table: Table) -> Iterator[str]:
-    """These are only warned of, since a file may be shared with a newer release."""
+    """Yield a warning for each unknown key. It is no error: a newer release may share the file."""
     known = Settings.__struct_encode_fields__
     for key in table.keys() - set(known):
         near = difflib.get_close_matches(key, known, n=1)

@@ -1,4 +1,4 @@
-"""The log, and the trace of both wires that `--trace` asks for.
+"""The log file, and the `--trace` file of all traffic with the editor and the model.
 
 Invariant: every line passes through `without_keys`, and neither file can fail the agent.
 """
@@ -47,7 +47,10 @@ def without_keys(text: str) -> str:
 
 
 def start_log(tracebacks: bool) -> None:
-    """Warnings and bugs also go to stderr, with or without their tracebacks."""
+    """Start logging to the log file.
+
+    Warnings and bugs also go to stderr, with or without their tracebacks.
+    """
     logging.basicConfig(handlers=[_LogFile(), _Echo(tracebacks)])
     logging.getLogger("acp_server").setLevel(logging.INFO)
 

@@ -23,7 +23,7 @@ def log_file() -> Path:
 
 
 def cache_dir() -> Path:
-    """For what can be made or downloaded again."""
+    """The folder for files that can be made or downloaded again."""
     return _folder("user_cache_path") / "cache"
 
 

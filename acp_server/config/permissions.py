@@ -27,6 +27,8 @@ _LISTS = ("allow", "ask", "deny", "additionalDirectories")
 
 
 class RuleFile(Data):
+    """The permission rules of one settings file."""
+
     path: Path
     anchor: Path | None = None  # Where `/x` is, if not at the workspace.
     allow: tuple[str, ...] = ()
@@ -51,7 +53,7 @@ class RuleFile(Data):
 
 
 def claude_rule_files(project: Path | None) -> tuple[list[RuleFile], list[str]]:
-    """Highest priority first, with a warning for all that cannot be used."""
+    """Read Claude Code's rule files, highest priority first, and warn of what cannot be used."""
     settings = claude_settings(project)
     warnings = list(settings.warnings)
     files = [RuleFile(path, lost=_lost_with(path)) for path in settings.broken]
@@ -77,8 +79,8 @@ def _rule_file(layer: Layer, table: dict[str, Any]) -> RuleFile:
     mode = mode if mode in ("plan", "auto") else None
     lines = [f"allow {rule}" for rule in allow] + [f"work in {name}" for name in directories]
     lines += ["start in auto mode"] if mode == "auto" else []
-    want = TrustRequest("permissions", layer.path, tuple(lines)) if lines else None
-    return RuleFile(layer.path, None, allow, ask, deny, directories, mode, want, lost)
+    request = TrustRequest("permissions", layer.path, tuple(lines)) if lines else None
+    return RuleFile(layer.path, None, allow, ask, deny, directories, mode, request, lost)
 
 
 def _lost_with(path: Path) -> str:
@@ -99,7 +101,7 @@ def _is_text(value: object) -> bool:
 
 
 def _strings(value: object) -> tuple[str, ...]:
-    """A single rule without its brackets is plain enough to take."""
+    """The strings in a list of rules. A single rule without brackets is accepted too."""
     items = value if isinstance(value, list) else [value]
     return tuple(item for item in items if isinstance(item, str) and "\0" not in item)
 

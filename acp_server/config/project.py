@@ -1,4 +1,4 @@
-"""What a project's own `config.toml` wants, in the words of the trust prompt."""
+"""Builds the request to trust a project's own `config.toml`."""
 
 import json
 import re
@@ -12,7 +12,7 @@ _SECRET = re.compile(r"(^|\.)api_key$")
 
 
 def settings_want(file: Path, table: dict[str, Any]) -> TrustRequest:
-    """Every setting needs trust, but for the deny and ask rules, which only take away."""
+    """The request to trust a project's settings. Deny and ask rules only restrict, so need none."""
     wanted = {key: value for key, value in _flat(table) if not _only_restricts(key)}
     lines = (
         f"{key} = "

@@ -1,4 +1,4 @@
-"""The user's config.toml with another model in it. Comments and layout are kept."""
+"""Sets the model in the text of the user's config.toml, keeping comments and layout."""
 
 import re
 from collections.abc import Mapping
@@ -10,7 +10,10 @@ _OF_THE_MODEL = "base_url|api_key|api_key_command|api|context_window"
 
 
 def with_model(text: str, model: str, provider: Mapping[str, str]) -> str:
-    """`provider` goes into the table of the provider that the model's name starts with."""
+    """Return the TOML text with `model` set.
+
+    `provider` goes into the table of the provider that the model's name starts with.
+    """
     tables = re.search(r"^[ \t]*\[", text, re.MULTILINE)
     split = tables.start() if tables else len(text)
     old = (

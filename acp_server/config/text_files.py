@@ -9,7 +9,10 @@ LARGEST = 100_000_000  # Bytes. Claude Code keeps its history in the file that l
 
 
 def read_text(path: Path, largest: int = LARGEST) -> str:
-    """A missing file is an empty one. Raises `UsageError`, naming the file and the cause."""
+    """Read a settings file as text.
+
+    A missing file is an empty one. Raises `UsageError`, naming the file and the cause.
+    """
     try:
         # A repository can link this name to a device or a pipe, which would never end.
         if not stat.S_ISREG((status := path.stat()).st_mode):

@@ -7,7 +7,10 @@ from acp_server.core.messages import Data
 
 
 class AgentDefinition(Data):
-    """Nothing here can give a subagent more than its parent has. Tools are named by globs."""
+    """Describes a subagent. It can never give the subagent more than its parent has.
+
+    Tools are named by globs.
+    """
 
     name: str
     description: str  # For the parent's model: when to use this agent.

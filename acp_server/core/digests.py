@@ -1,4 +1,4 @@
-"""Spells out a value for a stored digest, so that changing its class keeps the digest."""
+"""Writes a value as text for a stored digest, so that renaming its class keeps the digest."""
 
 
 class Spelled:

@@ -19,19 +19,23 @@ class _OnFile(Data):
 
 
 class Read(_OnFile):
-    pass
+    """Reading a file or folder."""
 
 
 class Write(_OnFile):
-    pass
+    """Creating, changing or deleting a file."""
 
 
 class Run(Data):
+    """Running a shell command."""
+
     command: str
     unsandboxed: bool = False
 
 
 class Fetch(Data):
+    """Requesting a URL."""
+
     url: str
 
 

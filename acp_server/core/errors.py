@@ -7,7 +7,7 @@ from acp_server.core.verdict import Outcome
 
 
 class AgentError(Exception):
-    """Its text is for a person: it names the cause and, where there is one, the cure."""
+    """An expected failure. Its text tells a person the cause and, if possible, what to do."""
 
 
 class UsageError(AgentError):
@@ -15,6 +15,8 @@ class UsageError(AgentError):
 
 
 class UnknownSession(UsageError):
+    """No stored session has this id."""
+
     def __init__(self, session_id: str) -> None:
         super().__init__(f"There is no session {session_id!r}. `acp-agent sessions` lists them.")
 
@@ -60,7 +62,7 @@ class ToolError(AgentError):
 
 
 class Refused(Exception):
-    """A call was not let through, by the user ("rejected") or a rule, mode or hook ("denied")."""
+    """A call was stopped by the user ("rejected") or by a rule, mode or hook ("denied")."""
 
     def __init__(self, status: Literal["rejected", "denied"], message: str) -> None:
         super().__init__(message)
@@ -77,7 +79,7 @@ class TurnStopped(Exception):
 
 
 class Parked(TurnStopped):
-    """A question found nobody. The turn ends, and can be resumed with the answer."""
+    """Nobody answered a question. The turn ends, and can be resumed with the answer."""
 
     def __init__(self, question: Question, why: str) -> None:
         super().__init__("needs_approval", f"{question.about.title} awaits an answer ({why})")
@@ -85,5 +87,7 @@ class Parked(TurnStopped):
 
 
 class OutOfSteps(TurnStopped):
+    """The turn has used all the steps that `max_steps` allows."""
+
     def __init__(self, limit: int) -> None:
         super().__init__("incomplete", f"the limit of {limit} steps was reached (`max_steps`)")

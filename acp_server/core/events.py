@@ -8,7 +8,7 @@ from acp_server.core.views import CallView
 
 
 class UserSaid(Data, tag="user"):
-    """Sent only in a replay: a live front end has shown the prompt already."""
+    """A past prompt of the user's. Sent only in a replay: a live front end has shown it already."""
 
     message_id: str
     parts: tuple[Part, ...]
@@ -22,6 +22,8 @@ class AgentSaid(Data, tag="text"):
 
 
 class AgentThought(Data, tag="thought"):
+    """A piece of the model's reasoning."""
+
     message_id: str
     text: str
 
@@ -34,6 +36,8 @@ class Notice(Data, tag="notice"):
 
 
 class CallShown(Data, tag="call"):
+    """A tool call has started or changed."""
+
     view: CallView
 
 
@@ -45,11 +49,13 @@ class CallOutput(Data, tag="call_output"):
 
 
 class PlanShown(Data, tag="plan"):
+    """The model's current to-do list."""
+
     todos: tuple[Todo, ...]
 
 
 class UsageShown(Data, tag="usage"):
-    """`used` is what the context holds now; `total` is the whole session's."""
+    """Token usage: `used` is what the context holds now; `total` is the whole session's."""
 
     used: int
     window: int
@@ -57,6 +63,8 @@ class UsageShown(Data, tag="usage"):
 
 
 class Choice(Data):
+    """One value that a selector offers."""
+
     value: str
     description: str = ""
 
@@ -72,24 +80,34 @@ class Selector(Data):
 
 
 class SelectorsShown(Data, tag="selectors"):
+    """The session's options and their current values."""
+
     selectors: tuple[Selector, ...]
 
 
 class CommandInfo(Data):
+    """A slash command, as an editor lists it."""
+
     name: str
     description: str
     hint: str = ""
 
 
 class CommandsShown(Data, tag="commands"):
+    """The slash commands that are available now."""
+
     commands: tuple[CommandInfo, ...]
 
 
 class TitleShown(Data, tag="title"):
+    """The session's title."""
+
     title: str
 
 
 class RunningTask(Data):
+    """A command or subagent that runs in the background."""
+
     id: str
     kind: Literal["command", "subagent"]
     title: str
@@ -102,7 +120,7 @@ class TasksShown(Data, tag="tasks"):
 
 
 class VerdictShown(Data, tag="verdict"):
-    """A turn's last event."""
+    """The verdict on a turn. It is the turn's last event."""
 
     message_id: str
     verdict: Verdict

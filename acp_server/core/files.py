@@ -1,4 +1,4 @@
-"""Files as snapshots name them. Journals store these."""
+"""How snapshots identify files and their changes. Journals store these types."""
 
 import hashlib
 from typing import Literal
@@ -17,7 +17,7 @@ class Entry(Data):
 
 
 class Difference(Data):
-    """None: there is no such file."""
+    """One file before and after a change. None means that the file does not exist."""
 
     path: str  # Relative to the workspace.
     before: Entry | None

@@ -30,9 +30,9 @@ class Frontend(Protocol):
 
 
 class User(Protocol):
-    """The front end as the inside of a turn sees it: an answer comes, or the turn is parked."""
+    """The front end as a turn uses it: a question is either answered or parks the turn."""
 
     async def emit(self, event: Event) -> None: ...
 
     async def ask(self, question: Question) -> Answer:
-        """Raises `Parked` when nobody answers."""
+        """Ask the user. Raises `Parked` when nobody answers."""

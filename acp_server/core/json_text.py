@@ -17,7 +17,10 @@ Parsed = TypeVar("Parsed")
 
 
 def parse_json(text: str | bytes, strict: bool = True) -> Any:
-    """Raises `ValueError`. Unless `strict`, a string may hold raw line ends and tabs."""
+    """Parse JSON from outside.
+
+    Raises `ValueError`. Unless `strict`, a string may hold raw line ends and tabs.
+    """
     try:
         value = json.loads(text, strict=strict, parse_constant=_finite, parse_float=_finite)
     except RecursionError:
@@ -26,7 +29,7 @@ def parse_json(text: str | bytes, strict: bool = True) -> Any:
 
 
 def shallow(value: Parsed) -> Parsed:
-    """Raises `ValueError` if it is nested too deeply, whichever format it came from."""
+    """Return the value, or raise `ValueError` if it is nested too deeply. Works for any format."""
     level: list[Any] = [value]
     for _ in range(DEEPEST + 1):
         # Each one once, since YAML can put a list inside itself.

@@ -16,10 +16,14 @@ class Data(Struct, frozen=True, omit_defaults=True):
 
 
 class Text(Data, tag="text"):
+    """The text part of a message."""
+
     text: str
 
 
 class Image(Data, tag="image"):
+    """An image in a message."""
+
     mime_type: str
     base64: str
 
@@ -48,7 +52,7 @@ def part_text(part: Part) -> str:
 
 
 class UserMessage(Data, tag="user"):
-    """Words for the model, from the user or (a nudge, a summary) from the runtime."""
+    """A message to the model, from the user or from the runtime (a nudge, a summary)."""
 
     parts: tuple[Part, ...]
     author: Literal["user", "runtime"] = "user"
@@ -64,7 +68,10 @@ class UserMessage(Data, tag="user"):
 
 
 class ToolCall(Data):
-    """`id` is ours and unique; `provider_id` is the server's, which may be blank or reused."""
+    """A tool call that the model asked for.
+
+    `id` is ours and unique; `provider_id` is the server's, which may be blank or reused.
+    """
 
     id: str
     name: str
@@ -117,6 +124,8 @@ CallStatus = Literal["ok", "error", "rejected", "denied", "unanswered", "interru
 
 
 class ToolResult(Data, tag="tool_result"):
+    """What the model is told when a call has ended."""
+
     call_id: str
     name: str
     text: str
@@ -128,5 +137,7 @@ Message = UserMessage | AssistantMessage | ToolResult
 
 
 class Todo(Data):
+    """One item of the model's to-do list."""
+
     text: str
     status: Literal["pending", "in_progress", "completed"]

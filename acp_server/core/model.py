@@ -8,13 +8,15 @@ from acp_server.core.messages import AssistantMessage, Data, Message, Usage
 
 
 class ToolSpec(Data):
+    """A tool as it is described to the model."""
+
     name: str
     description: str
     parameters: dict[str, Any]  # A JSON Schema.
 
 
 class Request(Data):
-    """A field left as None takes the model's own setting."""
+    """One request to a model. A field left as None takes the model's own setting."""
 
     system: str
     messages: tuple[Message, ...]
@@ -34,7 +36,7 @@ class Delta(Data):
 
 
 class Restart(Data):
-    """The deltas so far are void: the reply starts again."""
+    """Tells the listener to discard the deltas so far, because the reply starts again."""
 
 
 Listener = Callable[[Delta | Restart | Notice], Awaitable[None]]
@@ -42,6 +44,8 @@ Meter = Callable[[Usage], None]
 
 
 class ModelInfo(Data):
+    """A model's limits and abilities."""
+
     window: int  # In tokens.
     window_source: str  # For people: "the server", "settings", "assumed".
     max_output: int
@@ -50,6 +54,8 @@ class ModelInfo(Data):
 
 
 class Model(Protocol):
+    """A language model, whichever API serves it."""
+
     @property
     def name(self) -> str: ...
 

@@ -1,4 +1,6 @@
-"""Compares absolute, normalised paths, and names the folders that walks of a project skip.
+"""Fast comparisons of absolute, normalised paths.
+
+pathlib takes twenty times as long, which would slow down every tool call.
 
 Paths are compared as strings: pathlib takes twenty times as long, which slows every tool call.
 """
@@ -20,5 +22,5 @@ def within(path: Path, folders: Iterable[Path]) -> bool:
 
 
 def beneath(path: Path, folders: Iterable[Path]) -> bool:
-    """Being one of the folders does not count."""
+    """Whether the path is inside one of the folders, and is not that folder itself."""
     return any(holds(folder, path) and str(folder) != str(path) for folder in folders)

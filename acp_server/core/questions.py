@@ -8,6 +8,8 @@ from acp_server.core.views import CallView
 
 
 class Option(Data):
+    """One answer that the user can pick."""
+
     id: str
     label: str
     kind: Literal["allow_once", "allow_always", "reject_once", "reject_always"]
@@ -26,7 +28,9 @@ FOLLOWS = Option("follows", "Answered with a message", "allow_once")  # Never of
 
 
 class Question(Data):
-    """`about` holds the diff (one file at most) or the command; `reason` says why we ask.
+    """A question for the user.
+
+    `about` holds the diff (one file at most) or the command; `reason` says why we ask.
 
     Within a turn, an answer stands for every question with the same `key`. That is how a resumed
     turn finds its answer, and why a proposal that has changed meanwhile is asked anew. A question
@@ -51,7 +55,10 @@ class Question(Data):
 
 
 class Answer(Data):
-    """`amended` is the file's text as the user left it; `feedback` is words for the model."""
+    """The user's answer to a question.
+
+    `amended` is the file's text as the user left it; `feedback` is a message for the model.
+    """
 
     option: Option
     amended: str | None = None
@@ -59,6 +66,6 @@ class Answer(Data):
 
 
 class Unanswered(Data):
-    """Nobody decided. This is never a refusal."""
+    """Nobody answered the question. This never counts as a refusal."""
 
     why: str

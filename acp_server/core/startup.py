@@ -7,7 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """Modules never become garbage, so the collector rests meanwhile and passes them over after."""
+    """Pause garbage collection during imports, and exclude what they created from later runs.
+
+    Modules never become garbage, so scanning them only costs time.
+    """
     gc.disable()
     try:
         yield

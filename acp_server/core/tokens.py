@@ -36,7 +36,7 @@ def request_tokens(request: Request) -> int:
 
 
 def shares(total: int, wants: Sequence[int], weights: Sequence[int]) -> list[int]:
-    """Whoever wants less than their weight entitles them to gets it all; the rest share on."""
+    """Divide `total` by weight. What one party does not need is shared among the others."""
     given = [0] * len(wants)
     left, weight = max(total, 0), sum(weights)
     for index in sorted(range(len(wants)), key=lambda each: wants[each] / weights[each]):
@@ -46,7 +46,7 @@ def shares(total: int, wants: Sequence[int], weights: Sequence[int]) -> list[int
 
 
 def clip(text: str, tokens: int, gap: str = " […] ") -> str:
-    """Keep the start and the end."""
+    """Shorten a text to `tokens`, keeping its start and its end."""
     size = text_tokens(text)
     if size <= max(tokens, 0):
         return text

@@ -9,7 +9,7 @@ from acp_server.core.verdict import Verdict
 
 
 class Goal(Data):
-    """Stored with the turn, so a resumed turn is held to the same terms."""
+    """What a turn must achieve. It is stored, so that a resumed turn has the same goal."""
 
     read_only: bool = False  # Runs in `plan` mode, whatever the session's mode is.
     needs_changes: bool = False  # A reply that changed nothing is sent back.

@@ -1,4 +1,4 @@
-"""What a stored file from a later release gets: a refusal that says how to go on."""
+"""Refuses a stored file that a later release wrote, and tells the user to upgrade."""
 
 from acp_server.core.errors import UsageError
 

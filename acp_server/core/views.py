@@ -11,12 +11,14 @@ Kind = Literal[
 
 
 class Location(Data):
+    """A place in a file that a call reads or changes."""
+
     path: str  # Absolute.
     line: int | None = None
 
 
 class CallView(Data):
-    """A call's whole present state; each one replaces the last with the same id."""
+    """A tool call as the user sees it now. It replaces the last view with the same id."""
 
     id: str
     tool: str

@@ -1,4 +1,4 @@
-"""Journal lines as bytes."""
+"""Encodes and decodes the lines of a journal."""
 
 import json
 from typing import TypeVar
@@ -22,7 +22,7 @@ def encode(value: Data) -> bytes:
 
 
 def decode(raw: bytes, kind: type[Stored]) -> Stored:
-    """Raises `ValueError`."""
+    """Decode one line as `kind`. Raises `ValueError`."""
     try:
         return msgspec.json.decode(raw, type=kind)
     except ValueError:

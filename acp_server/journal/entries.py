@@ -32,11 +32,13 @@ class Header(Data):
 
 
 class TurnStarted(Data, tag="turn_started"):
+    """A turn began."""
+
     goal: Goal = Goal()
 
 
 class TurnEnded(Data, tag="turn_ended"):
-    """With a `question` the turn is parked, and may go on."""
+    """A turn ended. With a `question` it is parked, and can be resumed."""
 
     verdict: Verdict
     text: str  # The verdict as it was shown.
@@ -44,7 +46,7 @@ class TurnEnded(Data, tag="turn_ended"):
 
 
 class TurnResumed(Data, tag="turn_resumed"):
-    pass
+    """A parked turn was resumed."""
 
 
 class Queued(Data, tag="queued"):
@@ -69,13 +71,15 @@ class Nudged(Data, tag="nudged"):
 
 
 class CallEnded(Data, tag="call_ended"):
-    """The view leaves out the changes that were applied: those are `Edited` entries."""
+    """A tool call ended. Its view leaves out applied changes, which are `Edited` entries."""
 
     result: ToolResult
     view: CallView
 
 
 class Edited(Data, tag="edited"):
+    """A tool call changed one file."""
+
     call_id: str
     change: Change
 
@@ -90,11 +94,15 @@ class CommandChanged(Data, tag="command_changed"):
 
 
 class Answered(Data, tag="answered"):
+    """The user answered a question."""
+
     key: str  # The question's.
     answer: Answer
 
 
 class TodosSet(Data, tag="todos"):
+    """The model replaced its to-do list."""
+
     todos: tuple[Todo, ...]
 
 
@@ -127,7 +135,7 @@ class ContextReplaced(Data, tag="context_replaced"):
 
 
 class Rewound(Data, tag="rewound"):
-    """The line with this id and those after it are void, except for the lasting ones."""
+    """Drops the line with this id and all later ones from the conversation, except lasting ones."""
 
     to: str
 
@@ -140,6 +148,8 @@ class Undone(Data, tag="undone"):
 
 
 class Redone(Data, tag="redone"):
+    """An undo was reversed."""
+
     undone: str  # That line's id.
 
 
@@ -185,6 +195,6 @@ class Line(Data):
 
 
 def lasts(entry: Entry) -> bool:
-    """Rewinding a conversation gives no tokens back, and changes no option and no file."""
+    """Whether an entry survives a rewind, which refunds no tokens and changes no option or file."""
     always = isinstance(entry, Picked | Spent | Undone | Redone)
     return always or (isinstance(entry, Record) and entry.lasting)

@@ -1,4 +1,4 @@
-"""A session's present state, folded from its journal one line at a time.
+"""A session's current state, built from its journal one line at a time.
 
 Invariant: `messages` is always a conversation that a provider accepts once `open_calls` is empty.
 Results follow their calls in the calls' order, and nothing comes between them.
@@ -51,7 +51,7 @@ class TurnState:
     records: Records = field(default_factory=Records)
 
     def add_write(self, write: entries.Edited | entries.CommandChanged) -> None:
-        """Of a run of edits to one file, only the first text and the last stay in memory."""
+        """Record a write. For consecutive edits of one file, keep only the first and last text."""
         path = write.change.path if isinstance(write, entries.Edited) else ""
         self.written.append((write.call_id, path))
         earlier = (at for at in reversed(range(len(self.writes))) if _names(self.writes[at], path))
@@ -65,7 +65,7 @@ class TurnState:
         return tuple(sorted(self.changed_to(label)))
 
     def changed_to(self, label: Callable[[Path], str]) -> dict[str, Entry | None]:
-        """What each changed file is now. An edit that was taken back changed nothing."""
+        """Each changed file's current state. A file that is back as it was is left out."""
         first: dict[str, Entry | None] = {}
         last: dict[str, Entry | None] = {}
         for write in self.writes:
@@ -83,7 +83,7 @@ def _names(write: entries.Edited | entries.CommandChanged, path: str) -> bool:
 
 
 def _joined(first: entries.Entry, second: entries.Entry) -> entries.Edited | None:
-    """None unless the second goes on from the very text that the first left."""
+    """Merge two edits into one. None unless the second starts from the text that the first left."""
     if not (isinstance(first, entries.Edited) and isinstance(second, entries.Edited)):
         return None
     between, after = first.change.after, second.change.after
@@ -101,6 +101,8 @@ def _differences(write: entries.Edited | entries.CommandChanged) -> tuple[Differ
 
 
 class History:
+    """The conversation, the latest turn and the options, as the journal's lines add up."""
+
     def __init__(self) -> None:
         self.messages: list[Message] = []
         self.queued: list[UserMessage] = []
@@ -228,7 +230,7 @@ def request_text(message: UserMessage) -> str:
 
 
 def title_from(entry: entries.Entry) -> str:
-    """A session is named by the first thing that the user asked."""
+    """The session title that an entry gives, if any: the first thing that the user asked."""
     match entry:
         case entries.Queued(message) if message.author == "user":
             return one_line(message.text) or "Attachments"

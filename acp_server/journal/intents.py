@@ -1,4 +1,4 @@
-"""An edit that is being written, noted beside the journal until the journal has it.
+"""Notes each edit in a file beside the journal, until the journal has recorded it.
 
 Invariant: no file is changed before its old text is stored. A crash or a full disk between the
 write and its entry would otherwise leave a change that no verdict names and no undo takes back.
@@ -16,6 +16,8 @@ from acp_server.journal.journal import Journal, unwritable
 
 
 class PendingEdit(Data):
+    """An edit that is about to be written."""
+
     version: int
     session: str
     pid: int  # Names the process's draft of the file.
@@ -23,7 +25,10 @@ class PendingEdit(Data):
 
 
 def intend(journal: Journal, edit: Edited) -> Path:
-    """Delete the note once the edit is recorded, or known not to have happened."""
+    """Write the note for an edit, and return its path.
+
+    Delete the note once the edit is recorded, or known not to have happened.
+    """
     header = journal.header
     # After a crash, it is a subagent's parent that is loaded. Its folder holds `subagents/ID`.
     folder = journal.folder.parents[1] if header.parent else journal.folder
@@ -37,7 +42,10 @@ def intend(journal: Journal, edit: Edited) -> Path:
 
 
 def unsettled(journal: Journal) -> Iterator[PendingEdit]:
-    """Each note is deleted when the next is asked for. A torn one preceded its write."""
+    """Yield the edits whose notes a crash left behind, deleting each note after its turn.
+
+    An incomplete note is skipped: the crash came before its edit was written.
+    """
     for note in journal.folder.glob("intent_*.json"):
         intent = None
         with suppress(ValueError):

@@ -26,7 +26,7 @@ def now() -> str:
 
 
 class Journal:
-    """Holds its file's lock until closed, so that one process writes a session at a time."""
+    """An open journal file. It is locked until closed, so only one process writes to it."""
 
     def __init__(self, path: Path, header: Header | None = None) -> None:
         """Open the journal at `path` or, given a header, create it."""
@@ -63,7 +63,7 @@ class Journal:
         self.append(as_record(value, lasting))
 
     def lines(self) -> Iterator[Line]:
-        """The lines that no rewind has voided, read from the disk as they are needed."""
+        """The lines that no rewind has dropped, read from the disk as they are needed."""
         void = self._voided()
         return (line for line in self.all_lines() if line.id not in void)
 
@@ -150,5 +150,5 @@ def open_locked(path: Path, create: bool) -> int:
 def unwritable(path: Path, error: OSError) -> AgentError:
     return AgentError(
         f"Cannot write the session's journal {path}: {error.strerror}. "
-        "Mend that, or set ACP_AGENT_HOME to another folder."
+        "Free some space or fix the folder's permissions, or set ACP_AGENT_HOME."
     )

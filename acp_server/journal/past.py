@@ -1,6 +1,6 @@
-"""A session's turns with what each did to files, read from the whole journal. It blocks.
+"""Reads a session's turns, with what each did to files, from the whole journal. It blocks.
 
-Rewinding a conversation leaves its files as they are, so the turns that it voided still count here.
+Rewinding a conversation leaves its files as they are, so rewound turns are included.
 """
 
 from collections.abc import Iterable
@@ -15,6 +15,8 @@ Write = entries.Edited | entries.CommandChanged
 
 @dataclass
 class PastTurn:
+    """One earlier turn and the writes that it made."""
+
     id: str  # Of the line that started it.
     started: str  # That line's time.
     request: str = ""
@@ -25,6 +27,8 @@ class PastTurn:
 
 @dataclass
 class Past:
+    """All of a session's turns, and the undos that can still be redone."""
+
     turns: list[PastTurn] = field(default_factory=list)
     undone: dict[str, entries.Undone] = field(default_factory=dict)  # By line; not yet redone.
 

@@ -16,6 +16,8 @@ def as_record(value: Data, lasting: bool = False) -> Record:
 
 
 class Records:
+    """The values that features have stored in the journal, looked up by type."""
+
     def __init__(self) -> None:
         self._by_kind: dict[str, list[dict[str, Any]]] = defaultdict(list)
 

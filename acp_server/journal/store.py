@@ -26,6 +26,8 @@ _ID = re.compile(r"[\w-]{1,100}", re.ASCII)
 
 
 class SessionSummary(Data):
+    """A stored session, as a list of sessions shows it."""
+
     id: str
     cwd: str
     title: str  # Empty until the first prompt.
@@ -34,6 +36,8 @@ class SessionSummary(Data):
 
 
 class Store:
+    """Creates, opens, forks, lists and deletes stored sessions."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
@@ -67,7 +71,7 @@ class Store:
             os.close(lock)
 
     def summaries(self, cwd: Path | None = None) -> Iterator[SessionSummary]:
-        """Newest first, without subagents' sessions. Reads only the ends of each journal."""
+        """List sessions, newest first, without subagents'. Reads only the ends of each journal."""
         wanted = cwd.resolve() if cwd else None
         is_wanted = cache(lambda place: not wanted or Path(place).resolve() == wanted)
         for changed, name, size in sorted(self._journals(), reverse=True):
@@ -97,7 +101,10 @@ class Store:
 
 @lru_cache(maxsize=10_000)
 def _read_ends(folder: Path, name: str, stamp: object) -> tuple[Header, str, Outcome | None]:
-    """Kept while `stamp` is the same, since each page of a list passes those before it."""
+    """Read a journal's header, title and last outcome.
+
+    Cached while `stamp` is the same, since each page of a list reads the sessions before it too.
+    """
     path = folder / name / JOURNAL
     with path.open("rb") as file:
         header = codec.decode_header(file.readline(), path)

@@ -31,7 +31,7 @@ Access = TypeVar("Access", Read, Write)
 
 
 class CommandCase:
-    """One command, weighed against the rules. `decide` reads as the order of precedence."""
+    """Checks one command against the rules. `decide` shows the order of precedence."""
 
     def __init__(self, files: FilePolicy, sandbox: Support, tool: str, run: Run) -> None:
         self._files = files
@@ -99,7 +99,7 @@ class CommandCase:
         return denial or next(filter(None, found), None)
 
     def _ask(self, reason: str, firm: bool = False, outside: bool = False) -> Decision:
-        """Each "always" lists just the rules that this command lacks."""
+        """Build the question. Each "always" option lists only the rules that this command lacks."""
         if self._files.mode == "full":
             return Ask(reason, firm)
         rules = () if firm else self._offer(("Bash", "Unsandboxed"))
@@ -128,7 +128,7 @@ class CommandCase:
         return [rule for rule in rules if touches(rule, "", self._run, outside=True)]
 
     def _is_let_out(self) -> bool:
-        """A rule has to name it: a command that only reads stays inside."""
+        """Whether a rule lets the command leave the sandbox. Only reading is not enough for that."""
         kinds = ("Unsandboxed",)
         if self._files.mode == "plan" or self._barring():
             return False

@@ -1,4 +1,4 @@
-"""Finding the files that rules deny, for the sandbox to guard. This blocks."""
+"""Finds the files that rules deny, so that the sandbox can protect them. This blocks."""
 
 import os
 import re
@@ -51,7 +51,7 @@ class _Listing(Data):
 
 @lru_cache(maxsize=8)
 def _listings(rules: tuple[Rule, ...]) -> dict[str, _Listing]:
-    """A folder that has not changed is not matched again."""
+    """The cache of folder listings for these rules, so an unchanged folder is not matched again."""
     return {}
 
 

@@ -10,11 +10,15 @@ from acp_server.core.messages import Data
 
 
 class Allow(Data):
+    """The action may go ahead without a question."""
+
     outside: bool = False  # A command that runs outside the sandbox.
     named: bool = False  # An address whose very host an allow rule names.
 
 
 class Ask(Data):
+    """The user must approve the action."""
+
     reason: str = ""
     firm: bool = False  # Only a person can answer: no hook or skill approves it in advance.
     rules: tuple[str, ...] = ()  # What "always" would save. With none, it is not offered.
@@ -24,6 +28,8 @@ class Ask(Data):
 
 
 class Deny(Data):
+    """The action is forbidden."""
+
     reason: str  # Names the mode or the rule, for the user and the model alike.
 
 
@@ -31,20 +37,25 @@ Decision = Allow | Ask | Deny
 
 
 class Policy(Protocol):
+    """Decides which tool calls are allowed."""
+
     def decide(self, tool: str, effect: Effect | None) -> Decision:
-        """Without an effect, it is the use of the tool as such that is decided."""
+        """Decide on one effect of a call or, without an effect, on using the tool at all."""
 
     def hides(self, tool: str, kind: str) -> bool:
         """Whether every call of this tool would be denied, so the model need not hear of it."""
 
 
 def restricts(decision: Decision) -> bool:
-    """Whether more than the mode's own prompt stands in the way."""
+    """Whether the decision is a denial, or a question that only a person may answer."""
     return isinstance(decision, Deny) or (isinstance(decision, Ask) and decision.firm)
 
 
 def strictest(decisions: Iterable[Decision]) -> Decision:
-    """Several questions become one, which offers to save rules only if they settle them all."""
+    """Combine decisions into the strictest one.
+
+    Several questions become one, which offers to save rules only if they settle them all.
+    """
     decisions = list(decisions)
     if denial := next((each for each in decisions if isinstance(each, Deny)), None):
         return denial

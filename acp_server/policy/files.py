@@ -21,6 +21,8 @@ _ENVIRONMENT = re.compile(r"/proc/.*/environ")
 
 @dataclass(frozen=True)
 class FilePolicy:
+    """Decides whether a file may be read or written, from the mode and the rules."""
+
     mode: Mode
     root: Path
     rules: Sequence[Rule] = ()
@@ -86,7 +88,10 @@ class FilePolicy:
         return Ask("" if inside else _OUTSIDE, rules=rules)
 
     def _allowed(self, tool: str, effect: Read | Write, kinds: Sequence[str]) -> bool:
-        """A link and its target both need a rule. A bare `Edit` stops at the workspace's edge."""
+        """Whether allow rules cover the access.
+
+        A link and its target both need a rule. A bare `Edit` covers only the workspace.
+        """
         bare_counts = isinstance(effect, Read) or self.is_inside(effect.path)
 
         def covers(rule: Rule, path: Path) -> bool:
@@ -104,14 +109,17 @@ class FilePolicy:
         return self._is_in(path, self.secret) or bool(_ENVIRONMENT.fullmatch(str(path)))
 
     def _is_in(self, path: Path, places: Sequence[Path]) -> bool:
-        """A place that holds the whole workspace says nothing about the files in it."""
+        """Whether the path is in one of the places.
+
+        A place that contains the whole workspace does not count for the workspace's files.
+        """
         name = f"{path}/"
         found = (each for each in places if name.startswith(str(each) + "/"))
         return any(not (holds(each, self.root) and holds(self.root, path)) for each in found)
 
 
 def ruling(rules: Sequence[Rule]) -> Ask | Deny | None:
-    """Deny beats ask, whatever the file."""
+    """The decision of these deny and ask rules. Deny beats ask, whichever file it is in."""
     if denying := next((rule for rule in rules if rule.action == "deny"), None):
         return Deny(f"{denying} forbids it")
     if not rules:
@@ -121,5 +129,5 @@ def ruling(rules: Sequence[Rule]) -> Ask | Deny | None:
 
 
 def quoted(text: object) -> str:
-    """A question's reason is Markdown, and paths and rules come from the model or the project."""
+    """Quote text for a question's Markdown, since paths and rules come from the model or project."""
     return code(inert(str(text)))

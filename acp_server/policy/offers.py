@@ -7,6 +7,8 @@ from acp_server.policy.decisions import Ask
 
 
 class Offer(Data):
+    """One option of a permission request, and what picking it does."""
+
     option: Option
     rules: tuple[str, ...] = ()
     for_session: bool = False

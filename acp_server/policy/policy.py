@@ -13,6 +13,8 @@ from acp_server.sandbox import Support
 
 @dataclass(frozen=True)
 class RulePolicy:
+    """Decides on any effect, from the mode and the rules."""
+
     files: FilePolicy
     sandbox: Callable[[], Support]  # Only a command needs it, and finding out takes a moment.
 

@@ -55,6 +55,8 @@ class TurnRules(Data, tag="turn_rules"):
 
 
 class Rule(Data):
+    """One parsed permission rule, and the file that it came from."""
+
     text: str
     action: Action
     source: str
@@ -94,7 +96,7 @@ class Rule(Data):
 
 
 def parse_rule(text: str, action: Action, source: str, root: Path, anchor: Path) -> Rule:
-    """Raises `ValueError`, with the cause."""
+    """Parse one rule. Raises `ValueError`, with the cause."""
     found = _SYNTAX.fullmatch(text.strip())
     if not found:
         raise ValueError("write it as Tool or Tool(specifier)")
@@ -120,7 +122,7 @@ def parse_rule(text: str, action: Action, source: str, root: Path, anchor: Path)
 
 
 def stand_ins(broken: str, alone: bool) -> list[str]:
-    """Rules to ask by, in place of deny or ask rules that cannot be read.
+    """The ask rules that replace deny or ask rules which cannot be read.
 
     `alone`: the text is one rule, whose start may still tell its tool.
     """
@@ -143,7 +145,7 @@ def rule_matches(text: str, tool: str, effects: Sequence[Effect], root: Path) ->
 
 
 def touches(rule: Rule, tool: str, effect: Effect | None, outside: bool = False) -> bool:
-    """`outside`: an Unsandboxed rule counts as a Bash rule does."""
+    """Whether a rule covers this tool or effect. With `outside`, Unsandboxed rules count as Bash."""
     if rule.specifier is None and rule.names(tool):
         return True
     match effect:
@@ -191,7 +193,10 @@ def _pieces(pattern: str) -> list[str]:
 
 
 def _fits(pieces: Sequence[str], text: str) -> bool:
-    """The pieces in order, with anything between them. A regex could take exponential time."""
+    """Whether the text has the pieces in order, with anything between them.
+
+    A regex could take exponential time.
+    """
     if len(pieces) == 1:
         return text == pieces[0]
     position = len(pieces[0])

@@ -33,12 +33,12 @@ _NEEDS_OUTSIDE = re.compile(
 
 
 def needs_outside(words: Sequence[Word]) -> bool:
-    """Only a hint for the prompt, so that nobody picks the option that is bound to fail."""
+    """Whether the command probably fails in the sandbox. Used only for a hint in the prompt."""
     return bool(_NEEDS_OUTSIDE.match(" ".join(word.text for word in words)))
 
 
 def suggestion(words: Sequence[Word], exact: bool = False) -> str | None:
-    """None for the likes of `rm $x`, which is no exact command."""
+    """The rule to offer for a command. None if it has unknown parts, as `rm $x` does."""
     text = " ".join(word.source for word in words)
     prefix = None if exact else _PREFIX.match(text)
     if prefix:

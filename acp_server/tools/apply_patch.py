@@ -29,6 +29,8 @@ class PatchArguments(Data):
 
 
 class ApplyPatch(Tool[PatchArguments]):
+    """Proposes the edits of a patch, which may add, change, move and delete files."""
+
     name = "apply_patch"
     arguments = PatchArguments
     kind = "edit"
@@ -59,7 +61,7 @@ class ApplyPatch(Tool[PatchArguments]):
 
 
 class _Draft:
-    """The files as the patch so far leaves them: it may name one twice."""
+    """The files with the patch applied so far. A patch may name a file twice."""
 
     def __init__(self, call: "Call") -> None:
         self._call = call
@@ -89,7 +91,7 @@ class _Draft:
             self._after[target] = await run_sync(patched, text, file.hunks, workspace.label(path))
 
     def changes(self) -> tuple[Change, ...]:
-        """Deletions come last, so that a moved file is never in neither place."""
+        """The changes to make. Deletions come last, so that a moved file always exists somewhere."""
         paths = sorted(self._after, key=lambda path: self._after[path] is None)
         return tuple(
             Change(str(path), self._before[path], self._after[path], self._origins.get(path))

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class Call:
+    """A running tool call, with its arguments, its output and the runtime around it."""
+
     runtime: "ToolRuntime"
     tool: Tool[Any]
     args: Any
@@ -60,7 +62,7 @@ class Call:
         return self.capture.room
 
     def may_read(self, path: Path) -> bool:
-        """For a tool that meets more files than it named, as a search does."""
+        """Whether the call may read a file that it did not name, as a search must check."""
         return self.runtime.permissions.may_read(self, path)
 
     def reads_freely(self, path: Path) -> bool:
@@ -72,7 +74,7 @@ class Call:
         return self.runtime.launcher(self, command)
 
     async def stream(self, text: str) -> None:
-        """Output that the user sees now, and the model in the result."""
+        """Add output, which the user sees now and the model sees in the result."""
         self.capture.add(text)
         await self.live.send(text)
 
@@ -86,21 +88,24 @@ Running = Callable[[], Awaitable[Output | Proposal]]
 
 
 class CallHook:
-    """How a feature joins every call. Raising `ToolError` or `Refused` ends the call."""
+    """Lets a feature take part in every call. Raising `ToolError` or `Refused` ends the call."""
 
     async def before(self, call: Call) -> None:
-        """Before the policy. May replace `call.args` or add to `call.rulings`."""
+        """Runs before the policy decides. May replace `call.args` or add to `call.rulings`."""
 
     async def asking(self, call: Call, question: Question) -> Answer | None:
-        """Just before the user is asked. An answer spares them, unless a rule insists on them."""
+        """Runs before the user is asked.
+
+        An answer replaces theirs, unless a rule requires a person.
+        """
 
     async def around(self, call: Call, run: Running) -> Output | Proposal:
-        """Once the call is permitted."""
+        """Wraps the tool's run, once the call is permitted."""
         return await run()
 
     async def review(self, call: Call, change: Change) -> None:
-        """For each proposed file, before the user sees it. May add to `call.rulings`."""
+        """Checks each proposed file before the user sees it. May add to `call.rulings`."""
 
     async def after(self, call: Call, result: ToolResult) -> ToolResult | None:
-        """When the call has ended, well or not. May add to `call.notes`, or give another result."""
+        """Runs when the call has ended or failed. May add to `call.notes`, or replace the result."""
         return None

@@ -6,7 +6,7 @@ FILE_LIMIT = 8_000_000  # Characters kept in the file; small enough for `read_fi
 
 
 class Capture:
-    """Holds a few times `room` in memory, however much is added."""
+    """Collects a call's output, using only a few times `room` of memory however much is added."""
 
     def __init__(self, room: int, file: Path) -> None:
         self.room = room

@@ -33,6 +33,8 @@ class EditArguments(Data):
 
 
 class EditFile(Tool[EditArguments]):
+    """Proposes replacing a passage of a file."""
+
     name = "edit_file"
     arguments = EditArguments
     kind = "edit"

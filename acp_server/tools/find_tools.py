@@ -22,11 +22,13 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")
 
 
 class ToolsLoaded(Data, tag="tools_loaded"):
+    """Records that these tools are now included in requests."""
+
     names: tuple[str, ...]
 
 
 def loaded_tools(history: History) -> list[str]:
-    """In the order of their loading, so that each request begins as the one before it."""
+    """The loaded tools in the order of loading, so that each request starts like the last."""
     return list(dict.fromkeys(n for each in history.records.all(ToolsLoaded) for n in each.names))
 
 
@@ -37,6 +39,8 @@ class FindArguments(Data):
 
 
 class FindTools(Tool[FindArguments], CallHook):
+    """Lets the model load tools that were left out of the request."""
+
     name = "find_tools"
     arguments = FindArguments
     kind = "search"
@@ -89,7 +93,7 @@ def best_matches(query: str, specs: Sequence[ToolSpec]) -> list[ToolSpec]:
 
 
 def catalogue(names: Sequence[str], room: int) -> str:
-    """Every name if they fit; else one entry for each MCP server; else the first ones."""
+    """List tool names in `room` characters: all, or one entry per MCP server, or the first ones."""
     if len(whole := ", ".join(names)) <= room:
         return whole
     families = Counter(re.sub(r"(?<=__)(?!.*__).+", "*", name) for name in names)

@@ -1,4 +1,4 @@
-"""An edit that gives whole functions and no old text, as the text protocol's single block does.
+"""Applies an edit that gives whole functions and no old text, as the text protocol allows.
 
 Small models cannot copy a passage exactly, and damage a file that they rewrite. They can write one
 function, which is put in its place by the syntax tree.
@@ -15,7 +15,10 @@ _OTHER_WAY = "For any other change, give the old lines and then the new. To inse
 
 
 def with_functions(path: str, source: str, code: str) -> str:
-    """Raises `ToolError` rather than leave out any line of `code` that is new."""
+    """Replace functions in `source` with those of the same name in `code`.
+
+    Raises `ToolError` rather than leave out any line of `code` that is new.
+    """
     code = textwrap.dedent(code)
     offered = _outermost(functions_in(path, code))
     inside = {line.number for function in offered for line in function.lines}

@@ -27,6 +27,8 @@ class GrepArguments(Data):
 
 
 class Grep(Tool[GrepArguments]):
+    """Searches files for a regular expression."""
+
     name = "grep"
     arguments = GrepArguments
     kind = "search"

@@ -26,6 +26,8 @@ class ListArguments(Data):
 
 
 class ListFiles(Tool[ListArguments]):
+    """Lists the files under a folder."""
+
     name = "list_files"
     arguments = ListArguments
     kind = "search"

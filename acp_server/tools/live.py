@@ -1,4 +1,4 @@
-"""A call's output on its way to the user, at a size and pace that an editor can draw."""
+"""Sends a call's output to the user, at a size and pace that an editor can draw."""
 
 import anyio
 
@@ -13,6 +13,8 @@ LARGE_PIECE = 16_000
 
 
 class LiveOutput:
+    """Streams one call's output. Past `LIMIT`, only the end is sent, when the call finishes."""
+
     def __init__(self, user: User, call_id: str) -> None:
         self._user = user
         self._call_id = call_id

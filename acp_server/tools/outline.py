@@ -24,6 +24,8 @@ class OutlineArguments(Data):
 
 
 class Outline(Tool[OutlineArguments]):
+    """Lists the symbols of a source file."""
+
     name = "outline"
     arguments = OutlineArguments
     kind = "read"

@@ -1,4 +1,4 @@
-"""From proposed edits to written ones.
+"""Asks about a tool's proposed edits, and writes those that are approved.
 
 Invariant: every file is asked about before any is written. A turn that is parked on the second
 file has therefore touched nothing, and can make the whole call again.
@@ -21,7 +21,10 @@ from acp_server.workspace.encoding import from_text
 
 
 async def apply_proposal(call: Call, proposal: Proposal) -> CallStatus:
-    """Give the model an account of each file. The status is "ok" only if all were written."""
+    """Review, ask about and write each file, and tell the model what happened to it.
+
+    The status is "ok" only if all were written.
+    """
     changes = [change for change in proposal.changes if change.before != change.after]
     if not changes:
         call.capture.add_line("Nothing changed: the text is already that.")
@@ -96,12 +99,12 @@ def _account(label: str, proposed: Change, approved: Change, written: Change) ->
 
 
 def _as_read(text: str | None) -> str | None:
-    """A new file is proposed with its line ends and mark, and read back without."""
+    """The text as reading the file would give it: with LF line ends and no byte order mark."""
     return text and from_text(text.removeprefix("\ufeff")).text
 
 
 def _view_of_one(call: Call, change: Change) -> CallView:
-    """Some editors show only a request's first diff, so each file gets a request."""
+    """A view of one file's change, since some editors show only a request's first diff."""
     verb = "Create" if change.before is None else "Delete" if change.after is None else "Edit"
     title = f"{verb} {_label(call, change)}"
     if change.moved_from:

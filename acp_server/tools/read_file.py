@@ -39,6 +39,8 @@ class ReadArguments(Data):
 
 
 class ReadFile(Tool[ReadArguments]):
+    """Reads a page of a text file, or an image."""
+
     name = "read_file"
     arguments = ReadArguments
     kind = "read"
@@ -79,13 +81,13 @@ def _excerpt(text: str, args: ReadArguments, room: int) -> str:
 
 
 def attachable_image(data: bytes) -> Image | None:
-    """None unless it is an image that every provider takes."""
+    """The bytes as an image, or None unless every provider accepts its type and size."""
     mime_type = _image_type(data) if len(data) <= MAX_IMAGE_BYTES else None
     return Image(mime_type, base64.b64encode(data).decode()) if mime_type else None
 
 
 def _image_type(data: bytes) -> str | None:
-    """Judged by its content: a provider rejects the whole request for one wrong type."""
+    """An image's MIME type, from its content: one wrong type makes a provider reject the request."""
     return next((kind for kind, at, mark in _IMAGE_SIGNATURES if data.startswith(mark, at)), None)
 
 

@@ -40,6 +40,8 @@ Launcher = Callable[[Call, str], Launch]
 
 @dataclass
 class ToolRuntime:
+    """Runs tool calls and records their results."""
+
     tools: Mapping[str, Tool[Any]]
     hooks: Sequence[CallHook]
     permissions: Permissions
@@ -56,7 +58,7 @@ class ToolRuntime:
         return tuple(tool.spec for tool in usable if tool.offered())
 
     async def run_all(self, calls: Sequence[ToolCall]) -> None:
-        """Neighbouring reads run together; everything else keeps its order."""
+        """Run a reply's calls in order. Consecutive calls that only read run at the same time."""
         for parallel, neighbours in groupby(calls, self._is_parallel):
             batch = list(neighbours)
             if parallel and len(batch) > 1:
@@ -75,7 +77,10 @@ class ToolRuntime:
         return await self.perform(tool, args, asked.id)
 
     async def perform(self, tool: Tool[Any], args: Any, call_id: str) -> ToolResult:
-        """Also for the runtime's own calls, whose `call_id` must be the same on resume."""
+        """Run a call with parsed arguments.
+
+        The runtime's own calls use this too; their `call_id` must be the same on resume.
+        """
         try:
             call = self._begin(tool, args, call_id)
         except ToolError as error:
@@ -102,7 +107,7 @@ class ToolRuntime:
         return call.name in self.tools and self.tools[call.name].parallel
 
     async def _run_together(self, calls: Sequence[ToolCall]) -> None:
-        """One call's unanswered question does not cancel the others."""
+        """Run calls at the same time. One call's unanswered question does not cancel the others."""
         failures: list[Exception] = []
 
         async def run(call: ToolCall) -> None:
@@ -184,7 +189,7 @@ class ToolRuntime:
 
 
 def unrun(asked: ToolCall, status: CallStatus, text: str) -> CallEnded:
-    """The end of a call that never got as far as saying what it would do."""
+    """The journal entry for a call that ended before it could declare its effects."""
     view = CallView(asked.id, asked.name, asked.name, "other", "failed", text=text)
     return CallEnded(ToolResult(asked.id, asked.name, text, status), view)
 
@@ -213,7 +218,7 @@ async def _run_in_time(call: Call) -> Output | Proposal:
 
 
 def _without_unread_text(call: Call, error: ToolError) -> ToolError:
-    """A failed edit quotes the file, which must be no way around the permission to read it."""
+    """Remove the file's text from a failed edit's error, unless the model may read that file."""
     files = [effect.path for effect in call.intent.effects if isinstance(effect, Write)]
     if error.kind in ("no_match", "ambiguous") and not all(map(call.reads_freely, files)):
         return ToolError(error.kind, "The edit does not fit the file. Read the file first.")

@@ -8,7 +8,7 @@ _NOISE = ("title", "default")
 
 
 def plain_schema(arguments: type) -> dict[str, Any]:
-    """Inline every reference and drop null unions: both cost tokens and trip small models."""
+    """Build a schema without references or null unions, which cost tokens and trip small models."""
     (root,), definitions = msgspec.json.schema_components([arguments], ref_template="{name}")
 
     def flatten(schema: dict[str, Any]) -> dict[str, Any]:

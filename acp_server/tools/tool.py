@@ -1,4 +1,4 @@
-"""What a tool is: its arguments, what it means to do, and the doing."""
+"""The base class of tools, and the types that a tool returns."""
 
 import inspect
 from abc import ABC, abstractmethod
@@ -47,7 +47,10 @@ class Proposal(Data):
 
 
 class Tool(ABC, Generic[Args]):
-    """Subclasses set the attributes below. The docstring of `arguments` is the description."""
+    """The base class of every tool.
+
+    Subclasses set the attributes below. The docstring of `arguments` is the description.
+    """
 
     name: str
     arguments: type[Args]
@@ -62,7 +65,7 @@ class Tool(ABC, Generic[Args]):
         return ToolSpec(self.name, description, plain_schema(self.arguments))
 
     def offered(self) -> bool:
-        """Whether the model is told of this tool. One that is not still runs when called."""
+        """Whether the model is told of this tool. A tool that is not offered still runs if called."""
         return True
 
     def parse(self, raw: dict[str, Any]) -> Args:
@@ -83,4 +86,7 @@ class Tool(ABC, Generic[Args]):
 
     @abstractmethod
     async def run(self, args: Args, call: "Call") -> Output | Proposal:
-        """Raises `ToolError`. A tool with `Write` effects only returns a `Proposal`."""
+        """Carry out the call.
+
+        Raises `ToolError`. A tool with `Write` effects only returns a `Proposal`.
+        """

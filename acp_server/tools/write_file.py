@@ -23,6 +23,8 @@ class WriteArguments(Data):
 
 
 class WriteFile(Tool[WriteArguments]):
+    """Proposes creating a file or replacing all of it."""
+
     name = "write_file"
     arguments = WriteArguments
     kind = "edit"

@@ -36,19 +36,19 @@ _MODES: dict[str, Mode] = {"plan": "plan", "default": "ask", "manual": "ask", "d
 _OTHERS_MODEL = re.compile(r"inherit|default|fast|(sonnet|opus|haiku|claude-)[^/]*", re.IGNORECASE)
 
 
-def read_agents(reading: CatalogReader, place: Path, owner: Owner, models: Collection[str]) -> None:
-    """A folder of definitions, or one file. `models` are those that the settings name."""
+def read_agents(reader: CatalogReader, place: Path, owner: Owner, models: Collection[str]) -> None:
+    """Read a folder of subagent definitions, or one file. `models` are those in the settings."""
     for path in [place] if os.path.isfile(place) else files_beneath(place, ".md"):
-        with reading.parsing(path):
-            page = Page(reading.markdown(path, owner))
+        with reader.parsing(path):
+            page = Page(reader.markdown(path, owner))
             if "name" in page or "description" in page:
-                _add(reading, page, path, owner, models)
+                _add(reader, page, path, owner, models)
             elif page.body:
-                reading.skip(path, "an agent needs `name` and `description` in its front matter")
+                reader.skip(path, "an agent needs `name` and `description` in its front matter")
 
 
 def our_tools(names: tuple[str, ...]) -> tuple[str, ...]:
-    """Claude Code's names as globs of ours. Ours stay as they are."""
+    """Translate Claude Code's tool names into globs of ours. Our own names stay as they are."""
     globs: list[str] = []
     for name in (name.partition("(")[0] for name in names):
         whole_server = name.startswith("mcp__") and name.count("__") == 1
@@ -57,43 +57,46 @@ def our_tools(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _add(
-    reading: CatalogReader, page: Page, path: Path, owner: Owner, models: Collection[str]
+    reader: CatalogReader, page: Page, path: Path, owner: Owner, models: Collection[str]
 ) -> None:
     name = owner.prefix + command_name(page.word("name") or path.stem)
-    if first := reading.catalog.agents.get(name):
+    if first := reader.catalog.agents.get(name):
         if first.source != str(path):
-            reading.skip(path, f"the name {name} is taken by {first.source}")
+            reader.skip(path, f"the name {name} is taken by {first.source}")
         return
     model, turns = page.word("model"), page.word("maxTurns")
     if turns and not re.fullmatch(r"[1-9][0-9]{0,8}", turns):
         raise Malformed(page.line("maxTurns"), f"`maxTurns` must be a number, not {turns!r}")
     # A model's name can send the code to another provider, or start a download.
-    want = TrustRequest("models for subagents", path, (f"{name}: {model}",))
+    request = TrustRequest("models for subagents", path, (f"{name}: {model}",))
     in_plugin = bool(owner.prefix)
     hooks = page.value("hooks") if "hooks" in page and not in_plugin else None
-    reading.catalog.agents[name] = AgentDefinition(
+    reader.catalog.agents[name] = AgentDefinition(
         name,
         one_line(page.text("description") or page.body, LONGEST_DESCRIPTION),
         with_variables(page.body, owner.variables),
         tools=our_tools(page.items("tools", spaces=True)) if "tools" in page else None,
         disallowed_tools=our_tools(page.items("disallowedTools", spaces=True)),
-        model=model if _counts(model, models) and reading.granted(owner, want) else None,
+        model=model if _counts(model, models) and reader.granted(owner, request) else None,
         mode="plan" if page.flag("readonly") else _mode(page, in_plugin),
         max_steps=int(turns) if turns else None,
         isolated=page.word("isolation") == "worktree",
         skills=page.items("skills", spaces=True),
         source=str(path),
     )
-    read_hooks(reading, hooks, path, owner, agent=name)
+    read_hooks(reader, hooks, path, owner, agent=name)
     if "mcpServers" in page:
-        reading.skip(path, "`mcpServers` is not used: a subagent has its parent's servers")
+        reader.skip(path, "`mcpServers` is not used: a subagent has its parent's servers")
 
 
 def _counts(model: str, models: Collection[str]) -> bool:
-    """The user may have no account for the model that another agent's file names."""
+    """Whether to use the model that a definition names.
+
+    The user may have no account for a model that was named for another agent.
+    """
     return model in models or bool(model and not _OTHERS_MODEL.fullmatch(model))
 
 
 def _mode(page: Page, in_plugin: bool) -> Mode | None:
-    """A looser mode than the parent's would not hold anyway."""
+    """The mode that a definition asks for. Looser modes are left out: they would not apply."""
     return None if in_plugin else _MODES.get(page.word("permissionMode"))

@@ -14,6 +14,8 @@ from acp_server.core.messages import Data
 
 
 class Instruction(Data):
+    """The text of an instruction file such as AGENTS.md, and the files that it applies to."""
+
     path: Path
     text: str
     globs: tuple[str, ...] = ()  # It applies once a matching file is touched. None: always.
@@ -42,7 +44,10 @@ class Skill(Data):
 
 
 class Hook(Data):
-    """A "broken" one stands in for a guard that could not be read, so that it fails closed."""
+    """An action that runs on an event.
+
+    A "broken" hook replaces a guard that could not be read, so that the guarded calls ask first.
+    """
 
     event: str
     source: Path
@@ -62,18 +67,24 @@ class Hook(Data):
 
 
 class McpServer(Data):
+    """An MCP server's settings, and where they came from."""
+
     name: str
     source: str
     settings: McpServerSettings
 
 
 class Plugin(Data):
+    """A plugin that was loaded."""
+
     name: str
     root: Path
     version: str = ""
 
 
 class Skipped(Data, omit_defaults=False):
+    """Something that was not loaded, and why."""
+
     place: str  # The file, and the line if there is one.
     reason: str
     broken: bool = False  # The user is told unasked.
@@ -84,6 +95,8 @@ class Skipped(Data, omit_defaults=False):
 
 @dataclass
 class Catalog:
+    """All the extensions that were found for one project."""
+
     instructions: list[Instruction] = field(default_factory=list)  # The most general first.
     skills: dict[str, Skill] = field(default_factory=dict)
     agents: dict[str, AgentDefinition] = field(default_factory=dict)

@@ -42,29 +42,29 @@ class _Handler(Data):
 
 
 def read_hooks(
-    reading: CatalogReader,
+    reader: CatalogReader,
     events: Any,
     source: Path,
     owner: Owner,
     skill: str = "",
     agent: str = "",
 ) -> None:
-    """`events` is what the key `hooks` holds."""
+    """Add the hooks of one file to the catalog. `events` is the value of its `hooks` key."""
     if not isinstance(events, dict):
         if events:
-            reading.reject(source, "hooks", "`hooks` must map events to lists")
-            add_unreadable_guard(reading, source, skill, agent)
+            reader.reject(source, "hooks", "`hooks` must map events to lists")
+            add_unreadable_guard(reader, source, skill, agent)
         return
     found: list[Hook] = []
     for event, groups in events.items():
-        if known := _event(reading, str(event), source):
+        if known := _event(reader, str(event), source):
             known = "SubagentStop" if agent and known == "Stop" else known
             blank = Hook(known, source, "broken", "", skill=skill, agent=agent)
             blank = replace(blank, variables=owner.variables)
-            found += (hook for group in listed(groups) for hook in _group(reading, group, blank))
+            found += (hook for group in listed(groups) for hook in _group(reader, group, blank))
     running = [hook for hook in found if hook.type != "broken"]
-    granted = reading.granted(owner, hooks_want(source, running))
-    reading.catalog.hooks += (hook for hook in found if granted or hook.type == "broken")
+    granted = reader.granted(owner, hooks_want(source, running))
+    reader.catalog.hooks += (hook for hook in found if granted or hook.type == "broken")
 
 
 def hooks_want(source: Path, hooks: list[Hook]) -> TrustRequest:
@@ -97,11 +97,14 @@ def _spelled(hook: Hook) -> Spelled:
 
 
 def add_unreadable_guard(
-    reading: CatalogReader, source: Path, skill: str = "", agent: str = ""
+    reader: CatalogReader, source: Path, skill: str = "", agent: str = ""
 ) -> None:
-    """Nobody can tell what these hooks would have stopped."""
+    """Add a hook that asks before every call with effects, in place of unreadable hooks.
+
+    Nobody can tell what those hooks would have stopped.
+    """
     hook = Hook(GUARD, source, "broken", "it cannot be read", _ALL_THAT_ACTS)
-    reading.catalog.hooks.append(replace(hook, skill=skill, agent=agent))
+    reader.catalog.hooks.append(replace(hook, skill=skill, agent=agent))
 
 
 def describe(hook: Hook) -> str:
@@ -111,59 +114,59 @@ def describe(hook: Hook) -> str:
     return f"{when}: {kind}{hook.action} {shlex.join(hook.args or ())}".rstrip() + sent
 
 
-def _event(reading: CatalogReader, name: str, source: Path) -> str | None:
+def _event(reader: CatalogReader, name: str, source: Path) -> str | None:
     by_letters = {event.lower(): event for event in EVENTS}
     letters = re.sub("[-_ ]", "", name).lower()
     if letters in by_letters:
         return by_letters[letters]
     if near := difflib.get_close_matches(letters, by_letters, n=1, cutoff=0.9):
         meant = by_letters[near[0]]
-        reading.reject(source, name, f"there is no event {name}. Did you mean {meant}?")
+        reader.reject(source, name, f"there is no event {name}. Did you mean {meant}?")
         if meant == GUARD:
-            add_unreadable_guard(reading, source)
+            add_unreadable_guard(reader, source)
     else:
-        reading.skip(source, f"the event {name} does not occur in this agent")
+        reader.skip(source, f"the event {name} does not occur in this agent")
     return None
 
 
-def _group(reading: CatalogReader, group: Any, blank: Hook) -> list[Hook]:
+def _group(reader: CatalogReader, group: Any, blank: Hook) -> list[Hook]:
     if not isinstance(group, dict):
-        return _broken(reading, blank, "an entry must be an object with `hooks`")
+        return _broken(reader, blank, "an entry must be an object with `hooks`")
     matcher = "|".join(map(str, listed(group.get("matcher"))))
     try:
         re.compile(matcher if matcher != "*" else "")
     except (re.error, RecursionError, OverflowError) as error:
-        return _broken(reading, blank, f"the matcher {matcher!r} is no regular expression: {error}")
+        return _broken(reader, blank, f"the matcher {matcher!r} is not a valid regex: {error}")
     blank = replace(blank, matcher=matcher)
     handlers = listed(group.get("hooks", group))  # A handler may stand without its wrapper.
-    return [hook for handler in handlers for hook in _hook(reading, handler, blank)]
+    return [hook for handler in handlers for hook in _hook(reader, handler, blank)]
 
 
-def _hook(reading: CatalogReader, raw: Any, blank: Hook) -> list[Hook]:
+def _hook(reader: CatalogReader, raw: Any, blank: Hook) -> list[Hook]:
     given = {k: v for k, v in raw.items() if v is not None} if isinstance(raw, dict) else raw
     try:
         handler = msgspec.convert(given, _Handler, strict=False)
     except msgspec.ValidationError as error:
-        return _broken(reading, blank, str(error).replace("`$.", "`"))
+        return _broken(reader, blank, str(error).replace("`$.", "`"))
     kind = handler.type.strip().lower()
     kind = "prompt" if kind == "agent" else kind
     tool = f"mcp__{handler.server}__{handler.tool}" if handler.server and handler.tool else ""
     actions = {"command": handler.command, "http": handler.url, "prompt": handler.prompt}
     action = (actions | {"mcp_tool": tool}).get(kind)
     if action is None:
-        return _broken(reading, blank, f"there is no hook type {kind!r}")
+        return _broken(reader, blank, f"there is no hook type {kind!r}")
     if not action.strip():
-        return _broken(reading, blank, f"a hook of type {kind} has nothing to run")
+        return _broken(reader, blank, f"a hook of type {kind} has nothing to run")
     if handler.condition and not re.fullmatch(r"[\w*.-]+(\(.*\))?", handler.condition, re.DOTALL):
-        return _broken(reading, blank, f"`if` holds no rule: {handler.condition!r}")
+        return _broken(reader, blank, f"`if` is not a permission rule: {handler.condition!r}")
     shared = set(_Handler.__struct_fields__) & set(Hook.__struct_fields__)
     fields = {name: getattr(handler, name) for name in shared} | {"type": kind, "action": action}
     return [replace(blank, **fields)]
 
 
-def _broken(reading: CatalogReader, blank: Hook, problem: str) -> list[Hook]:
+def _broken(reader: CatalogReader, blank: Hook, problem: str) -> list[Hook]:
     guards = blank.event == GUARD
-    sequel = ". The calls that it might have stopped will prompt" if guards else ""
-    reading.reject(blank.source, blank.event, f"{blank.event}: {problem}{sequel}")
+    sequel = ". You will be asked about the calls that it might have stopped" if guards else ""
+    reader.reject(blank.source, blank.event, f"{blank.event}: {problem}{sequel}")
     matcher = blank.matcher or _ALL_THAT_ACTS
     return [replace(blank, action=problem, matcher=matcher)] if guards else []

@@ -20,23 +20,23 @@ _SPAN = re.compile(r"(`+).+?\1")
 _MENTION = re.compile(r"(?<![^\s(])@((?:\\ |[^\s`])+)")
 
 
-def read_instructions(reading: CatalogReader) -> None:
-    """All that holds for the whole project."""
-    _add_file(reading, paths.config_dir() / "AGENTS.md", USER)
-    _add_file(reading, claude_home() / "CLAUDE.md", USER)
-    _add_rules(reading, claude_home() / "rules", reading.project, USER)
-    for folder in reversed(reading.project.parents):
+def read_instructions(reader: CatalogReader) -> None:
+    """Read the instructions that apply to the whole project."""
+    _add_file(reader, paths.config_dir() / "AGENTS.md", USER)
+    _add_file(reader, claude_home() / "CLAUDE.md", USER)
+    _add_rules(reader, claude_home() / "rules", reader.project, USER)
+    for folder in reversed(reader.project.parents):
         for name in NAMES:
-            _add_file(reading, folder / name, Owner(confined_to=folder))
-    read_folder(reading, reading.project)
+            _add_file(reader, folder / name, Owner(confined_to=folder))
+    read_folder(reader, reader.project)
 
 
-def read_folder(reading: CatalogReader, folder: Path) -> None:
-    """What one of the project's folders says of the files beneath it."""
+def read_folder(reader: CatalogReader, folder: Path) -> None:
+    """Read the instructions in one folder of the project, which apply to the files beneath it."""
     for name in NAMES:
-        _add_file(reading, folder / name, reading.of_project)
+        _add_file(reader, folder / name, reader.of_project)
     for rules in RULE_FOLDERS:
-        _add_rules(reading, folder / rules, folder, reading.of_project)
+        _add_rules(reader, folder / rules, folder, reader.of_project)
 
 
 def mentions(text: str) -> Iterator[str]:
@@ -53,7 +53,7 @@ def mentions(text: str) -> Iterator[str]:
 
 
 def mentioned_file(word: str, folder: Path) -> Path | None:
-    """Most words after an @ are no files, and one that is may end a sentence."""
+    """The file that an `@word` names, or None. Punctuation after the name is ignored."""
     for name in (word, word.partition("#")[0].rstrip(".,;:!?)*_")):
         path = folder / os.path.expanduser(name)
         if name and os.path.isfile(path):
@@ -61,52 +61,55 @@ def mentioned_file(word: str, folder: Path) -> Path | None:
     return None
 
 
-def _add_file(reading: CatalogReader, path: Path, owner: Owner) -> None:
-    _add(reading, Instruction(path, reading.markdown(path, owner).strip()), owner)
+def _add_file(reader: CatalogReader, path: Path, owner: Owner) -> None:
+    _add(reader, Instruction(path, reader.markdown(path, owner).strip()), owner)
 
 
-def _add(reading: CatalogReader, new: Instruction, owner: Owner, hops: int = 0) -> None:
-    if not new.text or _is_known(reading, new):
+def _add(reader: CatalogReader, new: Instruction, owner: Owner, hops: int = 0) -> None:
+    if not new.text or _is_known(reader, new):
         return
-    reading.catalog.instructions.append(new)
+    reader.catalog.instructions.append(new)
     folder = Path(os.path.realpath(new.path)).parent
     for word in mentions(new.text):
         path = mentioned_file(word, folder)
         if path and hops == MOST_HOPS:
-            reading.skip(path, f"it is more than {MOST_HOPS} imports away")
+            reader.skip(path, f"it is more than {MOST_HOPS} imports away")
         elif path:
-            text = reading.markdown(path, owner).strip()
-            _add(reading, Instruction(path, text, new.globs, new.base), owner, hops + 1)
+            text = reader.markdown(path, owner).strip()
+            _add(reader, Instruction(path, text, new.globs, new.base), owner, hops + 1)
         elif word.endswith(".md"):
-            reading.skip(new.path, f"it imports {word}, which does not exist")
+            reader.skip(new.path, f"it imports {word}, which does not exist")
 
 
-def _is_known(reading: CatalogReader, new: Instruction) -> bool:
-    """As the same file, or as a copy. Equal imports in two folders name different files."""
+def _is_known(reader: CatalogReader, new: Instruction) -> bool:
+    """Whether the catalog has this file already, or a copy of it.
+
+    Equal texts in two folders are not copies if they have imports, which name different files.
+    """
     real = os.path.realpath(new.path)
-    for known in reading.catalog.instructions:
+    for known in reader.catalog.instructions:
         if known.text != new.text or (known.globs and known.globs != new.globs):
             continue
         other = os.path.realpath(known.path)
         if os.path.dirname(other) == os.path.dirname(real) or not any(mentions(new.text)):
             if known.path != new.path:
-                reading.skip(new.path, f"the same as {known.path}")
+                reader.skip(new.path, f"the same as {known.path}")
             return True
     return False
 
 
-def _add_rules(reading: CatalogReader, folder: Path, base: Path, owner: Owner) -> None:
+def _add_rules(reader: CatalogReader, folder: Path, base: Path, owner: Owner) -> None:
     is_cursors = folder.parent.name == ".cursor"
     for path in files_beneath(folder, ".md", ".mdc"):
-        with reading.parsing(path):
-            page = Page(reading.markdown(path, owner))
+        with reader.parsing(path):
+            page = Page(reader.markdown(path, owner))
             globs = () if page.flag("alwaysApply") else page.items("paths") + page.items("globs")
             if globs or page.flag("alwaysApply") or not is_cursors:
-                _add(reading, Instruction(path, page.body, globs, base if globs else None), owner)
+                _add(reader, Instruction(path, page.body, globs, base if globs else None), owner)
             elif page.body:
                 name = command_name(path.parent.name if path.stem == "RULE" else path.stem)
                 about = page.text("description")
                 rule = Skill(
                     name, about or "A rule", page.body, path, "rule", for_model=bool(about)
                 )
-                add_skill(reading, rule)
+                add_skill(reader, rule)

@@ -21,42 +21,45 @@ _FOLDERS = (".acp-agent", ".claude", ".agents", ".cursor")
 
 
 def load_catalog(
-    reading: CatalogReader, settings: Settings, editors_servers: Sequence[Mapping[str, Any]] = ()
+    reader: CatalogReader, settings: Settings, editors_servers: Sequence[Mapping[str, Any]] = ()
 ) -> Catalog:
-    """It blocks: call it in a thread."""
+    """Read all extensions into a catalog. It blocks: call it in a thread."""
     home = Path.home()
     users = (paths.config_dir(), claude_home(), home / ".agents", home / ".cursor")
     personal = [(folder, USER) for folder in users]
-    shared = [(reading.project / name, reading.of_project) for name in _FOLDERS]
-    claude = claude_settings(reading.project)
+    shared = [(reader.project / name, reader.of_project) for name in _FOLDERS]
+    claude = claude_settings(reader.project)
     layers = claude.layers
     for warning in claude.warnings:  # The rules' reader tells the user.
-        reading.skip(*warning.partition(": ")[::2])
+        reader.skip(*warning.partition(": ")[::2])
 
     # As in Claude Code, the user's skill beats the project's, but the project's agent wins.
     for folder, owner in personal + shared:
-        read_skills(reading, folder / "skills", owner)
+        read_skills(reader, folder / "skills", owner)
     for folder, owner in personal + shared:
-        read_commands(reading, folder / "commands", owner)
+        read_commands(reader, folder / "commands", owner)
     for folder, owner in shared + personal:
-        read_agents(reading, folder / "agents", owner, settings.models)
-    read_instructions(reading)
-    read_variables(reading, layers)
-    read_mcp_servers(reading, editors_servers, settings.mcp_servers, layers)
-    read_plugins(reading, settings, layers)
-    _read_settings_hooks(reading, layers)
-    return reading.catalog
+        read_agents(reader, folder / "agents", owner, settings.models)
+    read_instructions(reader)
+    read_variables(reader, layers)
+    read_mcp_servers(reader, editors_servers, settings.mcp_servers, layers)
+    read_plugins(reader, settings, layers)
+    _read_settings_hooks(reader, layers)
+    return reader.catalog
 
 
-def _read_settings_hooks(reading: CatalogReader, layers: Sequence[Layer]) -> None:
-    """A project can turn off its own hooks, but not the user's; nobody can the managed ones."""
+def _read_settings_hooks(reader: CatalogReader, layers: Sequence[Layer]) -> None:
+    """Read the hooks in Claude Code's settings files.
+
+    A project can turn off its own hooks, but not the user's. Managed hooks cannot be turned off.
+    """
     off = [layer for layer in layers if layer.data.get("disableAllHooks") is True]
     all_off = any(not layer.from_project for layer in off)
     if all_off:
-        reading.catalog.hooks.clear()
+        reader.catalog.hooks.clear()
     for layer in layers:
         if layer.scope != "managed" and (all_off or (off and layer.from_project)):
-            reading.skip(layer.path, f"hooks are turned off in {off[-1].path}")
+            reader.skip(layer.path, f"hooks are turned off in {off[-1].path}")
         else:
-            owner = reading.of_project if layer.from_project else USER
-            read_hooks(reading, layer.data.get("hooks"), layer.path, owner)
+            owner = reader.of_project if layer.from_project else USER
+            read_hooks(reader, layer.data.get("hooks"), layer.path, owner)

@@ -1,4 +1,4 @@
-"""MCP servers: the editor's, our settings', Claude Code's and Cursor's."""
+"""Reads the MCP servers that the editor, our settings, Claude Code and Cursor define."""
 
 import os
 import re
@@ -25,94 +25,94 @@ _TYPES = {"streamable-http": "http", "streamablehttp": "http", "streamable_http"
 
 
 def read_mcp_servers(
-    reading: CatalogReader,
+    reader: CatalogReader,
     from_editor: Sequence[Mapping[str, Any]],
     configured: Mapping[str, McpServerSettings],
     layers: Sequence[Layer],
 ) -> None:
-    """From the highest priority down. The first of a name wins, whole."""
-    project, home = reading.project, Path.home()
+    """Read every source, highest priority first. For each name, the first definition is used whole."""
+    project, home = reader.project, Path.home()
     for given in from_editor:
-        add_servers(reading, {str(given.get("name")): _from_editor(given)}, EDITOR, USER)
+        add_servers(reader, {str(given.get("name")): _from_editor(given)}, EDITOR, USER)
     for name, settings in configured.items():
-        _add(reading, name, settings, "config.toml", USER)
+        _add(reader, name, settings, "config.toml", USER)
     private_file = (claude_home() if os.environ.get("CLAUDE_CONFIG_DIR") else home) / ".claude.json"
-    private = reading.json(private_file, _read_private) or {}
+    private = reader.json(private_file, _read_private) or {}
     projects = table(private.get("projects"))
     here = next((table(v) for k, v in projects.items() if os.path.realpath(k) == str(project)), {})
     off = listed(here.get("disabledMcpServers"))
-    add_servers(reading, here.get("mcpServers"), private_file, USER, off)
-    _add_shared(reading, here, layers, off)
-    _add_file(reading, project / ".cursor" / "mcp.json", reading.of_project)
-    add_servers(reading, private.get("mcpServers"), private_file, USER, off)
-    _add_file(reading, home / ".cursor" / "mcp.json", USER)
+    add_servers(reader, here.get("mcpServers"), private_file, USER, off)
+    _add_shared(reader, here, layers, off)
+    _add_file(reader, project / ".cursor" / "mcp.json", reader.of_project)
+    add_servers(reader, private.get("mcpServers"), private_file, USER, off)
+    _add_file(reader, home / ".cursor" / "mcp.json", USER)
 
 
 def add_servers(
-    reading: CatalogReader, entries: Any, source: Path | str, owner: Owner, off: Sequence[str] = ()
+    reader: CatalogReader, entries: Any, source: Path | str, owner: Owner, off: Sequence[str] = ()
 ) -> None:
     if entries and not isinstance(entries, dict):
-        reading.reject(source, "mcpServers", "`mcpServers` must map names to servers")
+        reader.reject(source, "mcpServers", "`mcpServers` must map names to servers")
     servers = {}
     for name, entry in table(entries).items():
         try:
             settings = _settings(entry, in_cursor=Path(source).parent.name == ".cursor")
         except ValueError as error:
-            reading.reject(source, name, f"MCP server {name}: {str(error).replace('`$.', '`')}")
+            reader.reject(source, name, f"MCP server {name}: {str(error).replace('`$.', '`')}")
         else:
             servers[name] = replace(settings, enabled=False) if name in off else settings
     wanted = {name: entries[name] for name, settings in servers.items() if settings.enabled}
     lines = tuple(_describe(name, servers[name], entry) for name, entry in wanted.items())
-    if reading.granted(owner, TrustRequest("MCP servers", Path(source), lines, wanted)):
+    if reader.granted(owner, TrustRequest("MCP servers", Path(source), lines, wanted)):
         for name, settings in servers.items():
-            settings = with_env_file(reading, settings, entries[name].get("envFile"), source)
-            _add(reading, name, settings, source, owner)
+            settings = with_env_file(reader, settings, entries[name].get("envFile"), source)
+            _add(reader, name, settings, source, owner)
 
 
 def servers_in(data: dict[str, Any]) -> Any:
-    """A plugin's file may leave the wrapper out."""
+    """The server entries of a file. A plugin's file may omit the `mcpServers` key around them."""
     return data.get("mcpServers", {k: v for k, v in data.items() if isinstance(v, dict)})
 
 
 def _add_shared(
-    reading: CatalogReader, here: dict[str, Any], layers: Sequence[Layer], off: Sequence[str]
+    reader: CatalogReader, here: dict[str, Any], layers: Sequence[Layer], off: Sequence[str]
 ) -> None:
     """The project's .mcp.json. Only the user's own files can approve its servers."""
-    path = reading.project / ".mcp.json"
-    entries = servers_in(reading.json(path) or {})
+    path = reader.project / ".mcp.json"
+    entries = servers_in(reader.json(path) or {})
     own = [here, *(layer.data for layer in layers if not layer.from_project)]
     everyone = [here, *(layer.data for layer in layers)]
     off = [*off, *(name for d in everyone for name in listed(d.get("disabledMcpjsonServers")))]
     names = [name for data in own for name in listed(data.get("enabledMcpjsonServers"))]
     all_approved = any(data.get("enableAllProjectMcpServers") is True for data in own)
     approved = {k: entries.pop(k) for k in [*table(entries)] if all_approved or k in names}
-    add_servers(reading, approved, path, USER, off)
-    add_servers(reading, entries, path, reading.of_project, off)
+    add_servers(reader, approved, path, USER, off)
+    add_servers(reader, entries, path, reader.of_project, off)
 
 
-def _add_file(reading: CatalogReader, path: Path, owner: Owner) -> None:
-    add_servers(reading, servers_in(reading.json(path) or {}), path, owner)
+def _add_file(reader: CatalogReader, path: Path, owner: Owner) -> None:
+    add_servers(reader, servers_in(reader.json(path) or {}), path, owner)
 
 
 def _add(
-    reading: CatalogReader, name: str, settings: McpServerSettings, source: Path | str, owner: Owner
+    reader: CatalogReader, name: str, settings: McpServerSettings, source: Path | str, owner: Owner
 ) -> None:
     full_name = re.sub(
         r"[^A-Za-z0-9_-]", "_", f"plugin_{owner.prefix}{name}" if owner.prefix else name
     )
-    if first := reading.catalog.mcp_servers.get(full_name):
-        return reading.skip(source, f"MCP server {name}: the one from {first.source} is used")
+    if first := reader.catalog.mcp_servers.get(full_name):
+        return reader.skip(source, f"MCP server {name}: the one from {first.source} is used")
     if not settings.enabled:
-        return reading.skip(source, f"MCP server {name} is turned off")
+        return reader.skip(source, f"MCP server {name} is turned off")
     if not (settings.url if settings.type in ("http", "sse") else settings.command or settings.url):
-        return reading.reject(source, name, f"MCP server {name} needs a `command` or a `url`")
+        return reader.reject(source, name, f"MCP server {name} needs a `command` or a `url`")
     unset: set[str] = set()
     if source != EDITOR:  # Its values are final.
-        settings = expanded(settings, known_variables(reading) | owner.variables, unset)
+        settings = expanded(settings, known_variables(reader) | owner.variables, unset)
     if unset:
-        reading.reject(source, name, f"MCP server {name}: {', '.join(sorted(unset))} is not set")
+        reader.reject(source, name, f"MCP server {name}: {', '.join(sorted(unset))} is not set")
     settings = replace(settings, env=owner.variables | settings.env)
-    reading.catalog.mcp_servers[full_name] = McpServer(full_name, str(source), settings)
+    reader.catalog.mcp_servers[full_name] = McpServer(full_name, str(source), settings)
     return None
 
 
@@ -144,7 +144,7 @@ def _settings(entry: Any, in_cursor: bool) -> McpServerSettings:
 
 
 def _word(value: Any) -> Any:
-    """A port or a switch is often written without its quotes."""
+    """Turn a number or boolean into text: ports and switches are often written without quotes."""
     return str(value).lower() if isinstance(value, bool | int | float) else value
 
 
@@ -162,7 +162,7 @@ def _describe(name: str, settings: McpServerSettings, entry: dict[str, Any]) -> 
 
 
 def _read_private(path: Path) -> dict[str, Any]:
-    """It also holds Claude Code's history, and grows to megabytes."""
+    """Read `.claude.json` through a cache: it also holds history, and grows to megabytes."""
     try:
         status = path.stat()
     except OSError:

@@ -19,15 +19,18 @@ _VARIABLE = re.compile(r"\$\{(?:env:)?([\w/]+)(?::-([^}]*))?\}")
 _ASSIGNMENT = re.compile(r"^\s*(?:export\s+)?(\w+)\s*=\s*(?:\"(.*)\"|'(.*)'|(.*?))\s*(?: #.*)?$")
 
 
-def known_variables(reading: CatalogReader) -> dict[str, str]:
-    project, environment = reading.project, os.environ | reading.catalog.variables
+def known_variables(reader: CatalogReader) -> dict[str, str]:
+    project, environment = reader.project, os.environ | reader.catalog.variables
     places = dict.fromkeys(("workspaceFolder", "CLAUDE_PROJECT_DIR"), str(project))
     cursors = {"userHome": str(Path.home()), "workspaceFolderBasename": project.name}
     return environment | places | cursors | dict.fromkeys(("pathSeparator", "/"), os.sep)
 
 
 def _expand(text: str, variables: Mapping[str, str], unset: set[str]) -> str:
-    """An unset variable without a default stays as written, and is added to `unset`."""
+    """Replace the variables in a text.
+
+    An unset variable without a default stays as written, and is added to `unset`.
+    """
 
     def value(found: re.Match[str]) -> str:
         name, default = found.groups()
@@ -54,15 +57,15 @@ def expanded(
 
 
 def with_env_file(
-    reading: CatalogReader, settings: McpServerSettings, name: Any, source: Path | str
+    reader: CatalogReader, settings: McpServerSettings, name: Any, source: Path | str
 ) -> McpServerSettings:
     if not isinstance(name, str):
         return settings
-    path = reading.project / os.path.expanduser(_expand(name, known_variables(reading), set()))
+    path = reader.project / os.path.expanduser(_expand(name, known_variables(reader), set()))
     with suppress(UsageError):
         if os.path.isfile(path):
             found = filter(None, map(_ASSIGNMENT.match, read_text(path).splitlines()))
             values = {each[1]: each[2] or each[3] or each[4] or "" for each in found}
             return replace(settings, env=values | settings.env)
-    reading.reject(source, "envFile", f"cannot read the `envFile` {path}")
+    reader.reject(source, "envFile", f"cannot read the `envFile` {path}")
     return settings

@@ -35,6 +35,8 @@ USER = Owner()
 
 @dataclass
 class CatalogReader:
+    """Fills a catalog: reads files, checks trust, and notes what was skipped."""
+
     project: Path
     trusts: Callable[[TrustRequest], bool]
     forbids: Callable[[Path], bool]  # Whether a rule keeps this file from the model.
@@ -51,18 +53,18 @@ class CatalogReader:
             self.catalog.skipped.append(skipped)
 
     def reject(self, path: Path | str, key: str, reason: str) -> None:
-        """Something is wrong with the entry of this name, in a JSON or YAML file."""
+        """Report a broken entry, named `key`, in a JSON or YAML file."""
         line = line_of(path, key) if isinstance(path, Path) else None
         self.skip(f"{path}, line {line}" if line else path, reason, broken=True)
 
-    def granted(self, owner: Owner, want: TrustRequest) -> bool:
-        if not (owner.needs_trust and want.lines):
+    def granted(self, owner: Owner, request: TrustRequest) -> bool:
+        if not (owner.needs_trust and request.lines):
             return True
-        granted = self.trusts(want)
-        if (want, granted) not in self.catalog.wants:
-            self.catalog.wants.append((want, granted))
+        granted = self.trusts(request)
+        if (request, granted) not in self.catalog.wants:
+            self.catalog.wants.append((request, granted))
         if not granted:
-            self.skip(want.source, f"not trusted: {want.kind}")
+            self.skip(request.source, f"not trusted: {request.kind}")
         return granted
 
     def markdown(self, path: Path, owner: Owner) -> str:
@@ -81,7 +83,7 @@ class CatalogReader:
         return ""
 
     def json(self, path: Path, read: Callable[[Path], Any] = read_json) -> dict[str, Any] | None:
-        """None if it is broken."""
+        """Read a JSON file. If it is broken, note that and return None."""
         try:
             return dict(read(path))
         except UsageError as error:
@@ -101,8 +103,8 @@ class CatalogReader:
     def _may_leave(self, owner: Owner, real: Path) -> bool:
         if not owner.confined_to or real.is_relative_to(owner.confined_to):
             return True
-        want = TrustRequest("a file from outside the project", real, ("Show it to the model",))
-        return self.granted(Owner(needs_trust=True), want)
+        request = TrustRequest("a file from outside the project", real, ("Show it to the model",))
+        return self.granted(Owner(needs_trust=True), request)
 
     def _decoded(self, path: Path) -> str:
         try:
@@ -123,7 +125,10 @@ class CatalogReader:
 
 
 def files_beneath(folder: Path, *suffixes: str) -> list[Path]:
-    """Links are followed, since people share rules that way; but each folder only once."""
+    """Find the files with these suffixes beneath a folder.
+
+    Links are followed, since people share rules that way, but each folder is visited only once.
+    """
     found: list[Path] = []
     seen: set[str] = set()
     for place, folders, names in os.walk(folder, followlinks=True):
@@ -150,7 +155,7 @@ def table(value: Any) -> dict[str, Any]:
 
 
 def listed(value: Any) -> list[Any]:
-    """People write a single item without its brackets."""
+    """The value as a list. People often write a single item without its brackets."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 

@@ -17,51 +17,51 @@ from acp_server.core.text import one_line
 LONGEST_DESCRIPTION = 1024
 
 
-def read_skills(reading: CatalogReader, folder: Path, owner: Owner) -> None:
-    """A folder of skills, or the folder of one."""
-    reading.catalog.watched.add(folder)
+def read_skills(reader: CatalogReader, folder: Path, owner: Owner) -> None:
+    """Read a folder of skills, or the folder of one skill."""
+    reader.catalog.watched.add(folder)
     places = [folder]
     with suppress(OSError):
         places += sorted(folder.iterdir())
     for place in places:
         files = (place / name for name in ("SKILL.md", "skill.md"))
         if path := next(filter(os.path.lexists, files), None):
-            _read(reading, path, owner, None)
+            _read(reader, path, owner, None)
         elif place != folder and os.path.isdir(place) and not place.name.startswith("."):
-            reading.skip(place, "it has no SKILL.md")
+            reader.skip(place, "it has no SKILL.md")
 
 
-def read_commands(reading: CatalogReader, place: Path, owner: Owner) -> None:
-    """A folder of commands, or one file. `git/push.md` is `/git:push`."""
-    reading.catalog.watched.add(place)
+def read_commands(reader: CatalogReader, place: Path, owner: Owner) -> None:
+    """Read a folder of commands, or one file. `git/push.md` becomes `/git:push`."""
+    reader.catalog.watched.add(place)
     if os.path.isfile(place):
-        _read(reading, place, owner, place.stem)
+        _read(reader, place, owner, place.stem)
     for path in files_beneath(place, ".md"):
-        _read(reading, path, owner, ":".join(path.relative_to(place).with_suffix("").parts))
+        _read(reader, path, owner, ":".join(path.relative_to(place).with_suffix("").parts))
 
 
-def add_skill(reading: CatalogReader, skill: Skill) -> bool:
-    """The first of a name wins."""
-    first = reading.catalog.skills.setdefault(skill.name, skill)
+def add_skill(reader: CatalogReader, skill: Skill) -> bool:
+    """Add a skill unless its name is taken, and return whether it was added."""
+    first = reader.catalog.skills.setdefault(skill.name, skill)
     if first.path != skill.path:
-        reading.skip(skill.path, f"the name {skill.name} is taken by {first.path}")
+        reader.skip(skill.path, f"the name {skill.name} is taken by {first.path}")
     return first is skill
 
 
 def command_name(name: str) -> str:
-    """In a form that can be typed after a slash."""
+    """Turn a name into one that can be typed after a slash."""
     return re.sub(r"[^\w:.-]+", "-", unicodedata.normalize("NFC", name)).strip("-") or "unnamed"
 
 
-def _read(reading: CatalogReader, path: Path, owner: Owner, command: str | None) -> None:
-    with reading.parsing(path):
-        text = reading.markdown(path, owner)
+def _read(reader: CatalogReader, path: Path, owner: Owner, command: str | None) -> None:
+    with reader.parsing(path):
+        text = reader.markdown(path, owner)
         page = Page(text)
         if not page.body and "description" not in page:
-            return reading.skip(path, "it is empty") if text else None
+            return reader.skip(path, "it is empty") if text else None
         name = owner.prefix + command_name(command or page.word("name") or path.parent.name)
         allowed = page.items("allowed-tools", spaces=True)
-        want = TrustRequest("tools that need no approval", path, allowed)
+        request = TrustRequest("tools that need no approval", path, allowed)
         agent = page.word("agent")
         agent = OUR_AGENTS.get(agent, agent) or WORKER.name
         skill = Skill(
@@ -75,14 +75,14 @@ def _read(reading: CatalogReader, path: Path, owner: Owner, command: str | None)
             for_model=not page.flag("disable-model-invocation"),
             for_user=page.flag("user-invocable", default=True),
             allowed_tools=allowed,
-            want=want if allowed and owner.needs_trust else None,
+            want=request if allowed and owner.needs_trust else None,
             disallowed_tools=page.items("disallowed-tools", spaces=True),
             agent=agent if page.word("context") == "fork" else None,
             variables=owner.variables | {"CLAUDE_SKILL_DIR": str(path.parent)},
         )
         hooks = page.value("hooks") if "hooks" in page else None
-        if add_skill(reading, skill):
-            read_hooks(reading, hooks, path, owner, skill=name)
+        if add_skill(reader, skill):
+            read_hooks(reader, hooks, path, owner, skill=name)
     return None
 
 

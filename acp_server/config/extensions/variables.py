@@ -11,26 +11,32 @@ from acp_server.config.grants import TrustRequest
 _SECRET = re.compile(r"(?i).*(key|token|secret|password|passwd|credentials?|authorization|cookie)")
 
 
-def read_variables(reading: CatalogReader, layers: Sequence[Layer]) -> None:
-    """A project's need trust: `PATH` or `BASH_ENV` decides what every command runs."""
+def read_variables(reader: CatalogReader, layers: Sequence[Layer]) -> None:
+    """Read each file's variables.
+
+    A project's variables need trust: `PATH` or `BASH_ENV` decides what every command runs.
+    """
     for layer in reversed(layers):
         given, variables = layer.data.get("env"), {}
         if given and not isinstance(given, dict):
-            reading.reject(layer.path, "env", "`env` must map names to text")
+            reader.reject(layer.path, "env", "`env` must map names to text")
         for name, value in table(given).items():
             text = value if isinstance(value, str) else json.dumps(value)
             if isinstance(value, dict | list) or not _can_be_set(name, text):
-                reading.reject(layer.path, name, f"the variable {name!r} cannot be set to that")
+                reader.reject(layer.path, name, f"the variable {name!r} cannot be set to that")
             elif value is not None:
                 variables[name] = text
         lines = tuple(shown(name, value) for name, value in variables.items())
-        owner = reading.of_project if layer.from_project else USER
-        if reading.granted(owner, TrustRequest("variables", layer.path, lines, variables)):
-            reading.catalog.variables |= variables
+        owner = reader.of_project if layer.from_project else USER
+        if reader.granted(owner, TrustRequest("variables", layer.path, lines, variables)):
+            reader.catalog.variables |= variables
 
 
 def shown(name: str, value: str) -> str:
-    """For the trust prompt. A secret is left out, unless it would take one of the user's."""
+    """A variable as the trust prompt shows it.
+
+    A secret's value is hidden, unless it refers to one of the user's own variables.
+    """
     return f"{name}={'...' if _SECRET.fullmatch(name) and '${' not in value else value}"
 
 

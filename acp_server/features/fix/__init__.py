@@ -1,5 +1,5 @@
-"""Repair: the runtime finds the suspects and runs the tests, and the model only writes code.
+"""`/fix`: the runtime finds suspect functions and runs tests; the model only writes code.
 
 Invariant: a sample changes one function, in a trial tree. The user's files change only through an
-ordinary proposal, after the sample has mended the failing test and broken no other.
+ordinary proposal, after the sample has fixed the failing test and broken no other.
 """

@@ -1,4 +1,4 @@
-"""The test bench: one suite, run in one trial tree."""
+"""Runs one test suite in a trial tree, with or without tracing."""
 
 import os
 import shlex
@@ -21,6 +21,8 @@ WHOLE_TEST = 5_000_000  # Lines executed, for the one test that matters most.
 
 @dataclass
 class TrialSuite:
+    """A test suite, and the trial tree in which it runs."""
+
     checker: Checker
     suite: Suite
     trial: Trial
@@ -36,7 +38,7 @@ class TrialSuite:
         )
 
     async def trace(self, only: str | None, timeout: float) -> tuple[Report, list[Trace]]:
-        """Only Python gives traces."""
+        """Run the tests, recording which lines each executes. Only Python gives traces."""
         folder = self.trial.folder / TRACER
         await run_sync(_install_tracer, folder)
         place = shlex.quote(str(self.trial.place / TRACER))
@@ -49,7 +51,7 @@ class TrialSuite:
         return report, await run_sync(_collect_traces, folder)
 
     def read(self, name: str) -> Document | None:
-        """Blocks. None for what is not a text file of the trial's own."""
+        """Read a text file of the trial tree; None for a link or anything else. This blocks."""
         path = self.trial.folder / name
         if path.resolve() != path or not path.is_file():
             return None
@@ -57,7 +59,10 @@ class TrialSuite:
 
 
 def _memory_limit() -> str:
-    """Half the machine's memory. Runtimes reserve far more than they use, so `-v` would not do."""
+    """A shell line that limits memory to half the machine's.
+
+    Runtimes reserve far more than they use, so `ulimit -v` would not work.
+    """
     kibibytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2048
     return f"ulimit -d {min(kibibytes, 8 << 20)} 2>/dev/null"
 

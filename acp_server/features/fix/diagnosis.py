@@ -1,4 +1,4 @@
-"""From a failing test to its suspects, and to what the model is told of it."""
+"""Finds the functions that may cause a test to fail, and what to tell the model about it."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -24,6 +24,8 @@ _FRAME = re.compile(r"""(?:file://)?([^\s"'()]+\.(?:py|[cm]?[jt]sx?))(?:", line 
 
 
 class Diagnosis(Data):
+    """What is known about a failing test: its failure, and the suspect functions."""
+
     evidence: FailingTest
     suspects: tuple[Suspect, ...]
     documents: dict[str, Document]  # The suspects' files.
@@ -37,32 +39,35 @@ class Diagnosis(Data):
 
 
 async def diagnose(
-    bench: TrialSuite,
+    trial_suite: TrialSuite,
     test: str,
     report: Report,
     traces: Sequence[Trace],
     may_read: Callable[[str], bool],
     may_change: Callable[[str], bool],
 ) -> Diagnosis:
-    """Of several traces of the failing test, the first is used."""
+    """Rank the suspects for a failing test.
+
+    Of several traces of the failing test, the first is used.
+    """
     own = [trace for trace in traces if _is_trace_of(trace, test)]
     target = replace(own[0], test=test) if own else Trace(test)
     if target.failure is None:
         detail = report.details.get(test) or report.output
-        frames = frames_in(detail, bench.trial.place, bench.suite.folder)
+        frames = frames_in(detail, trial_suite.trial.place, trial_suite.suite.folder)
         target = replace(target, frames=frames, failure=gist(detail))
     names = {path for path, _ in target.lines + target.frames}
     if not target.lines:
-        python = bench.suite.runner in ("pytest", "unittest")
+        python = trial_suite.suite.runner in ("pytest", "unittest")
         wanted = LANGUAGES[:1] if python else LANGUAGES
-        listed = await find_files(bench.trial.root / bench.suite.folder)
-        sources = [bench.suite.name_of(n) for n in listed if syntax.language_of(n) in wanted]
+        listed = await find_files(trial_suite.trial.root / trial_suite.suite.folder)
+        sources = [trial_suite.suite.name_of(n) for n in listed if syntax.language_of(n) in wanted]
         names.update(sources[:FILES_READ])
     test_file = test.partition("::")[0]
     names = {name for name in (*names, test_file) if may_read(name)}
 
     def work() -> Diagnosis:
-        read = ((name, bench.read(name)) for name in sorted(names))
+        read = ((name, trial_suite.read(name)) for name in sorted(names))
         documents = {name: d for name, d in read if d and len(d.text) < LARGEST_FILE}
         code = test_code(documents[test_file].text, target) if test_file in documents else ""
         files = {
@@ -127,5 +132,8 @@ def test_code(source: str, target: Trace) -> str:
 
 
 def _is_trace_of(trace: Trace, test: str) -> bool:
-    """pytest names a test from its own root folder, which may lie above or below ours."""
+    """Whether a trace belongs to this test.
+
+    pytest names a test from its own root folder, which may lie above or below ours.
+    """
     return f"/{test}".endswith(f"/{trace.test}") or trace.test.endswith(f"/{test}")

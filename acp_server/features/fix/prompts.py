@@ -1,4 +1,4 @@
-"""What the model is asked.
+"""The prompts that `/fix` sends to the model.
 
 A small machine reads a prompt slowly, so these are short, and all that are about one function
 begin alike: the server then reads only the last sentence of each.
@@ -41,7 +41,10 @@ def for_function(evidence: FailingTest, function: Function) -> Request:
 
 
 def for_line(evidence: FailingTest, function: Function, line: SourceLine) -> Request:
-    """Without the example, a small model gives the line back as it was."""
+    """The request to correct one line.
+
+    Without the example, a small model gives the line back as it was.
+    """
     ask = "I will name a wrong line. Answer with only that line, changed a little."
     example = "if count {} limit:" if function.language == "python" else "if (count {} limit) {{"
     return _request(

@@ -32,6 +32,8 @@ class Trace(Data):
 
 
 class Suspect(Data):
+    """A function that may hold the bug, with its score."""
+
     function: Function
     score: float
     lines: tuple[SourceLine, ...]  # The most suspect first.
@@ -40,7 +42,10 @@ class Suspect(Data):
 def rank(
     target: Trace, test_code: str, others: Iterable[Trace], files: Mapping[str, list[Function]]
 ) -> list[Suspect]:
-    """`files` holds the functions that may be changed. With coverage, only those that ran count."""
+    """Rank the functions, most suspect first.
+
+    `files` holds the functions that may be changed. With coverage, only those that ran count.
+    """
     coverage = _coverage(target, others)
     ran: dict[Function, dict[int, float]] = {}
     for (path, number), score in coverage.items():
@@ -82,7 +87,7 @@ def _coverage(target: Trace, others: Iterable[Trace]) -> dict[Place, float]:
 
 
 def _by_calls(test_code: str, functions: Sequence[Function]) -> dict[Function, dict[int, float]]:
-    """Stands in for coverage: what the test names, what those functions name, and so on."""
+    """Estimate coverage by names: the functions that the test names, those they name, and so on."""
     reached: dict[Function, dict[int, float]] = {}
     names = set(re.findall(r"[\w$]+", test_code))
     for score in (0.6, 0.45, 0.3, 0.2):

@@ -1,4 +1,4 @@
-"""A turn that mends one failing test: run, rank, sample, propose, judge."""
+"""A turn that fixes one failing test: run, rank, sample, propose, judge."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -29,7 +29,7 @@ SUITE_TIMEOUT = 600
 
 
 class Mended(Data, tag="fix_found"):
-    """Kept in the journal, so that a turn that is parked on the diff need not search again."""
+    """A fix that was found. It is stored, so that a turn parked on the diff need not search again."""
 
     test: str
     path: str
@@ -39,11 +39,16 @@ class Mended(Data, tag="fix_found"):
 
 
 class NothingFound(Data):
+    """The search ended without a fix."""
+
     why: str
 
 
 async def repair(turn: Turn, snapshots: Snapshots, selector: str) -> Verdict:
-    """`selector` is a test's name or file. Without one, the first test that fails is taken."""
+    """Search for a fix, propose it, and return the verdict.
+
+    `selector` is a test's name or file. Without one, the first test that fails is taken.
+    """
     if turn.mode() == "plan":
         raise UsageError("`fix` changes files, which plan mode forbids. Pick another mode.")
     found = turn.state.records.last(Mended) or await _find(turn, snapshots, selector)
@@ -60,7 +65,7 @@ async def repair(turn: Turn, snapshots: Snapshots, selector: str) -> Verdict:
 
 
 async def _unchanged(turn: Turn, why: str) -> Verdict:
-    """This verdict's own message is one quiet line, without the reason."""
+    """End without changes. A notice gives the reason, since this verdict's message omits it."""
     await turn.user.emit(Notice(f"{why[0].upper()}{why[1:]}.", "warning"))
     return Verdict("no_changes", why)
 
@@ -107,9 +112,9 @@ async def _work(
     async with open_trial(snapshots) as trial:
         reports = []
         for suite in suites:
-            bench = TrialSuite(checker, suite, trial)
+            trial_suite = TrialSuite(checker, suite, trial)
             await checker.say(f"Running {suite.command} in a copy of the project.")
-            baseline, traces = await bench.trace(None, SUITE_TIMEOUT)
+            baseline, traces = await trial_suite.trace(None, SUITE_TIMEOUT)
             reports.append(baseline)
             failing = (t for t in baseline.named("failed") if not selector or selects(selector, t))
             if test := next(failing, None):
@@ -118,17 +123,17 @@ async def _work(
             return _nothing_to_fix(selector, reports)
         failures = count(len(baseline.named("failed")), "test")
         await checker.say(f"{failures} of {len(baseline.tests):,} failed. Looking into {test}.")
-        alone, own = await bench.trace(test, SUITE_TIMEOUT)
+        alone, own = await trial_suite.trace(test, SUITE_TIMEOUT)
         if alone.tests.get(test) == "passed":
-            return NothingFound(f"the test {test} passes alone: it is flaky, or another upsets it")
+            return NothingFound(f"the test {test} passes alone: it is flaky or depends on others")
         readable, changeable = partial(_may_read, turn), partial(_may_change, turn)
-        diagnosis = await diagnose(bench, test, alone, own + traces, readable, changeable)
+        diagnosis = await diagnose(trial_suite, test, alone, own + traces, readable, changeable)
         if not diagnosis.suspects:
             return NothingFound(
                 "the test leads to no Python, JavaScript or TypeScript function that may be changed"
             )
         await checker.say(_listed(diagnosis))
-        search = Search(turn, bench, test, diagnosis, alone, baseline)
+        search = Search(turn, trial_suite, test, diagnosis, alone, baseline)
         found = await search.run()
     checker.summary, checker.failed = ("Found a fix.", False) if found else ("Found no fix.", True)
     return as_edit(test, found.change, found.left) if found else NothingFound(search.account())
@@ -138,7 +143,7 @@ def _nothing_to_fix(selector: str, reports: Sequence[Report]) -> NothingFound:
     names = [name for report in reports for name in report.tests]
     if unfinished := next((report for report in reports if not report.complete), None):
         last_words = unfinished.output.strip().rpartition("\n")[2]
-        why = "took too long" if unfinished.timed_out else f"did not run to their end: {last_words}"
+        why = "took too long" if unfinished.timed_out else f"stopped before finishing: {last_words}"
         raise TurnStopped("error", f"the tests {why}")
     if selector and not any(selects(selector, name) for name in names):
         raise UsageError(f"None of the {count(len(names), 'test')} is named {selector!r}.")

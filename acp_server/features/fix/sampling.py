@@ -65,7 +65,10 @@ async def draw(
 
 
 def _goes_on_after_code(text: str, ask: SampleTarget, source: str) -> bool:
-    """Small models explain at length, whatever they were told."""
+    """Whether the reply already holds usable code, so that the rest can be skipped.
+
+    Small models explain at length, whatever they were told.
+    """
     code = splicing.finished_blocks(text)
     return bool(code) and isinstance(_spliced(code, ask, source), Sample)
 

@@ -1,4 +1,4 @@
-"""What to ask for next. These are pure functions.
+"""Chooses which function or line to ask the model for next. These are pure functions.
 
 A small model that is asked for a whole function mostly copies it, bug and all. So it is also asked
 for single lines of the function: that takes a tenth of the time, and it knows what must change.
@@ -17,13 +17,18 @@ LINES = 8
 
 
 class SampleTarget(Data):
+    """The function or line that one sample rewrites."""
+
     function: Function
     line: SourceLine | None  # None: the whole function.
     repeats: int  # How often the same was asked before.
 
 
 def asks(suspects: Sequence[Suspect], longest: int) -> Iterator[SampleTarget]:
-    """Endless, if anything can be asked. The model can write `longest` characters at once."""
+    """Yield sample targets without end, if there are any.
+
+    The model can write `longest` characters at once.
+    """
     askable = [s for s in suspects if s.lines or len(s.function.code) <= longest]
     turns = [(_about(suspect, longest), n) for suspect, n in zip(askable, VISITS, strict=False)]
     for about_one, samples in cycle(turns):
@@ -31,7 +36,7 @@ def asks(suspects: Sequence[Suspect], longest: int) -> Iterator[SampleTarget]:
 
 
 def _about(suspect: Suspect, longest: int) -> Iterator[SampleTarget]:
-    """Each question comes round at its own interval: the likeliest line most often."""
+    """Yield one suspect's targets, each at its own interval: the likeliest line most often."""
     function = suspect.function
     intervals: dict[SourceLine | None, float] = {}
     due: dict[SourceLine | None, float] = {}

@@ -19,7 +19,7 @@ from acp_server.source.functions import Function
 from acp_server.source.splicing import Dropped, Sample
 from acp_server.verify.reports import Report
 
-MENDED = "passed"
+PASSED = "passed"
 REPEATED = "repeated an earlier one"
 STILL_FAILS = "still failed the test"
 HUNG = "hung"
@@ -30,14 +30,18 @@ FURTHER_SAMPLES = 8
 
 
 class Candidate(Data):
+    """A change that makes the test pass and breaks no other."""
+
     change: Change  # Its path is relative to the workspace.
     left: tuple[str, ...]  # Tests that run the changed function and still fail.
 
 
 @dataclass
 class Search:
+    """Asks for samples and tests them, until one passes or a limit is reached."""
+
     turn: Turn
-    bench: TrialSuite
+    trial_suite: TrialSuite
     test: str
     diagnosis: Diagnosis
     alone: Report  # Of the failing test, before any change.
@@ -55,7 +59,7 @@ class Search:
         with anyio.move_on_after(settings.fix_seconds):
             for number, ask in enumerate(islice(planned, settings.fix_samples), 1):
                 further += bool(self._found)
-                if await self._try(number, ask) == MENDED or further == FURTHER_SAMPLES:
+                if await self._try(number, ask) == PASSED or further == FURTHER_SAMPLES:
                     break
         return min(self._found, key=lambda found: len(found.left), default=None)
 
@@ -82,7 +86,7 @@ class Search:
         self.fates[fate] += 1
         part = f", line {ask.line.number}" if ask.line else ""
         progress = f"Sample {number} of {turn.settings.fix_samples}"
-        await self.bench.checker.say(f"{progress} ({function.title}{part}) {fate}")
+        await self.trial_suite.checker.say(f"{progress} ({function.title}{part}) {fate}")
         return fate
 
     async def _test(self, function: Function, sample: Sample) -> str:
@@ -95,16 +99,16 @@ class Search:
             data = document.encode(sample.source)
         except UnicodeEncodeError:
             return "did not fit the file's encoding"
-        await self.bench.trial.write(function.path, data)
+        await self.trial_suite.trial.write(function.path, data)
         fate = await self._run_tests(function, Change(function.path, document.text, sample.source))
-        await self.bench.trial.write(function.path, document.data)
+        await self.trial_suite.trial.write(function.path, document.data)
         return fate
 
     async def _run_tests(self, function: Function, change: Change) -> str:
-        alone = await self.bench.run(self.test, _patience(self.alone))
+        alone = await self.trial_suite.run(self.test, _timeout(self.alone))
         if not passes(alone, self.test):
             return HUNG if alone.timed_out else STILL_FAILS
-        whole = await self.bench.run(None, _patience(self.baseline))
+        whole = await self.trial_suite.run(None, _timeout(self.baseline))
         if whole.timed_out:
             return HUNG
         kept = all(whole.tests.get(name) == "passed" for name in self.baseline.named("passed"))
@@ -112,16 +116,19 @@ class Search:
             return BROKE
         left = self.diagnosis.through(function, whole.named("failed"))
         self._found.append(Candidate(change, tuple(left)))
-        return PARTLY if left else MENDED
+        return PARTLY if left else PASSED
 
 
 def passes(report: Report, test: str) -> bool:
-    """A file that could not be loaded was one failed test. Once it loads, it is its tests."""
+    """Whether the test passed.
+
+    A file that could not be loaded counts as one failed test. Once it loads, its tests decide.
+    """
     inside = [status for name, status in report.tests.items() if name.startswith(f"{test}::")]
     statuses = [report.tests[test]] if test in report.tests else inside
     return "passed" in statuses and "failed" not in statuses
 
 
-def _patience(before: Report) -> float:
-    """A test that passes may well take longer than it took to fail."""
+def _timeout(before: Report) -> float:
+    """The timeout for a test run. A test may take longer to pass than it took to fail."""
     return 10 + min(5 * before.seconds, 2 * before.seconds + 15)

@@ -43,7 +43,7 @@ def own_name(filename: str) -> str:
 
 
 class EndlessLoop(BaseException):
-    """Makes a test that would never end into one that fails, with a traceback into the loop."""
+    """Fails a test that would never end, with a traceback into the loop."""
 
 
 def _interrupt(*_: object) -> None:
@@ -53,6 +53,8 @@ def _interrupt(*_: object) -> None:
 
 
 class Recording:
+    """Records the lines that one test executes, and how it fails."""
+
     def __init__(self, test: str) -> None:
         self.record: dict[str, Any] = {"test": test}
         self._steps: dict[tuple[str, int], int] = {}  # When each line ran last.
@@ -104,7 +106,7 @@ def pytest_runtest_logstart(nodeid: str) -> None:
 
 
 def pytest_runtest_makereport(call: Any) -> None:
-    """Printing a traceback calls the project's `__repr__` methods, which are not to blame."""
+    """Stop tracing on a failure: printing it calls `__repr__` methods that are not to blame."""
     if _current and call.excinfo:
         _current[0].stop_tracing()
 

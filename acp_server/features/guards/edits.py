@@ -26,10 +26,14 @@ _WAY_PAST = "Only if you are sure that the edit is right, send it again unchange
 
 
 class EditRefused(Data, tag="edit_refused"):
+    """Records that an edit was refused once."""
+
     digest: str
 
 
 class Damage(Data):
+    """What is wrong with an edit, and the advice for the model."""
+
     what: str  # Completes "This edit ...".
     advice: str
     loses_work: bool  # Whether a file that was sound is surely spoilt.
@@ -37,6 +41,8 @@ class Damage(Data):
 
 
 class EditGuard(CallHook):
+    """Refuses an edit that adds a syntax error or replaces code with a placeholder."""
+
     def __init__(self, settings: Callable[[], GuardSettings], mode: Callable[[], Mode]) -> None:
         self._settings = settings
         self._mode = mode

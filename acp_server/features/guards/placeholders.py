@@ -27,7 +27,7 @@ _MANY = 3  # Lines.
 
 
 def placeholder(before: str, after: str) -> str | None:
-    """The added line that speaks for lines which the edit removes, if there is one."""
+    """Find an added line that stands in for code which the edit removes."""
     old, new = _lines(before), _lines(after)
     added = [line for line in set(new) - set(old) if len(line) < 200 and _ASIDE.match(line)]
     worded = {line for line in added if _says_unchanged(line, before)}

@@ -1,4 +1,4 @@
-"""Telling a stream that goes in circles from one that is merely regular.
+"""Detects a reply that keeps repeating itself, without flagging regular text such as tables.
 
 The stream is cut into units: the words of prose, and the whole lines of code and tables. A run of
 four units that has come three times already is stale. Stale text adds to a score and fresh text
@@ -52,7 +52,7 @@ class Repetition:
         return max(self._exact.value, self._blurred.value)
 
     def feed(self, text: str) -> bool:
-        """Whether the stream is now going in circles."""
+        """Add text, and return whether the stream is now repeating itself."""
         text = self._pending + text
         if self._kind == "arguments":
             text = text.replace("\\n", "\n")

@@ -21,13 +21,15 @@ _RUNS = re.compile(r"(.)\1{3,}", re.DOTALL)
 
 
 class Count(Data):
-    """One prompt's tokens, by our estimate and by the server's word."""
+    """One prompt's tokens: our estimate (`sent`) and the server's count (`read`)."""
 
     sent: int
     read: int
 
 
 class ShorteningGuard:
+    """Discards a reply if the server's token count shows that it cut the prompt."""
+
     def __init__(self) -> None:
         # By journal and model: the last count that looked right. Losing it only loses a hint.
         self._last: dict[tuple[str, str], Count] = {}
@@ -72,7 +74,7 @@ def was_shortened(now: Count, last: Count | None) -> bool:
 
 
 def likely_window(now: Count, last: Count | None) -> int:
-    """It holds what the server has been seen to read, and less than what was just sent."""
+    """Guess the window: at least what the server has read, and less than what was just sent."""
     seen = max(now.read, last.read if last else 0)
     round_size = 1 << math.ceil(math.log2(seen))
     if seen >= _SMALLEST_WINDOW:
@@ -82,7 +84,7 @@ def likely_window(now: Count, last: Count | None) -> int:
 
 
 def _certain_text(request: Request) -> str:
-    """What every server counts. Some leave out earlier reasoning and images."""
+    """The text of a request that every server counts. Some skip earlier reasoning and images."""
     pieces = [request.system, *(f"{tool.description}{tool.parameters}" for tool in request.tools)]
     for message in request.messages:
         if isinstance(message, UserMessage):
@@ -95,5 +97,5 @@ def _certain_text(request: Request) -> str:
 
 
 def _tokens(text: str) -> int:
-    """By characters, not bytes: too low an estimate raises no false alarm."""
+    """Estimate tokens by characters, not bytes, since a low estimate raises no false alarm."""
     return round(len(text) / BYTES_PER_TOKEN)

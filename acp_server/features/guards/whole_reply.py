@@ -1,4 +1,4 @@
-"""Only a whole reply is acted on. Any other is asked for again, and never in the same way."""
+"""Retries a reply that was cut off, empty or repetitive, with a changed request each time."""
 
 from typing import Literal, get_args
 
@@ -20,7 +20,7 @@ Flaw = Literal["truncated", "empty", "degenerate"]
 _REASONS: dict[Flaw, str] = {
     "truncated": "the model's reply hit its output limit",
     "empty": "the model gave no answer",
-    "degenerate": "the model's reply went in circles",
+    "degenerate": "the model's reply kept repeating itself",
 }
 _ADVICE: dict[Flaw, str] = {
     "truncated": (
@@ -36,6 +36,8 @@ _ADVICE: dict[Flaw, str] = {
 
 
 class Fault(Data):
+    """What was wrong with a reply."""
+
     flaw: Flaw
     reasoned: bool
     output: int = 0  # Tokens, if the server said.
@@ -121,7 +123,7 @@ async def _attempt(
 
 
 def _advised(turn: Turn, request: Request, advice: str) -> Request:
-    """The advice is journalled, so that later requests begin as this one does."""
+    """Add advice to the request, and to the journal so that later requests start the same way."""
     note = UserMessage.from_runtime(advice)
     if request.messages[-1:] == (note,):
         note = UserMessage.from_runtime("That happened again. Keep it short and direct.")

@@ -1,5 +1,5 @@
-"""Letting any model act: its calls are found in its text, and mended where they are misspelt.
+"""Helps small models use tools: finds calls in their text, and corrects misspelt ones.
 
-Invariant: this only changes a reply before it is recorded. Whatever comes of it is an ordinary
-call, which takes the ordinary path. What has two readings, or was cut off, is left alone.
+Invariant: this only changes a reply before it is recorded. The result is an ordinary call, which
+takes the ordinary path. A call that is ambiguous or was cut off is left alone.
 """

@@ -1,4 +1,4 @@
-"""An argument that a tool does not have is never ignored where that would change the effect.
+"""Refuses a call with an unknown argument, if ignoring the argument would change the effect.
 
 `write_file(append=true)` would replace the file, and `shell(cwd="docs")` run in the wrong folder.
 """
@@ -28,6 +28,8 @@ _USUAL: tuple[object, ...] = (None, False, "", {}, ".", "./", "w", "overwrite", 
 
 
 class NoIgnoredArguments(CallHook):
+    """Fails an edit or command that was given such an argument."""
+
     async def before(self, call: Call) -> None:
         if call.tool.kind not in ("edit", "execute") or call.tool.name.startswith("mcp__"):
             return

@@ -23,7 +23,7 @@ _FILE_NAME = re.compile(r"(?<![\w/.-])[\w/.-]+\.\w{1,8}\b")
 
 
 def in_workspace(call: ToolCall, turn: Turn) -> ToolCall:
-    """/home/user/notes.txt, if there is no such file, is the project's notes.txt."""
+    """Correct an invented path: a missing /home/user/notes.txt is the project's notes.txt."""
     arguments = json_object(call.arguments) or {}
     path = arguments.get("path")
     if call.name not in ("read_file", "edit_file") or not isinstance(path, str):
@@ -46,7 +46,7 @@ def copies_example(call: ToolCall, turn: Turn) -> bool:
 
 
 def files_wanted(turn: Turn) -> list[Path]:
-    """The files that the user has named, which could be in the workspace and are not."""
+    """The workspace files that the user has named and that do not exist yet."""
     wanted = []
     for name in _named(turn):
         with suppress(ToolError, OSError):
@@ -64,7 +64,7 @@ def files_read(turn: Turn) -> list[Path]:
 
 
 async def files_quoted(turn: Turn) -> list[Path]:
-    """The files that the user has named, and has given the whole or the part that matters of."""
+    """The files that the user has named and has quoted, whole or in part."""
     blocks = (block for asked in turn.state.requests for block in closed_blocks(asked.text))
     passages = [_bare(block) for block in blocks if block.strip().count("\n") >= _QUOTED_LINES - 1]
     quoted = []
@@ -88,7 +88,7 @@ async def reads_before(calls: Sequence[ToolCall], turn: Turn) -> tuple[ToolCall,
 
 
 def reminder(turn: Turn) -> str:
-    """After a file's text, a small model has forgotten what it was asked."""
+    """Repeat the request, which a small model forgets after reading a file."""
     request = turn.state.requests[-1].text.strip()
     ask = request if len(request) <= _REPEATED else request.rpartition("\n\n")[2]
     return f"Now, the request: {ask}" if len(ask) <= _REPEATED else "Now, the request above."

@@ -22,6 +22,8 @@ from acp_server.models.wire import json_object
 
 
 class CallRecovery:
+    """Offers tools natively or as text, then finds and corrects the calls in the reply."""
+
     def __init__(self) -> None:
         self._announced: set[str] = set()
 
@@ -48,14 +50,14 @@ async def _step(
     turn: Turn, request: Request, listen: Listener, get_reply: Reply, by_protocol: bool
 ) -> AssistantMessage:
     tools = turn.tools.tools
-    reading = ReplyParser(listen, tools, by_protocol and bool(request.tools))
+    parser = ReplyParser(listen, tools, by_protocol and bool(request.tools))
     sent = as_text(request) if by_protocol else request
     try:
-        reply = await get_reply(sent, reading.listen)
+        reply = await get_reply(sent, parser.listen)
     except Enough:
         reply = AssistantMessage(model=turn.model.name)
     native = len(reply.calls)
-    reply = await reading.finish(reply)
+    reply = await parser.finish(reply)
     if reply.finish != "stop":
         return reply
     if not reply.calls:

@@ -1,4 +1,4 @@
-"""Which tools a request holds, and how briefly it is put.
+"""Chooses which tools a request includes, and shortens it for a small context window.
 
 Invariant: within a profile, the tools of a request are those of the one before, and then the ones
 that have been loaded since.

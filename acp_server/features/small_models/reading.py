@@ -1,4 +1,4 @@
-"""One reply on its way from the server: sorted into reasoning, prose and calls as it streams."""
+"""Splits a streaming reply into reasoning, prose and calls."""
 
 from collections.abc import Collection
 
@@ -16,10 +16,12 @@ from acp_server.models.text_calls.thoughts import Thoughts
 
 
 class Enough(Exception):
-    """The model has acted, and is now inventing the results."""
+    """Stops a reply in which the model has made its calls and is now inventing their results."""
 
 
 class ReplyParser:
+    """Parses one reply as it streams, passing its prose and reasoning on to the listener."""
+
     def __init__(self, listen: Listener, tools: Collection[str], by_protocol: bool) -> None:
         self._listen = listen
         self._tools = tools
@@ -68,7 +70,7 @@ class ReplyParser:
         return replace(reply, text=text.strip(), reasoning=reasoning, calls=calls)
 
     def _last_thought(self, reasoning: str) -> list[Written]:
-        """Some models make their call before they have stopped reasoning, and then say nothing."""
+        """Find calls in the reasoning: some models make their call there, and then say nothing."""
         sieve = self._new_sieve()
         sieve.feed(reasoning)
         return [call for call in sieve.close()[1] if not is_broken(call)]

@@ -1,6 +1,6 @@
-"""Mending a call's name and arguments where their meaning is certain. All of it is pure.
+"""Corrects a call's name and arguments where their meaning is certain. All of it is pure.
 
-Most misnamings are another agent's names, which the model was trained on. What cannot be mended is
+Most misnamings are another agent's names, which the model was trained on. What cannot be fixed is
 left as it is, and the runtime answers it with the tool's schema.
 """
 
@@ -53,7 +53,7 @@ _PREFIX = re.compile(r"^(functions?|tools?|default_api)[.:]")
 
 
 def repaired(call: ToolCall, schemas: Mapping[str, Schema]) -> ToolCall:
-    """The very same call, unless something had to change."""
+    """The call with its name and arguments corrected. A correct call stays exactly as it is."""
     name = tool_name(call.name, schemas)
     if not name:
         return call
@@ -149,7 +149,7 @@ def _fitted_object(given: dict[str, Any], schema: Schema) -> dict[str, Any]:
 
 
 def _is_argv(value: Any) -> bool:
-    """Not a list of commands, and with no word that may have been meant for a shell."""
+    """Whether a list is one command's arguments, not several commands or words meant for a shell."""
     if not (value and isinstance(value, list) and all(isinstance(word, str) for word in value)):
         return False
     if len(value) == 1 or (len(value) == 3 and value[1] in ("-c", "-lc")):

@@ -1,4 +1,4 @@
-"""Code that a small model has put in its reply, and in no file.
+"""Turns code that a small model only showed in its reply into an edit.
 
 It is the commonest way for one to get nowhere, and telling it how to save the code does not help:
 it gives the same reply again. So where the user has ordered a change, and the code can belong to

@@ -1,4 +1,4 @@
-"""URLs from the model, and which addresses are not on the public internet."""
+"""Checks URLs from the model, and tells which addresses are not on the public internet."""
 
 import ipaddress
 import re
@@ -15,7 +15,7 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
 def web_url(text: str) -> httpx.URL:
-    """In one spelling, so that a rule and the connection mean the same host."""
+    """Parse and normalise a URL, so that a rule and the connection mean the same host."""
     text = text.strip()
     try:
         url = httpx.URL(text if _SCHEME.match(text) else f"https://{text}")
@@ -31,7 +31,7 @@ def web_url(text: str) -> httpx.URL:
 
 
 def is_private(address: str) -> bool:
-    """Loopback, local networks, link-local, reserved: also when wrapped in IPv6."""
+    """Whether an address is loopback, local, link-local or reserved, also when wrapped in IPv6."""
     ip = ipaddress.ip_address(address)
     if isinstance(ip, ipaddress.IPv6Address):
         if ip in _NAT64:
@@ -49,7 +49,7 @@ def is_listed(url: httpx.URL, globs: tuple[str, ...]) -> bool:
 
 
 async def resolve(url: httpx.URL) -> list[str]:
-    """Empty if the name is unknown here, as it may be behind a proxy."""
+    """Look up the host's addresses. Empty if it is unknown here, as it may be behind a proxy."""
     try:
         found = await anyio.getaddrinfo(url.raw_host.decode(), None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
@@ -58,7 +58,7 @@ async def resolve(url: httpx.URL) -> list[str]:
 
 
 def _dotted(host: str) -> str:
-    """The resolver also takes 127.1 and 0x7f000001 for addresses."""
+    """Normalise an IPv4 address, since the resolver also accepts 127.1 and 0x7f000001."""
     try:
         return socket.inet_ntoa(socket.inet_aton(host))
     except OSError:

@@ -25,6 +25,8 @@ _HEADERS = {
 
 
 class Download(Data):
+    """An HTTP response, with its body cut to the size limit."""
+
     status: int
     media_type: str = ""
     charset: str | None = None
@@ -48,7 +50,10 @@ async def download(
     headers: Mapping[str, str] | None = None,
     form: Mapping[str, str] | None = None,
 ) -> Download:
-    """Connects to one of `addresses`, so that a second look-up cannot give another answer."""
+    """Make the request.
+
+    Connects to one of `addresses`, so that a second look-up cannot give another answer.
+    """
     proxy = None if any(map(is_private, addresses)) else proxy_for(url)
     targets = [url] if proxy else [url.copy_with(host=address) for address in addresses]
     secure = url.scheme == "https" or proxy

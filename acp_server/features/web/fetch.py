@@ -38,6 +38,8 @@ class _Redirected(FetchArguments):
 
 
 class WebFetch(Tool[FetchArguments]):
+    """Fetches a URL and returns it as readable text or an image."""
+
     name = "web_fetch"
     arguments = FetchArguments
     kind = "fetch"
@@ -69,7 +71,7 @@ class WebFetch(Tool[FetchArguments]):
         raise ToolError("failed", f"{args.url} redirects more than {MOST_REDIRECTS} times.")
 
     async def _follow(self, call: Call, args: _Redirected) -> Output:
-        """Another host is another call, for the rules, the hooks and the user."""
+        """Follow a redirect to another host as a new call, so rules, hooks and the user see it."""
         result = await call.runtime.perform(self, args, f"{call.id}r")
         text = f"[Redirected to {one_line(args.url, 100)}]\n{result.text}"
         if result.status == "denied" or result.status == "rejected":
@@ -77,14 +79,14 @@ class WebFetch(Tool[FetchArguments]):
         return Output(text, failed=result.status != "ok", images=result.images)
 
     async def _clear_private(self, call: Call, url: httpx.URL, addresses: list[str]) -> None:
-        """No mode opens the user's own network to a model that a page may have misled."""
+        """Ask before fetching a private address, in every mode: a page may have misled the model."""
         private = next(filter(is_private, addresses), None)
         if not private or is_listed(url, self._settings().private_hosts) or self._named(str(url)):
             return
         # A user who has just allowed a URL that is plainly local has answered this same question.
         plain = url.host in (private, "localhost")
         view = call.view if plain else replace(call.view, title=f"{call.view.title} ({private})")
-        reason = f"{private} is a private address. `web.private_hosts` can allow the host for good."
+        reason = f"{private} is a private address. `web.private_hosts` can allow it permanently."
         answer = await call.user.ask(Question(view, reason=reason))
         if not answer.option.allows:
             said = f" They said: {answer.feedback}" if answer.feedback else ""
@@ -95,7 +97,7 @@ def _target(url: httpx.URL, location: str) -> httpx.URL:
     try:
         return web_url(str(url.join(location)))
     except (httpx.InvalidURL, ValueError) as error:
-        raise ToolError("failed", f"{url} redirects to something that is no URL.") from error
+        raise ToolError("failed", f"{url} redirects to an invalid URL.") from error
 
 
 def _shown(page: Download, url: str, offset: int, room: int) -> Output:

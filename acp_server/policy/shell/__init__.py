@@ -1,6 +1,6 @@
-"""What a shell command would run, read and write, as far as its text tells.
+"""Works out from a shell command's text what it would run, read and write.
 
-Invariant: whatever is not understood is said to be so. It is never taken for harmless.
+Invariant: whatever is not understood is reported as unknown, and never assumed to be harmless.
 """
 
 from acp_server.policy.shell.parsing import analyse

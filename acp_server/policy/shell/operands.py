@@ -40,7 +40,7 @@ class Places:
                 self.folders = self.folders[1:] or self.folders
 
     def expand(self, word: Word) -> list[str] | None:
-        """The arguments that it may become; None if that cannot be told."""
+        """The arguments that a word may expand to; None if that cannot be known."""
         if word.value is None or word.pattern is None:
             return None if word.value is None else [word.value]
         pattern, value = word.pattern, word.value
@@ -59,7 +59,7 @@ class Places:
         return None if None in expanded else [each for some in expanded for each in some or ()]
 
     def paths(self, name: str) -> list[Path]:
-        """As spelled, and with links still in them."""
+        """The paths that a name may mean, with links unresolved."""
         if _STREAMS.fullmatch(name) or not name or len(name) > 4096 or "\0" in name:
             return []
         return list(dict.fromkeys(Path(folder, name) for folder in self.folders))
@@ -77,7 +77,7 @@ class Places:
                 yield from (p for name in names for p in self.paths(name) if os.path.lexists(p))
 
     def written(self, words: Sequence[Word]) -> Iterator[Path]:
-        """What the usual file commands change. The sandbox is there for all the others."""
+        """The paths that common file commands change. The sandbox confines all other commands."""
         program = program_of(words)
         arguments = [each for word in words[1:] for each in self.expand(word) or [word.source]]
         names = [each for each in arguments if not each.startswith("-")]

@@ -51,12 +51,17 @@ class Simple(Data):
 
 
 class Redirect(Data):
+    """A redirect to or from a file."""
+
     target: Word
     writes: bool
 
 
 class Script(Data):
-    """With a `problem`, the lists hold what could be found: enough to deny, never to allow."""
+    """A command line's simple commands and redirects.
+
+    With a `problem`, the lists hold only what could be found: enough to deny, never to allow.
+    """
 
     commands: tuple[Simple, ...] = ()
     redirects: tuple[Redirect, ...] = ()
@@ -125,7 +130,10 @@ class _Reader:
         self.problem = self.problem or f"its {node.type.replace('_', ' ')} cannot be checked"
 
     def _check_gaps(self, node: "Node", allowed: re.Pattern[bytes], apart: bool = False) -> None:
-        """`apart`: bash would read two children that touch as one word."""
+        """Check that only `allowed` text lies between a node's children.
+
+        `apart`: bash would read two children that touch as one word.
+        """
         position = node.start_byte
         for index, child in enumerate(node.children):
             gap = self.source[position : child.start_byte]
@@ -201,7 +209,7 @@ class _Reader:
                 self.commands.append(Simple(tuple(extra)))
 
     def _redirect(self, node: "Node") -> list[Word]:
-        """Returns the words that belong to the command."""
+        """Record a redirect, and return the words in it that belong to the command."""
         if node.type == "heredoc_redirect":
             return self._heredoc(node)
         self._check_gaps(node, _SPACE)
@@ -250,7 +258,10 @@ class _Reader:
         return ends_here and not expands and self.source[node.end_byte :][:1] in b"\n"
 
     def _test(self, node: "Node") -> None:
-        """To bash `[` is a plain command, so the `>` of `[ a > b ]` is a redirect."""
+        """Record a `[ ... ]` test.
+
+        To bash `[` is a plain command, so the `>` of `[ a > b ]` is a redirect.
+        """
         text = text_of(node)
         words = re.findall(r"""(?:"[^"]*"|'[^']*'|[^\s"'])+""", text)
         plain = " ".join(words) == text and words[0] == "[" and words[-1] == "]"

@@ -52,7 +52,7 @@ _GIT_LISTS = {
 
 
 def is_read_only(command: str) -> bool:
-    """Judged by its text alone. It may still read what it should not."""
+    """Whether a command only reads, judged by its text. It may still read what it should not."""
     script = analyse(command)
     writes = any(each.writes and each.target.value != "/dev/null" for each in script.redirects)
     for part in script.commands:
@@ -112,7 +112,7 @@ def searches_folders(argv: Sequence[str]) -> bool:
 
 
 def uses_option(arguments: Sequence[str], options: str) -> bool:
-    """Also in a cluster such as `-ro`, or cut short as in `--out`."""
+    """Whether any of the options is given, also in a cluster (`-ro`) or abbreviated (`--out`)."""
     for argument in arguments:
         name = argument.partition("=")[0]
         for option in options.split():

@@ -18,6 +18,8 @@ _EXPANDED = re.compile(r"\{.*(,|\.\.).*\}|\[.*\]|^~[^/]|^\w+=(.*:)?~", re.DOTALL
 
 
 class Word(Data):
+    """A shell word as written, and its value once quotes are removed."""
+
     source: str
     value: str | None  # None if only running the command would tell.
     pattern: str | None = None  # For `glob`, if the shell expands it to files or to the home.

@@ -1,4 +1,7 @@
-"""The command behind its wrappers: narrowly for an allow rule, widely for a deny rule."""
+"""Finds the real command behind wrappers such as `timeout` or `sudo`.
+
+Allow rules see through only a few wrappers; deny rules see through as many as possible.
+"""
 
 import os
 import re
@@ -42,7 +45,7 @@ def unwrapped(command: Simple) -> tuple[Word, ...]:
 
 
 def sets_only_harmless_variables(command: Simple) -> bool:
-    """A variable such as PATH or LD_PRELOAD changes what a command is."""
+    """Whether its assignments are harmless. PATH or LD_PRELOAD would change what really runs."""
     return all(
         _HARMLESS.fullmatch(each) or (not command.words and _SHELL_VARIABLE.fullmatch(each))
         for each in command.assignments
@@ -68,7 +71,10 @@ def program_of(words: Sequence[Word]) -> str:
 
 
 def spellings(words: Sequence[Word]) -> set[str]:
-    """As written, unquoted, without the program's folder, and without git's own options."""
+    """The forms of a command that a deny rule is matched against.
+
+    As written, unquoted, without the program's folder, and without git's own options.
+    """
     rest = [word.text for word in words[1:]]
     found = {" ".join(word.source for word in words), " ".join(word.text for word in words)}
     found.add(" ".join([program_of(words), *rest]))
