@@ -25,7 +25,7 @@ class Layer(Data):
 
     @property
     def from_project(self) -> bool:
-        """Whether the project supplied it, so it needs trust. A "local" file can be committed too."""
+        """Whether the project supplied it, so it needs trust. "Local" files get committed too."""
         return self.scope in ("local", "project")
 
 

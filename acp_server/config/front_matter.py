@@ -58,7 +58,7 @@ class Page:
         return self._fields.get(_plain_key(key), (1, ""))[0]
 
     def text(self, key: str) -> str:
-        """A field as prose. Unquoted, it may hold `: `, `#` and brackets, which YAML would misread."""
+        """A field as prose. Unquoted, it may hold `: `, `#` and brackets, which YAML misreads."""
         raw = self._raw(key).strip()
         if _BLOCK.match(raw):
             return self._block(key, raw)

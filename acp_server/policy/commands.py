@@ -128,7 +128,7 @@ class CommandCase:
         return [rule for rule in rules if touches(rule, "", self._run, outside=True)]
 
     def _is_let_out(self) -> bool:
-        """Whether a rule lets the command leave the sandbox. Only reading is not enough for that."""
+        """Whether a rule lets the command leave the sandbox. Being read-only is not enough."""
         kinds = ("Unsandboxed",)
         if self._files.mode == "plan" or self._barring():
             return False

@@ -129,5 +129,5 @@ def ruling(rules: Sequence[Rule]) -> Ask | Deny | None:
 
 
 def quoted(text: object) -> str:
-    """Quote text for a question's Markdown, since paths and rules come from the model or project."""
+    """Quote text for a question's Markdown: paths and rules come from the model or project."""
     return code(inert(str(text)))

@@ -145,7 +145,7 @@ def rule_matches(text: str, tool: str, effects: Sequence[Effect], root: Path) ->
 
 
 def touches(rule: Rule, tool: str, effect: Effect | None, outside: bool = False) -> bool:
-    """Whether a rule covers this tool or effect. With `outside`, Unsandboxed rules count as Bash."""
+    """Whether a rule covers this tool or effect. With `outside`, Unsandboxed counts as Bash."""
     if rule.specifier is None and rule.names(tool):
         return True
     match effect:

@@ -91,7 +91,7 @@ class _Draft:
             self._after[target] = await run_sync(patched, text, file.hunks, workspace.label(path))
 
     def changes(self) -> tuple[Change, ...]:
-        """The changes to make. Deletions come last, so that a moved file always exists somewhere."""
+        """The changes to make. Deletions come last, so a moved file always exists somewhere."""
         paths = sorted(self._after, key=lambda path: self._after[path] is None)
         return tuple(
             Change(str(path), self._before[path], self._after[path], self._origins.get(path))

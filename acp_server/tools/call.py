@@ -107,5 +107,5 @@ class CallHook:
         """Checks each proposed file before the user sees it. May add to `call.rulings`."""
 
     async def after(self, call: Call, result: ToolResult) -> ToolResult | None:
-        """Runs when the call has ended or failed. May add to `call.notes`, or replace the result."""
+        """Runs when the call has ended or failed. May add to `call.notes` or replace the result."""
         return None

@@ -87,7 +87,7 @@ def attachable_image(data: bytes) -> Image | None:
 
 
 def _image_type(data: bytes) -> str | None:
-    """An image's MIME type, from its content: one wrong type makes a provider reject the request."""
+    """An image's MIME type, from its content: a wrong type makes providers reject the request."""
     return next((kind for kind, at, mark in _IMAGE_SIGNATURES if data.startswith(mark, at)), None)
 
 

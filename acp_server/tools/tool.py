@@ -65,7 +65,7 @@ class Tool(ABC, Generic[Args]):
         return ToolSpec(self.name, description, plain_schema(self.arguments))
 
     def offered(self) -> bool:
-        """Whether the model is told of this tool. A tool that is not offered still runs if called."""
+        """Whether the model is told of this tool. If not, the tool still runs when called."""
         return True
 
     def parse(self, raw: dict[str, Any]) -> Args:

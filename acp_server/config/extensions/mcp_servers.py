@@ -30,7 +30,7 @@ def read_mcp_servers(
     configured: Mapping[str, McpServerSettings],
     layers: Sequence[Layer],
 ) -> None:
-    """Read every source, highest priority first. For each name, the first definition is used whole."""
+    """Read every source, highest priority first. The first definition of a name is used whole."""
     project, home = reader.project, Path.home()
     for given in from_editor:
         add_servers(reader, {str(given.get("name")): _from_editor(given)}, EDITOR, USER)

@@ -29,7 +29,7 @@ SUITE_TIMEOUT = 600
 
 
 class Mended(Data, tag="fix_found"):
-    """A fix that was found. It is stored, so that a turn parked on the diff need not search again."""
+    """A fix that was found. It is stored, so a turn parked on the diff need not search again."""
 
     test: str
     path: str

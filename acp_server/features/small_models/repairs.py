@@ -149,7 +149,7 @@ def _fitted_object(given: dict[str, Any], schema: Schema) -> dict[str, Any]:
 
 
 def _is_argv(value: Any) -> bool:
-    """Whether a list is one command's arguments, not several commands or words meant for a shell."""
+    """Whether a list is one command's arguments, and not several commands or shell syntax."""
     if not (value and isinstance(value, list) and all(isinstance(word, str) for word in value)):
         return False
     if len(value) == 1 or (len(value) == 3 and value[1] in ("-c", "-lc")):

@@ -79,7 +79,7 @@ class WebFetch(Tool[FetchArguments]):
         return Output(text, failed=result.status != "ok", images=result.images)
 
     async def _clear_private(self, call: Call, url: httpx.URL, addresses: list[str]) -> None:
-        """Ask before fetching a private address, in every mode: a page may have misled the model."""
+        """Ask before fetching a private address, in any mode: a page may mislead the model."""
         private = next(filter(is_private, addresses), None)
         if not private or is_listed(url, self._settings().private_hosts) or self._named(str(url)):
             return

@@ -1,4 +1,4 @@
-"""A downloaded page as text worth reading. It blocks, and its libraries load on first use."""
+"""Turns a downloaded page into readable text. It blocks, and its libraries load on first use."""
 
 import re
 import warnings

@@ -35,6 +35,7 @@ _ADVICE = {
 
 
 class WebResult(Data):
+    """One search result."""
     title: str
     url: str
     snippet: str
@@ -47,6 +48,7 @@ class WebSearchArguments(Data):
 
 
 class WebSearch(Tool[WebSearchArguments]):
+    """Searches the web with the service that the settings name."""
     name = "web_search"
     arguments = WebSearchArguments
     kind = "fetch"
@@ -81,7 +83,7 @@ class WebSearch(Tool[WebSearchArguments]):
 
 
 def read_hits(service: str, page: Download) -> list[WebResult] | None:
-    """None if the answer is something else, such as a challenge to prove that we are human."""
+    """Parse a service's results. None for any other page, such as a test that we are human."""
     if service == "duckduckgo":
         return _from_duckduckgo(page)
     try:
@@ -106,7 +108,7 @@ def _address(settings: WebSettings) -> httpx.URL:
 
 
 async def _ask(settings: WebSettings, query: str) -> Download:
-    """The address is the user's own setting, so it may be a private one."""
+    """Send the query. The address is the user's own setting, so it may be a private one."""
     url = _address(settings)
     if settings.search == "duckduckgo":
         return await download(url, await resolve(url), settings, form={"q": query})
