@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from acp_server.core.text import one_line
+
 DEEPEST = 100
 TOO_DEEP = f"it is nested more than {DEEPEST} levels deep"
 
@@ -38,6 +40,19 @@ def shallow(value: Parsed) -> Parsed:
             return value
         level = [item for c in containers for item in (c.values() if isinstance(c, dict) else c)]
     raise ValueError(TOO_DEEP)
+
+
+def schema_problem(value: object, schema: dict[str, Any]) -> tuple[str, str] | None:
+    """Check a value against a JSON Schema. Return the main problem's JSON path and message.
+
+    A `$ref` is never fetched: one that the schema does not define raises `Unresolvable`.
+    """
+    from jsonschema.exceptions import best_match
+    from jsonschema.validators import validator_for
+    from referencing import Registry
+
+    error = best_match(validator_for(schema)(schema, registry=Registry()).iter_errors(value))
+    return (error.json_path, one_line(error.message, 300)) if error else None
 
 
 def sendable(value: object) -> bytes:

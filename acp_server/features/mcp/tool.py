@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from acp_server.core.effects import Use
+from acp_server.core.json_text import schema_problem
 from acp_server.core.model import ToolSpec
 from acp_server.core.text import fenced, one_line
 from acp_server.features.mcp.offers import RemoteTool
@@ -96,14 +97,9 @@ def _details(args: Json, needed: bool) -> str:
 
 
 def _misfit(arguments: Json, schema: Json) -> str:
-    from jsonschema import Draft202012Validator, exceptions, validators
-    from referencing import Registry
-
-    # A schema that is itself unsound is the server's to apply. The empty registry fetches nothing.
+    # If the schema itself is invalid, the check is left to the server.
     with suppress(Exception):
-        validator = validators.validator_for(schema, Draft202012Validator)(
-            schema, registry=Registry()
-        )
-        if error := exceptions.best_match(validator.iter_errors(arguments)):
-            return f"{one_line(error.message, 300)}, at {error.json_path}"
+        if found := schema_problem(arguments, schema):
+            place, message = found
+            return f"{message}, at {place}"
     return ""

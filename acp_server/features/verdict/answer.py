@@ -9,7 +9,7 @@ from anyio.to_thread import run_sync
 from acp_server.agent.gates import send_back
 from acp_server.agent.turn import Turn
 from acp_server.core.errors import TurnStopped, UsageError
-from acp_server.core.text import one_line
+from acp_server.core.json_text import schema_problem
 from acp_server.journal.entries import Nudged
 
 TRIES = 3
@@ -45,9 +45,6 @@ def parsed(text: str) -> Any:
 
 
 def misfit(text: str, schema: dict[str, Any]) -> str:
-    from jsonschema.exceptions import best_match
-    from jsonschema.validators import validator_for
-    from referencing import Registry
     from referencing.exceptions import Unresolvable
 
     try:
@@ -55,11 +52,13 @@ def misfit(text: str, schema: dict[str, Any]) -> str:
     except ValueError as error:
         return f"it is not JSON: {error}"
     try:
-        # An empty registry, so that a `$ref` fetches nothing.
-        found = best_match(validator_for(schema)(schema, registry=Registry()).iter_errors(value))
+        found = schema_problem(value, schema)
     except Unresolvable as error:
         raise UsageError(f"The output schema refers to {error.ref}, which it lacks.") from error
-    return f"at {found.json_path}, {one_line(found.message, 300)}" if found else ""
+    if not found:
+        return ""
+    place, message = found
+    return f"at {place}, {message}"
 
 
 def _no_constant(name: str) -> NoReturn:

@@ -36,6 +36,7 @@ _ADVICE = {
 
 class WebResult(Data):
     """One search result."""
+
     title: str
     url: str
     snippet: str
@@ -49,6 +50,7 @@ class WebSearchArguments(Data):
 
 class WebSearch(Tool[WebSearchArguments]):
     """Searches the web with the service that the settings name."""
+
     name = "web_search"
     arguments = WebSearchArguments
     kind = "fetch"
