@@ -1,4 +1,4 @@
 """The Agent Client Protocol, version 1, over stdio.
 
-Invariant: this is the only package that knows the wire. It translates; it decides nothing.
+Invariant: only this package knows the wire format. It translates messages and makes no decisions.
 """

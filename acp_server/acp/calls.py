@@ -23,6 +23,8 @@ class _OpenCall:
 
 
 class CallUpdates:
+    """Builds the ACP updates for tool calls, in the form that this editor can show."""
+
     def __init__(self, can: Capabilities, editor_path: Callable[[Path], Path], cwd: str) -> None:
         self._can = can
         self._editor_path = editor_path
@@ -59,7 +61,7 @@ class CallUpdates:
         return [_update(call_id, content=[_text(fenced(inert(call.tail)))])]
 
     def asked_about(self, question: Question) -> Json:
-        """Complete in itself, since some editors show nothing but the request."""
+        """Describe the call in full, since some editors show only the permission request."""
         view = question.about
         # A terminal's card shows its whole title.
         repeats = self._has_terminal(view) and view.title == view.command
@@ -92,7 +94,10 @@ class CallUpdates:
         } | ({"rawInput": {"command": view.command}} if view.command else {})
 
     def _title(self, view: CallView) -> str:
-        """Code spans, not backslashes: some versions of Zed escape a title themselves."""
+        """Protect a title from Markdown with code spans.
+
+        Backslashes would not do: some versions of Zed escape a title themselves.
+        """
         title = inert(view.title)
         if not self._can.markdown_titles or view.kind == "execute":
             return title

@@ -13,10 +13,11 @@ from acp_server.processes.running import Launch, open_process
 
 @asynccontextmanager
 async def spawn_agent(launch: Launch, handle: Handler, stderr: int) -> AsyncIterator[RpcConnection]:
-    """`handle` gets the agent's requests and notifications. Once the agent has gone, requests to
-    it fail. Leaving the block ends it, with all that it started.
+    """Start an agent, and yield the connection to it.
 
-    An exception from the block comes out in an `ExceptionGroup`.
+    `handle` gets the agent's requests and notifications. Once the agent has exited, requests to it
+    fail. Leaving the block ends it and every process that it started. An exception from the block
+    comes out in an `ExceptionGroup`.
     """
     with ExitStack() as ours, ExitStack() as theirs:
         its_input, sink = os.pipe()

@@ -1,4 +1,4 @@
-"""An editor as one session's front end."""
+"""Connects a session to an editor: sends it updates, asks it questions and uses its buffers."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +23,8 @@ CANCEL_FOLLOWS_WITHIN = 0.25
 
 
 class EditorBuffers:
+    """Reads and writes files through the editor, which knows their unsaved text."""
+
     def __init__(self, connection: RpcConnection, session_id: str, can: Capabilities) -> None:
         self._connection = connection
         self._session_id = session_id
@@ -49,6 +51,8 @@ class EditorBuffers:
 
 
 class Editor:
+    """A session's front end that turns events and questions into ACP messages."""
+
     def __init__(
         self, connection: RpcConnection, can: Capabilities, cwd: Path, session_id: str
     ) -> None:
@@ -88,7 +92,7 @@ class Editor:
                 await self.emit(events.CallShown(shown))
 
     async def _ask_openly(self, question: Question) -> Answer | Unanswered:
-        """In a form; else as a choice of options; else as a message that the user replies to."""
+        """Ask an open question in a form or, failing that, as options or as a chat message."""
         if self._can.forms:
             with suppress(RpcError):
                 params = {"sessionId": self._session_id, **forms.form(question)}
@@ -164,7 +168,7 @@ class Editor:
         raise AssertionError(f"No translation for {event!r}")
 
     def _paragraph(self, message_id: str, text: str, meta: Json) -> Json:
-        """Most editors join neighbouring chunks, whatever their ids."""
+        """Start a new paragraph, since most editors join neighbouring chunks whatever their ids."""
         block = shapes.text_block(("\n\n" if self._in_message else "") + text)
         self._in_message = not text.endswith("\n\n")
         return shapes.chunk("agent_message", message_id, block) | {"_meta": meta}
@@ -180,7 +184,7 @@ class Editor:
 
 
 def _answer(question: Question, result: Any) -> Answer | Unanswered:
-    """Only an option that was offered counts as an answer."""
+    """Read the editor's response. Only an option that was offered counts as an answer."""
     selected = _string(result, "outcome", "outcome") == "selected"
     picked = _string(result, "outcome", "optionId") if selected else None
     option = next((option for option in question.options if option.id == picked), None)

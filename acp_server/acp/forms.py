@@ -1,4 +1,4 @@
-"""A question that may be answered in words, as an elicitation form."""
+"""Converts an open question to an ACP elicitation form, and reads the answer."""
 
 from typing import Any
 

@@ -34,6 +34,8 @@ CAPABILITIES = {
 
 
 class Methods:
+    """Handles the ACP requests of one connection."""
+
     def __init__(self, host: Host, connection: RpcConnection) -> None:
         self._host = host
         self._connection = connection
@@ -74,7 +76,7 @@ class Methods:
         }
 
     async def _authenticate(self, request: params.Authenticate) -> Json:
-        """Signing in happens in the settings or the key store; this looks at them again."""
+        """Read the settings and the key store again, since that is where signing in happens."""
         assert self._can
         if all(method["id"] != request.method_id for method in sign_in.methods(self._can)):
             raise UsageError(f"There is no sign-in method {request.method_id!r}.")
@@ -100,7 +102,7 @@ class Methods:
 
     async def _list(self, request: params.ListSessions) -> Json:
         if not (request.cursor.isdecimal() and len(request.cursor) < 10):
-            raise UsageError(f"{request.cursor!r} is not a cursor of ours.")
+            raise UsageError(f"{request.cursor!r} is not a valid cursor. Use `nextCursor`.")
         start = int(request.cursor)
         stored = self._host.store.summaries(Path(request.cwd) if request.cwd else None)
         # Editors open a session with every panel; those left empty are not worth listing.
@@ -173,7 +175,7 @@ async def _greet(session: Session) -> None:
 
 
 def _result(ending: Ending) -> Json:
-    """Version 1 has no stop reason for a failure."""
+    """Build the prompt's response. A failure is an error: ACP 1 has no stop reason for it."""
     if ending.error and ending.verdict:
         raise _rpc_error(ending.error, shapes.verdict_meta(ending.verdict))
     return shapes.prompt_result(ending)

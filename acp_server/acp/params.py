@@ -1,4 +1,4 @@
-"""What editors send, read leniently: unknown fields are ignored, and null is an omission."""
+"""Parses what editors send, leniently: unknown fields are ignored, and null counts as absent."""
 
 from base64 import b64decode
 from pathlib import Path
@@ -13,7 +13,7 @@ from acp_server.core.messages import Attachment, Data, Image, Part, Text, UserMe
 
 
 class Params(Struct, rename="camel", kw_only=True):
-    pass
+    """The base of all request parameters, whose names are camelCase on the wire."""
 
 
 Parsed = TypeVar("Parsed", bound=Params)
@@ -30,38 +30,54 @@ def parse(raw: Any, kind: type[Parsed]) -> Parsed:
 
 
 class Initialize(Params):
+    """The parameters of `initialize`."""
+
     protocol_version: int
     client_capabilities: Any = None
     client_info: Any = None
 
 
 class Authenticate(Params):
+    """The parameters of `authenticate`."""
+
     method_id: str
 
 
 class NewSession(Params):
+    """The parameters of `session/new`."""
+
     cwd: AbsolutePath
     mcp_servers: tuple[Json, ...] = ()
 
 
 class LoadSession(NewSession, kw_only=True):
+    """The parameters of `session/load` and `session/resume`."""
+
     session_id: str
 
 
 class ListSessions(Params):
+    """The parameters of `session/list`."""
+
     cwd: AbsolutePath | None = None
     cursor: str = "0"
 
 
 class OneSession(Params):
+    """The parameters of a method that only names a session."""
+
     session_id: str
 
 
 class SetMode(OneSession):
+    """The parameters of `session/set_mode`."""
+
     mode_id: str
 
 
 class SetOption(OneSession):
+    """The parameters of `session/set_config_option`."""
+
     config_id: str
     value: str
 
@@ -96,6 +112,8 @@ class _Resource(_Block, tag="resource"):
 
 
 class Prompt(OneSession):
+    """The parameters of `session/prompt`."""
+
     prompt: Annotated[list[_Text | _Image | _Link | _Resource], Meta(min_length=1)]
 
     def message(self) -> UserMessage:
@@ -117,7 +135,7 @@ def _part(block: _Text | _Image | _Link | _Resource) -> Part:
 
 
 def _image(mime_type: str, data: str) -> Image:
-    """A broken image would be sent, and refused, with every later request."""
+    """Validate an image now. A broken one would be sent, and refused, with every later request."""
     data = "".join(data.split())
     try:
         b64decode(data, validate=True)
@@ -127,6 +145,8 @@ def _image(mime_type: str, data: str) -> Image:
 
 
 class Capabilities(Data):
+    """What the connected editor can do."""
+
     reads: bool = False
     writes: bool = False
     notices: bool = False

@@ -34,6 +34,8 @@ CANCEL = "$/cancel_request"
 
 
 class RpcError(Exception):
+    """A JSON-RPC error, to send to the peer or received from it."""
+
     def __init__(self, code: int, message: str, data: Any = None) -> None:
         super().__init__(message)
         self.code = code
@@ -41,6 +43,8 @@ class RpcError(Exception):
 
 
 class Sink(Protocol):
+    """Where outgoing lines are written."""
+
     def put(self, line: bytes) -> None: ...
 
     async def keep_pace(self) -> None:
@@ -57,6 +61,8 @@ class _Awaited:
 
 
 class RpcConnection:
+    """One end of a JSON-RPC connection: sends requests, and serves the peer's."""
+
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
         self._ids = count(1)
@@ -69,7 +75,10 @@ class RpcConnection:
         await self._sink.keep_pace()
 
     async def request(self, method: str, params: Json) -> Any:
-        """Raises `RpcError`, also when the peer has gone."""
+        """Send a request and wait for its result.
+
+        Raises `RpcError`, also when the peer has gone.
+        """
         if self._ended:
             raise RpcError(INTERNAL_ERROR, "the connection closed")
         request_id = next(self._ids)

@@ -1,4 +1,4 @@
-"""The daemon's life: it serves until its input ends or it is told to stop."""
+"""Runs the daemon, which serves an editor until its input ends or a signal stops it."""
 
 import signal
 

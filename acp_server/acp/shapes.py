@@ -1,4 +1,4 @@
-"""Our values in ACP's shapes."""
+"""Converts our values to ACP's JSON objects."""
 
 from collections.abc import Iterable
 

@@ -28,7 +28,10 @@ def methods(can: Capabilities) -> list[Json]:
 
 
 def _whole_command() -> Json:
-    """The editor's terminal lacks our environment, and setup has to write where we read."""
+    """Describe the setup command in full, with the variables that locate our settings.
+
+    The editor's terminal lacks our environment, and setup has to write where we read.
+    """
     places = ("ACP_AGENT_HOME", "XDG_CONFIG_HOME", "PYTHONPATH")
     return {
         "label": "acp-agent setup",

@@ -1,4 +1,4 @@
-"""Lines in and out of the process's standard streams.
+"""Reads and writes protocol lines on the process's standard streams.
 
 Invariant: once these are claimed, no child and no stray `print` can touch the wire, and a line is
 written whole even if its sender is cancelled.
@@ -26,7 +26,7 @@ def claim_stdio() -> tuple[int, int]:
 
 
 async def read_lines(fd: int) -> AsyncIterator[bytes | None]:
-    """None stands for a line that was too long, and was dropped as it came."""
+    """Yield the lines read from `fd`, and None for each that was dropped for being too long."""
     pending = bytearray()
     too_long = False
     while piece := await _read(fd):
@@ -58,6 +58,8 @@ async def _read(fd: int) -> bytes:
 
 
 class LineWriter:
+    """Writes whole lines without blocking, queueing them while the reader is slow."""
+
     def __init__(self, fd: int) -> None:
         self._fd = fd
         self._backlog = bytearray()

@@ -18,14 +18,14 @@ from acp_server.core.startup import importing
 COMMANDS = {
     "run": "carry out a task, and exit with the verdict's code",
     "ask": "answer a question, changing nothing",
-    "fix": "mend a failing test, in a way that small models can manage",
-    "demo": "watch a real model mend a small project in a temporary folder",
-    "resume": "answer a parked question, or go on with a session",
+    "fix": "fix a failing test, in a way that small models can manage",
+    "demo": "watch a real model fix a small project in a temporary folder",
+    "resume": "answer a parked question, or continue a session",
     "inspect": "show the instructions, skills, hooks and servers that are loaded",
-    "undo": "take back the files that the last turn changed",
-    "redo": "bring back what was last undone",
+    "undo": "revert the last turn's file changes",
+    "redo": "restore what was last undone",
     "rewind": "go back to before a turn: files, conversation or both",
-    "fork": "copy a session, to go on in two directions",
+    "fork": "copy a session, to continue it in two ways",
     "sessions": "list stored sessions",
     "eval": "measure whether a model can do real work",
     "setup": "choose, try and save a model; or add the agent to an editor",
@@ -89,7 +89,10 @@ def _common_parser() -> argparse.ArgumentParser:
 
 
 def build_parser(commands: list[str]) -> argparse.ArgumentParser:
-    """Only the `commands` named get their arguments, since that takes an import."""
+    """Build the parser.
+
+    Only the `commands` named get their arguments, since each needs an import.
+    """
     parser = _common_parser()
     choices = parser.add_subparsers(dest="command", metavar="COMMAND", prog=parser.prog)
     for name, summary in COMMANDS.items():
@@ -116,7 +119,7 @@ def _parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespa
 
 
 def _parse_task(argv: list[str]) -> argparse.Namespace:
-    """Quoted words in a command's place are a task. One word is more likely a slip."""
+    """Parse quoted words in a command's place as a task. A single word is more likely a typo."""
     from difflib import get_close_matches
 
     parser = _common_parser()

@@ -1,4 +1,4 @@
-"""`acp-agent ask QUESTION`"""
+"""`acp-agent ask QUESTION`: answers a question without changing files."""
 
 import argparse
 

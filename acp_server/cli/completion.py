@@ -1,4 +1,4 @@
-"""`acp-agent completion SHELL`"""
+"""`acp-agent completion SHELL`: prints a shell completion script."""
 
 import argparse
 

@@ -1,4 +1,7 @@
-"""`acp-agent demo`: `fix`, on a copy of a small project. Only the bug is prepared."""
+"""`acp-agent demo`: runs `fix` on a copy of a small project.
+
+The bug is prepared; the fix is not.
+"""
 
 import argparse
 import shlex
@@ -19,7 +22,7 @@ PROJECT = Path(__file__).with_name("demo_project")
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "example:\n  acp-agent demo --yes"
     parser.add_argument(
-        "--yes", action="store_true", help="allow the download, the tests and the edit unasked"
+        "--yes", action="store_true", help="approve the download, the tests and the edit"
     )
     add_fix_flags(parser)
     add_output_flag(parser)

@@ -1,4 +1,4 @@
-"""`acp-agent doctor`"""
+"""`acp-agent doctor`: checks the model, the settings and the tools, and suggests remedies."""
 
 import argparse
 import json
@@ -64,7 +64,7 @@ async def _examine(folder: Path, flags: Flags, report: Callable[[CheckupResult],
         load_settings(folder, flags)
     except UsageError as error:
         return report(
-            CheckupResult("settings", "failed", str(error), "Mend it; the other checks need it.")
+            CheckupResult("settings", "failed", str(error), "Fix this, then run `doctor` again.")
         )
     async with scratch_session(folder, flags) as session:
         for finding in surroundings.settings(session):

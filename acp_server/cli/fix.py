@@ -1,4 +1,4 @@
-"""`acp-agent fix [TEST]`"""
+"""`acp-agent fix [TEST]`: fixes a failing test, in steps that small models can manage."""
 
 import argparse
 

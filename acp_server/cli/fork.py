@@ -1,4 +1,4 @@
-"""`acp-agent fork [ID] [--to TURN]`, which prints the new session's id."""
+"""`acp-agent fork [ID] [--to TURN]`: copies a session and prints the new id."""
 
 import argparse
 

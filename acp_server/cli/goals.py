@@ -31,7 +31,7 @@ def expected_from(args: argparse.Namespace) -> tuple[str, ...]:
 
 
 def schema_from(args: argparse.Namespace) -> dict[str, Any] | None:
-    """From a file or, if it starts with a brace, from the flag itself."""
+    """Read `--output-schema`: a file's name or, if it starts with a brace, the schema itself."""
     given: str | None = args.output_schema
     if given is None:
         return None

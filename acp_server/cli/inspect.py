@@ -1,4 +1,4 @@
-"""`acp-agent inspect`"""
+"""`acp-agent inspect`: shows the instructions, skills, hooks and servers that are loaded."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""`acp-agent`, with no command"""
+"""`acp-agent` with no command: starts the daemon and opens the terminal interface."""
 
 import argparse
 import os
@@ -57,7 +57,7 @@ async def _run(args: argparse.Namespace, cwd: Path, first: str) -> int:
         app = TerminalApp(client, first)
         await app.run_async()
     if client.conversation.title:
-        print(f"To go on: acp-agent --resume {client.session_id}")
+        print(f"To continue: acp-agent --resume {client.session_id}")
     return app.return_code or 0
 
 
@@ -66,7 +66,7 @@ async def _open(client: Client, args: argparse.Namespace) -> None:
         session_id = args.resume
         if args.latest:
             if not (stored := await client.sessions()):
-                raise UsageError("This workspace has no session to continue.")
+                raise UsageError("This workspace has no session to continue. Run `acp-agent`.")
             session_id = stored[0]["sessionId"]
         await client.open(session_id)
     except rpc.RpcError as error:

@@ -15,7 +15,7 @@ SETTING_FLAGS: dict[str, dict[str, Any]] = {
     "model": {"metavar": "NAME", "help": "the model, such as anthropic/NAME"},
     "base_url": {"metavar": "URL", "help": "the model's server, ending in /v1"},
     "api": {"choices": get_args(Api), "help": "the API that the server speaks"},
-    "context_window": {"metavar": "TOKENS", "type": int, "help": "if the server does not say"},
+    "context_window": {"metavar": "TOKENS", "type": int, "help": "if the server reports none"},
     "mode": {"choices": get_args(Mode), "help": "what may happen without asking (default: ask)"},
     "budget": {"metavar": "DOLLARS", "type": float, "help": "ask before spending more"},
     "check": {"metavar": "COMMAND", "help": "the command that runs the tests"},
@@ -29,7 +29,7 @@ FIX_FLAGS: dict[str, dict[str, Any]] = {
 
 
 def add_session_flags(parser: argparse.ArgumentParser) -> None:
-    """They have no defaults, so that they may stand before the command as well as after it."""
+    """Add the common flags. They have no defaults, so they work before or after the command."""
     group = parser.add_argument_group("session", argument_default=argparse.SUPPRESS)
     for name, details in SETTING_FLAGS.items():
         group.add_argument(f"--{name.replace('_', '-')}", **details)
@@ -66,7 +66,7 @@ def workspace_from(args: argparse.Namespace) -> Path:
 
 
 def words_from(words: list[str], what: str) -> str:
-    """The words given, or standard input in place of none or of `-`."""
+    """Join the arguments into a prompt. With none, or with `-`, read standard input."""
     piped = words == ["-"] or (not words and not sys.stdin.isatty())
     text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if piped else " ".join(words)
     if not text.strip():

@@ -1,4 +1,4 @@
-"""`acp-agent redo [ID]`"""
+"""`acp-agent redo [ID]`: restores what was last undone."""
 
 import argparse
 

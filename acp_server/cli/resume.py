@@ -1,4 +1,4 @@
-"""`acp-agent resume ID [--approve | --reject | PROMPT]`"""
+"""`acp-agent resume ID`: answers a parked question, or continues a session with a new prompt."""
 
 import argparse
 
@@ -21,10 +21,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", help="from `acp-agent sessions`")
     parser.add_argument("prompt", nargs="*", metavar="PROMPT", help="a new request")
     answers = parser.add_mutually_exclusive_group()
-    answers.add_argument("--approve", action="store_true", help="allow what is parked, once")
-    answers.add_argument("--reject", action="store_true", help="refuse what is parked")
+    answers.add_argument("--approve", action="store_true", help="allow the parked request, once")
+    answers.add_argument("--reject", action="store_true", help="refuse the parked request")
     answers.add_argument("--option", metavar="NAME", help="pick one of the question's options")
-    parser.add_argument("--feedback", metavar="TEXT", default="", help="words for the model")
+    parser.add_argument("--feedback", metavar="TEXT", default="", help="explain your answer")
     goals.add_expect_flag(parser)
     goals.add_schema_flag(parser)
     add_output_flag(parser)
@@ -60,4 +60,4 @@ def _answer(question: Question, args: argparse.Namespace) -> Answer | None:
         if option.id == args.option if args.option else option.kind == kind:
             return Answer(option, feedback=args.feedback)
     names = ", ".join(option.id for option in question.options)
-    raise UsageError(f"That is no answer to this question. Use --option with one of: {names}.")
+    raise UsageError(f"This question has no such answer. Use --option with one of: {names}.")

@@ -1,4 +1,4 @@
-"""`acp-agent rewind [ID] [--to TURN]`"""
+"""`acp-agent rewind [ID] [--to TURN]`: returns files, conversation or both to before a turn."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""`acp-agent run TASK`"""
+"""`acp-agent run TASK`: carries out a task, and exits with the verdict's code."""
 
 import argparse
 

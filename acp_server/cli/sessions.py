@@ -1,4 +1,4 @@
-"""`acp-agent sessions`"""
+"""`acp-agent sessions`: lists or deletes stored sessions."""
 
 import argparse
 import json
@@ -12,8 +12,8 @@ from acp_server.journal.store import SessionSummary, Store
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "example:\n  acp-agent sessions --all"
-    parser.add_argument("--all", action="store_true", help="of every workspace, not just this one")
-    parser.add_argument("--delete", metavar="ID", help="delete a session for good")
+    parser.add_argument("--all", action="store_true", help="list the sessions of every workspace")
+    parser.add_argument("--delete", metavar="ID", help="delete a session permanently")
     add_output_flag(parser)
 
 

@@ -1,4 +1,4 @@
-"""`acp-agent setup [EDITOR]`"""
+"""`acp-agent setup [EDITOR]`: sets up a model, or adds the agent to an editor."""
 
 import argparse
 from importlib import import_module

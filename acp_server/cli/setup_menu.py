@@ -26,6 +26,8 @@ LISTED = 20  # Models of one server.
 
 @dataclass
 class Pick:
+    """The model that the user picked, with the provider settings and key that it needs."""
+
     model: str
     provider: dict[str, str] = field(default_factory=dict)  # For its `[providers.NAME]`.
     key: str = field(default="", repr=False)

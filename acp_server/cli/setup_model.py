@@ -29,7 +29,7 @@ from acp_server.workspace import disk
 from acp_server.workspace.encoding import Document
 
 FAILED = 1
-_OUTRANKING = ("ACP_AGENT_MODEL", "ACP_AGENT_BASE_URL", "ACP_AGENT_API", "ACP_AGENT_API_KEY")
+_OVERRIDING = ("ACP_AGENT_MODEL", "ACP_AGENT_BASE_URL", "ACP_AGENT_API", "ACP_AGENT_API_KEY")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -50,8 +50,8 @@ def main(args: argparse.Namespace) -> int:
             show(CheckupResult("model", "failed", _cause(error), "Nothing was saved."))
             if named or not sys.stdin.isatty():
                 return FAILED
-    for variable in filter(os.environ.get, _OUTRANKING):
-        print(f"{variable} is set, and outranks these settings. Unset it to use them.")
+    for variable in filter(os.environ.get, _OVERRIDING):
+        print(f"{variable} is set, and overrides these settings. Unset it to use them.")
     if args.command and not args.stdio:
         print("Next: run `acp-agent` in a project. `acp-agent doctor` checks the rest.")
     return 0
@@ -82,7 +82,7 @@ def _try_with_key(pick: Pick, yes: bool) -> None:
 
 
 def _give_provider(pick: Pick, choice: ModelChoice) -> None:
-    """A key is kept under a provider's name, so the model's name has to start with one."""
+    """Prefix the model's name with a provider's, since a key is stored under that name."""
     server = choice.server
     if not server.provider:
         renamed = setup_menu.at_address(server.base_url, choice.id or DEFAULT)
@@ -108,7 +108,7 @@ async def _try(pick: Pick, yes: bool) -> None:
 
 
 def _choice(pick: Pick) -> ModelChoice:
-    """As the file will give it, once it is saved."""
+    """Resolve the picked model as the settings file will, once it is saved."""
     file = paths.user_config_file()
     choice = configured_model(checked(tomllib.loads(_edited(read_text(file), pick)), str(file)))
     if not choice:
@@ -133,7 +133,7 @@ def _save(pick: Pick) -> None:
     source = _choice(pick).server.key
     if pick.key and anyio.run(source.fetch) != pick.key:
         other = source.variable if source.value else "`api_key_command`"
-        print(f"The key in {other} outranks the one that you typed. Remove it to use yours.")
+        print(f"The key in {other} overrides the one that you typed. Remove it to use yours.")
 
 
 def _keep_key(pick: Pick) -> None:
@@ -144,7 +144,7 @@ def _keep_key(pick: Pick) -> None:
                 return print("The key is in the system's key store.")
     name = pick.model.partition("/")[0]
     file = paths.config_dir() / "keys" / name
-    words = f"No key store took the key. Keep it in {file}, which only you can read? [Y/n] "
+    words = f"The key store is unavailable. Keep the key in {file}, which only you can read? [Y/n] "
     if setup_menu.ask(words).lower() not in ("", "y", "yes"):
         raise UsageError("Put the key in the environment, or in `api_key_command`, and try again.")
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -155,5 +155,5 @@ def _keep_key(pick: Pick) -> None:
 
 
 def _cause(error: Exception) -> str:
-    """Without the advice to run this very command."""
+    """Return the error's message without its advice to run this very command."""
     return str(error).partition(" Run `acp-agent setup`")[0]

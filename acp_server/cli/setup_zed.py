@@ -1,4 +1,4 @@
-"""`acp-agent setup zed`"""
+"""`acp-agent setup zed`: adds the agent to Zed's settings."""
 
 import argparse
 import os
@@ -41,13 +41,16 @@ def main(args: argparse.Namespace) -> int:
 
 
 def settings_file() -> Path:
-    """Zed keeps to ~/.config on macOS."""
+    """Return the path of Zed's settings. On macOS, Zed always uses ~/.config."""
     folder = os.environ.get("XDG_CONFIG_HOME") if sys.platform != "darwin" else None
     return Path(folder or Path.home() / ".config") / "zed" / "settings.json"
 
 
 def own_command() -> list[str]:
-    """By its full path: Zed, started from the desktop, may not have this shell's PATH."""
+    """Return the command that starts this program, by its full path.
+
+    Zed, started from the desktop, may not have this shell's PATH.
+    """
     script = Path(sys.argv[0])
     if script.name in (NAME, "acp-server"):
         return [str(script.absolute())]
@@ -55,7 +58,10 @@ def own_command() -> list[str]:
 
 
 def with_agent(text: str, name: str, command: list[str]) -> str:
-    """An entry that is there keeps its other settings, and the flags after `--stdio`."""
+    """Add the agent to the settings.
+
+    An existing entry keeps its other settings, and the flags after `--stdio`.
+    """
     servers = parse_json(text, name).get("agent_servers") or {}
     if not isinstance(servers, dict):
         raise UsageError(f"{name}: `agent_servers` should be an object, in braces.")

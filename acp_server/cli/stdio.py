@@ -1,4 +1,4 @@
-"""`acp-agent --stdio`"""
+"""`acp-agent --stdio`: serves an editor over ACP."""
 
 import argparse
 

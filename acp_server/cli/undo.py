@@ -1,4 +1,4 @@
-"""`acp-agent undo [ID]`"""
+"""`acp-agent undo [ID]`: reverts the last turn's file changes."""
 
 import argparse
 

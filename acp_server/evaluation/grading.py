@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from acp_server.core.errors import AgentError
 from acp_server.core.messages import Data
-from acp_server.core.text import count, one_line
+from acp_server.core.text import count, first_few, one_line
 from acp_server.evaluation import trees
 from acp_server.evaluation.confinement import confined
 from acp_server.evaluation.projects import TaskProject, project_of, scratch
@@ -178,4 +178,4 @@ def _top_module(name: str) -> str:
 
 
 def _some(names: Sequence[str]) -> str:
-    return names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "")
+    return first_few(names, 1)

@@ -1,4 +1,4 @@
-"""The screen: it lays the widgets out, redraws them as the client changes, and holds the keys."""
+"""The terminal interface's main screen."""
 
 import asyncio
 import logging
@@ -37,6 +37,8 @@ LEAVING = "ctrl+c again to leave"
 
 
 class TerminalApp(App[None]):
+    """Lays out the widgets, redraws them as the client changes, and handles the global keys."""
+
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
     VERTICAL_BREAKPOINTS = [(0, "-short"), (20, "-tall")]  # noqa: RUF012
@@ -113,7 +115,7 @@ class TerminalApp(App[None]):
             self._say("copied")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """A key whose action does not apply goes to the widget that has the focus."""
+        """Whether an action applies now. If not, its key goes to the widget that has the focus."""
         blank = self.focused in (self.composer, self.panel) and not self.composer.text
         if action == "undo":
             return blank and not self.client.busy and bool(self.client.conversation.undoable)
@@ -175,7 +177,7 @@ class TerminalApp(App[None]):
         self.composer.insert(letter)
 
     def _fatal_error(self) -> None:
-        """Textual would print a traceback with every local variable."""
+        """Report a crash in one line. Textual would print a traceback with every local variable."""
         log.error("The interface failed", exc_info=self._exception)
         self.panic(plain(_bug(self._exception)))
 

@@ -1,4 +1,4 @@
-"""The interface's side of ACP."""
+"""Connects the terminal interface to the daemon over ACP."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -29,6 +29,8 @@ HELLO = {
 
 
 class Client:
+    """Sends requests to the daemon, and holds the conversation and its open questions."""
+
     connection: RpcConnection
 
     def __init__(self, cwd: Path) -> None:
@@ -50,7 +52,7 @@ class Client:
         self.on_change()
 
     async def open(self, session_id: str | None = None) -> None:
-        """A new session, or a stored one. If that fails, the current one stays."""
+        """Open a new session or a stored one. If that fails, the current one stays open."""
         conversation, previous = Conversation(), self.session_id
         params = {"cwd": str(self.cwd), "mcpServers": []}
         if session_id:
@@ -65,7 +67,7 @@ class Client:
             await self.connection.request("session/close", {"sessionId": previous})
 
     async def sessions(self) -> list[Json]:
-        """Those of this workspace that hold something, the latest first."""
+        """List this workspace's sessions that are not empty, the latest first."""
         found, params = [], {"cwd": str(self.cwd)}
         while True:
             page = await self.connection.request("session/list", params)
@@ -112,7 +114,7 @@ class Client:
         if words == "the connection closed":
             self._resumed = False
             self.questions.clear()
-            words = "The agent has stopped. Quit, and go on with `acp-agent --continue`."
+            words = "The agent has stopped. Quit, then run `acp-agent --continue`."
         self.add(Note(words, "error"))
 
     async def handle(self, method: str, params: Any) -> Json:
@@ -152,7 +154,7 @@ class Client:
 
 @asynccontextmanager
 async def connect(launch: Launch, cwd: Path, stderr: int) -> AsyncIterator[Client]:
-    """An exception from the block comes out as itself."""
+    """Start the daemon and yield a client. Exceptions from the block are not wrapped in a group."""
     client, failure = Client(cwd), None
     async with spawn_agent(launch, client.handle, stderr) as client.connection:
         try:

@@ -21,7 +21,7 @@ OWN = {
     "export": "Save the conversation as Markdown",
     "copy": "Copy the last answer",
     "help": "List the keys and the commands",
-    "quit": "Leave",
+    "quit": "Quit",
 }
 ALIASES = {"clear": "new", "sessions": "resume", "exit": "quit"}
 KEYS = {
@@ -40,6 +40,8 @@ KEYS = {
 
 
 class TerminalCommands:
+    """Runs the interface's own slash commands, and sends other input to the daemon."""
+
     def __init__(self, app: App[Any], client: Client) -> None:
         self._app, self._client = app, client
 
@@ -70,16 +72,19 @@ class TerminalCommands:
             case option, "" if option in client.conversation.options:
                 await self._pick(client.conversation.options[option])
             case _:
-                self._refuse_a_slip(name)
+                self._refuse_typo(name)
                 await client.prompt(text)
 
-    def _refuse_a_slip(self, name: str) -> None:
-        """A path, or a name unlike any command's, is for the model."""
+    def _refuse_typo(self, name: str) -> None:
+        """Refuse a likely typo of a command.
+
+        A path, or a name unlike any command's, goes to the model.
+        """
         names = [command["name"] for command in self.listing()]
         known = name in names or name in ALIASES
         if self._client.conversation.commands and not known and name.isalpha():
             for near in get_close_matches(name, names, 1, cutoff=0.75):
-                raise UsageError(f"There is no /{name}. Did you mean /{near}? Up brings it back.")
+                raise UsageError(f"There is no /{name}. Did you mean /{near}? Press Up to edit it.")
 
     async def resume(self, session_id: str = "") -> None:
         if not session_id:

@@ -16,7 +16,7 @@ NEW_LINE = ("ctrl+j", "shift+enter", "alt+enter")
 
 
 class Menu(OptionList, can_focus=False):
-    """A list that is steered from the box in which the user types."""
+    """A list that is controlled by keys pressed in an input box."""
 
     def steer(self, key: str) -> bool:
         actions = {"up": self.action_cursor_up, "down": self.action_cursor_down}
@@ -26,8 +26,12 @@ class Menu(OptionList, can_focus=False):
 
 
 class Composer(TextArea):
+    """The box for typing prompts, with history and completion."""
+
     @dataclass
     class Sent(Message):
+        """Posted when the user submits a prompt."""
+
         text: str
 
     def __init__(self, history: PromptHistory, suggest: Callable[[str], list[Suggestion]]) -> None:
@@ -55,7 +59,7 @@ class Composer(TextArea):
         self.menu.display = bool(offered)
 
     def discard(self) -> None:
-        """The Up key brings it back."""
+        """Clear the box, saving its text in the history for the Up key."""
         if self.text.strip():
             self._prompts.add(self.text)
         self.put("")

@@ -1,4 +1,4 @@
-"""What a session has shown so far, folded from its updates."""
+"""Builds the conversation that the interface shows from the daemon's session updates."""
 
 import re
 from dataclasses import dataclass, field
@@ -20,11 +20,15 @@ _SPEAKERS = {
 
 @dataclass(eq=False, kw_only=True)
 class ConversationEntry:
+    """One item in the conversation."""
+
     version: int = 0  # Grows with each change, so that a drawing knows when it is stale.
 
 
 @dataclass(eq=False)
 class Said(ConversationEntry):
+    """A message from the user or the agent, or one of the agent's thoughts."""
+
     speaker: str
     text: str
     message_id: str = ""
@@ -32,12 +36,16 @@ class Said(ConversationEntry):
 
 @dataclass(eq=False)
 class Note(ConversationEntry):
+    """A notice, warning or error."""
+
     text: str
     severity: str = "info"
 
 
 @dataclass(eq=False)
 class CallEntry(ConversationEntry):
+    """A tool call, with its output and its file changes."""
+
     title: str = ""
     status: str = "pending"
     command: str = ""
@@ -48,16 +56,20 @@ class CallEntry(ConversationEntry):
 
 @dataclass(eq=False)
 class Judged(ConversationEntry):
+    """The verdict that ended a turn."""
+
     verdict: Verdict
 
 
 @dataclass(eq=False)
 class Welcome(ConversationEntry):
-    pass
+    """The greeting at the top of a conversation."""
 
 
 @dataclass
 class Conversation:
+    """A session's entries, plan, usage and options, as last reported."""
+
     entries: list[ConversationEntry] = field(default_factory=lambda: [Welcome()])
     title: str = ""
     plan: list[Json] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""A conversation as a Markdown file."""
+"""Saves a conversation as a Markdown file."""
 
 import os
 from collections.abc import Iterator

@@ -13,7 +13,7 @@ RECALLED = 500
 
 
 class PromptHistory:
-    """One JSON line for each prompt. It is a convenience, so a file that fails is passed over."""
+    """Stores each prompt as a JSON line. It is only a convenience, so file errors are ignored."""
 
     def __init__(self, cwd: Path) -> None:
         self._file = paths.state_dir() / "prompts" / f"{project_id(cwd)}.jsonl"
@@ -35,7 +35,7 @@ class PromptHistory:
         self._place = len(self._prompts)
 
     def step(self, by: int, shown: str) -> str | None:
-        """An earlier or later prompt. Past the latest lies what was being typed."""
+        """Move to an earlier or later prompt. After the latest comes the unsent draft."""
         if self._place == len(self._prompts):
             self._draft = shown
         if not 0 <= self._place + by <= len(self._prompts):

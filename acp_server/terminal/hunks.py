@@ -1,4 +1,4 @@
-"""A change as hunks, of which the user may take some."""
+"""Splits a file change into diff hunks, so that the user can accept only some."""
 
 import difflib
 from collections.abc import Collection, Iterator, Sequence
@@ -11,12 +11,16 @@ CONTEXT = 2
 
 
 class DiffRow(NamedTuple):
+    """One line of a diff."""
+
     sign: str  # "+", "-" or " ".
     number: int
     text: str
 
 
 class DiffHunk(NamedTuple):
+    """A group of changed lines, with their context."""
+
     start: int  # The lines that it covers in the text before, from 0.
     end: int
     rows: tuple[DiffRow, ...]

@@ -1,4 +1,4 @@
-"""Text from elsewhere as Rich renderables. All of it passes through `inert` here."""
+"""Turns untrusted text into Rich renderables, escaping control characters with `inert`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -35,7 +35,10 @@ Lines = list[list[Segment]]
 
 
 class Lined(ABC):
-    """Makes its own lines. Nesting these spares Rich's measuring of every piece at every level."""
+    """A renderable that lays out its own lines.
+
+    Nesting these saves Rich from measuring every piece at every level.
+    """
 
     @abstractmethod
     def lines(self, width: int) -> Lines: ...
@@ -103,7 +106,7 @@ def diff_rows(hunks: Iterable[DiffHunk]) -> Iterator[RenderableType]:
 
 @dataclass
 class Prose(Lined):
-    """Markdown, drawn a block at a time: of a growing message only the last is drawn again."""
+    """Markdown, drawn a block at a time, so that a growing message redraws only its last block."""
 
     source: str
 
@@ -148,8 +151,10 @@ def _slice(code: str, language: str, width: int) -> Lines:
 
 
 def _growing_code(fence: Token, width: int) -> Lines:
-    """In slices, so that only the last is highlighted again. A string that spans two of them has
-    the wrong colour until the fence closes."""
+    """Draw an unfinished code block in slices, so that only the last is highlighted again.
+
+    A string that spans two slices has the wrong colour until the fence closes.
+    """
     lines, language = fence.content.rstrip().split("\n"), fence.info.strip().partition(" ")[0]
     slices = ("\n".join(lines[at : at + SLICE]) + "\n" for at in range(0, len(lines), SLICE))
     return [line for code in slices for line in _slice(code, language, width)]

@@ -17,6 +17,8 @@ _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 class Suggestion(NamedTuple):
+    """One completion for a file or command."""
+
     typed: str  # What it replaces, just before the cursor.
     text: str
     about: str = ""
@@ -33,7 +35,7 @@ def suggest(before_cursor: str, commands: Iterable[Json], files: Sequence[str]) 
 
 
 def best(wanted: str, names: Iterable[str]) -> list[str]:
-    """Names that start so come first, then those that hold it, then those with its letters."""
+    """Rank names that start with `wanted` first, then those that contain it, then fuzzy matches."""
     wanted = wanted.lower()
     scattered = re.compile("".join(f"[^{c}]*+{c}" for c in map(re.escape, wanted)))
 
@@ -46,7 +48,10 @@ def best(wanted: str, names: Iterable[str]) -> list[str]:
 
 
 def prompt_blocks(text: str, cwd: Path) -> list[Json]:
-    """A mention of something that is no file, such as a decorator, stays plain text."""
+    """Turn a prompt into ACP blocks, attaching the files that it mentions.
+
+    A mention that is not a file, such as a decorator, stays plain text.
+    """
     mentioned = dict.fromkeys(quoted or bare for quoted, bare in _MENTION.findall(text))
     attached = (
         _attachment(name, cwd) or _attachment(name.rstrip(".,;:!?)"), cwd) for name in mentioned

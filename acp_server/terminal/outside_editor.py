@@ -14,7 +14,7 @@ from acp_server.core.errors import UsageError
 
 
 def edited(app: App[Any], name: str, text: str) -> str:
-    """Blocks until the editor ends. `name` lets it know the language."""
+    """Let the user edit `text`, blocking until the editor exits. `name` tells it the language."""
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     with tempfile.TemporaryDirectory(prefix="acp-agent-") as folder:
         file = Path(folder, name)
@@ -25,6 +25,6 @@ def edited(app: App[Any], name: str, text: str) -> str:
             status = subprocess.call(f"{editor} {shlex.quote(str(file))}", shell=True)
         if status:
             raise UsageError(
-                f"`{editor}` ended with status {status}, so nothing was taken from it."
+                f"`{editor}` ended with status {status}, so its changes were not used."
             )
         return file.read_bytes().decode(errors="replace")

@@ -13,12 +13,16 @@ from acp_server.terminal.markup import single
 
 
 class PickerItem(NamedTuple):
+    """One row of a picker."""
+
     value: str
     name: str
     about: str = ""
 
 
 class Picker(ModalScreen[str | None]):
+    """A dialog that filters a list as the user types, and returns the chosen value."""
+
     def __init__(self, title: str, items: list[PickerItem], current: str) -> None:
         super().__init__()
         self._heading, self._items, self._current = title, items, current

@@ -1,4 +1,4 @@
-"""A question on screen, and the keys that answer it. It hears keys only while it has the focus."""
+"""Shows a question and handles the keys that answer it."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -21,10 +21,15 @@ USEFUL_BODY = 8
 
 
 class QuestionPanel(Vertical, can_focus=True):
+    """The panel for one question. It gets keys only while it has the focus."""
+
     def __init__(
         self, asked: Asked, report: Callable[[Exception], None], start_draft: Callable[[str], None]
     ) -> None:
-        """`start_draft` gets a letter that is no answer: a later one in that sentence would be."""
+        """`start_draft` moves a letter that is not an answer key to the input box.
+
+        Otherwise a later letter of the sentence being typed could answer the question.
+        """
         super().__init__()
         self._start_draft = start_draft
         self.asked = asked
@@ -35,7 +40,7 @@ class QuestionPanel(Vertical, can_focus=True):
         self._body, self._choices = Static(), Static(id="choices")
         self.scroller = VerticalScroll(self._body, can_focus=False)
         hint = (
-            "Your answer; none leaves it to the agent" if asked.is_form else "Why, or what instead?"
+            "Your answer, or Enter to let the agent decide" if asked.is_form else "Say why, or what to do instead"
         )
         self._words = Input(placeholder=hint, compact=True)
         self._words.display = False
@@ -49,7 +54,7 @@ class QuestionPanel(Vertical, can_focus=True):
         self._show()
 
     def fit(self, room: int) -> None:
-        """The body gives way, so that every option stays on screen."""
+        """Shrink the body to fit `room` rows, so that every option stays on screen."""
         options = max(self._choices.size.height, len(self.asked.choices) + 1) + 1
         rows = room - FRAME - options - self._words.display
         self.scroller.styles.max_height = max(rows - TALK, min(rows - 1, USEFUL_BODY), 1)

@@ -15,6 +15,8 @@ _LETTERS = {"allow_once": "y", "allow_always": "a", "reject_once": "n"}
 
 @dataclass(frozen=True)
 class AnswerChoice:
+    """One option of a question."""
+
     id: str
     label: str
     letter: str = ""  # Only the first option of each kind has one.
@@ -22,6 +24,8 @@ class AnswerChoice:
 
 @dataclass(eq=False)
 class Asked:
+    """A question from the daemon that waits for the user's answer."""
+
     title: str
     choices: list[AnswerChoice]
     words: list[str]  # Markdown.
@@ -61,7 +65,9 @@ class Asked:
         return self._settle({"outcome": outcome, "_meta": meta})
 
     def reply(self, words: str) -> None:
-        """In a form they are the answer; otherwise they are the reason for a rejection."""
+        """Answer with typed words: a form's answer, or the reason for rejecting a permission
+        request.
+        """
         if reject := self.with_letter("n"):
             self.choose(reject, feedback=words)
         elif words:

@@ -1,4 +1,4 @@
-"""The plan, and the line at the bottom."""
+"""Draws the plan and the status line."""
 
 from rich.console import Group, RenderableType
 from rich.table import Table

@@ -1,7 +1,7 @@
-"""The conversation on screen.
+"""Draws the conversation on screen.
 
-Invariant: only the entries in view are drawn. The place is an entry and a line within it, never a
-line of the whole, so neither scrolling nor resizing depends on the conversation's length.
+Invariant: only the entries in view are drawn. The scroll position is an entry and a line within it,
+so the cost of scrolling and resizing does not depend on the conversation's length.
 """
 
 from rich.cells import cell_len
@@ -23,6 +23,8 @@ Place = tuple[int, int]
 
 
 class TranscriptView(Widget):
+    """The scrolling view of the conversation."""
+
     def __init__(self, client: Client) -> None:
         super().__init__()
         self._client = client

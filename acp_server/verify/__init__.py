@@ -1,4 +1,4 @@
-"""The verdict: whether the work is done.
+"""Runs a project's tests on changed files and gives a verdict on the work.
 
 Invariant: an outcome follows from the disk and our own checks, never from the model's words.
 """

@@ -1,4 +1,4 @@
-"""Two runs of the same tests, side by side."""
+"""Compares two runs of the same tests."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -10,6 +10,8 @@ from acp_server.verify.reports import Report
 
 
 class Comparison(Data):
+    """The tests' names, grouped by how their results changed between two runs."""
+
     fixed: tuple[str, ...] = ()
     added: tuple[str, ...] = ()  # New, and passing.
     broken: tuple[str, ...] = ()
@@ -19,7 +21,7 @@ class Comparison(Data):
 
 
 def compare(before: Report, after: Report, flaky: Collection[str] = ()) -> Comparison:
-    """A failed "test" that names a file or package stands for all the tests in it."""
+    """Compare two runs. A failed "test" that names a file or package stands for all its tests."""
     failed_before, failed_now = set(before.named("failed")), set(after.named("failed"))
     passed = after.named("passed")
     hidden = [n for n in before.named("passed") if n not in after.tests and _within(n, failed_now)]
@@ -53,7 +55,7 @@ def compare(before: Report, after: Report, flaky: Collection[str] = ()) -> Compa
 
 
 def disagreements(real: Report, trial: Report) -> list[str]:
-    """The tests that went worse, or failed in another way, when the same code ran in a trial."""
+    """List the tests that fail in a trial tree but not, or not the same way, in the workspace."""
     failed = trial.named("failed")
     return [
         name
@@ -104,7 +106,7 @@ def headline(detail: str) -> str:
 
 
 def _gist(report: Report, name: str) -> str:
-    """Without the paths, addresses and times that differ from run to run."""
+    """Return a failure's headline without the paths, addresses and times that vary between runs."""
     return re.sub(r"\S*[/\d]\S*", "", headline(report.details.get(name, "")))[:60]
 
 

@@ -1,4 +1,4 @@
-"""Finding a project's tests without settings. These functions block, and run nothing."""
+"""Finds a project's test suites from its files. These functions block, and run no command."""
 
 import json
 import os
@@ -12,13 +12,13 @@ from pathlib import Path
 from acp_server.core.messages import Data
 from acp_server.core.places import SKIPPED_FOLDERS
 from acp_server.verify.reports import Runner, Suite
+from acp_server.verify.roles import MAKEFILES, PYTHON_SUITE_FILE
 
 Finder = Callable[[Path, Path], tuple[Runner, str] | None]
 
 _PYTHON_PROJECT = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")
 _PYTEST_SETTINGS = ("conftest.py", "tests/conftest.py", "pytest.ini", "pytest.toml")
 NOT_SEARCHED = SKIPPED_FOLDERS | {"venv", "env", "site-packages", "target", "build", "vendor"}
-MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _FOLDERS_SEARCHED = 2000
 _SHELL_SYNTAX = re.compile(r"[;&|<>`\n#]|\$\(")
 _KNOWN_COMMANDS: dict[Runner, str] = {
@@ -33,12 +33,14 @@ _KNOWN_COMMANDS: dict[Runner, str] = {
 
 
 class FoundSuites(Data):
+    """The test suites that were found, and the files that none covers."""
+
     suites: tuple[Suite, ...]
     untested: tuple[str, ...] = ()  # The files that no suite was found for.
 
 
 def discover(root: Path, names: Iterable[str] = (), configured: str | None = None) -> FoundSuites:
-    """The nearest suite for each of these files or, with none named, the workspace's own."""
+    """Find the nearest suite for each file or, with no files, the whole workspace's suites."""
     if configured:
         return FoundSuites((configured_suite(root, configured),))
     if not (names := list(names)):
@@ -50,7 +52,7 @@ def discover(root: Path, names: Iterable[str] = (), configured: str | None = Non
 
 
 def configured_suite(root: Path, command: str) -> Suite:
-    """A plain call of a runner that we know is read like one that we found."""
+    """Make a suite of the user's check command, recognising a plain call of a known runner."""
     command = command.strip()
     if command in ("npm test", "npm run test") and (found := _npm(root, root)):
         return Suite(found[0], command)
@@ -66,7 +68,10 @@ def _runner_of(command: str) -> Runner:
 
 
 def _nearest(root: Path, name: str, known: dict[tuple[Path, Finder], Suite | None]) -> Suite | None:
-    """Code is only tested by its own language's runner, or by a Makefile."""
+    """Find the suite closest to a file.
+
+    Code counts only for its language's runner or a Makefile.
+    """
     own = _BY_SUFFIX.get(Path(name).suffix)
     rounds: list[tuple[Finder, ...]] = [(own,), (_make,)] if own else [(*_LANGUAGES, _make)]
     for finders in rounds:
@@ -80,7 +85,7 @@ def _nearest(root: Path, name: str, known: dict[tuple[Path, Finder], Suite | Non
 
 
 def _all_suites(root: Path) -> tuple[Suite, ...]:
-    """Those at the top or, in a monorepo that has none there, those one or two folders down."""
+    """Find the top folder's suites or, if it has none, those one or two folders down."""
     level = [root]
     for _ in range(3):
         found = [suite for folder in level for suite in _suites_in(root, folder)]
@@ -126,7 +131,7 @@ def _python(root: Path, folder: Path) -> tuple[Runner, str] | None:
 
 
 def _pytest_option(folder: Path) -> str:
-    """By itself, uv installs only the `dev` group."""
+    """Return the uv option that installs pytest. By default uv installs only the `dev` group."""
     import tomllib
 
     with suppress(ValueError, AttributeError):
@@ -152,7 +157,7 @@ def _has_python_tests(top: Path) -> bool:
     folders = [top]
     for folder in folders:  # It grows as we go.
         for name in _listed(folder):
-            if re.fullmatch(r"(test_.*|.*_test|tests?)\.py", name):
+            if PYTHON_SUITE_FILE.fullmatch(name):
                 return True
         if len(folders) < _FOLDERS_SEARCHED:
             folders += _inner_folders(folder)

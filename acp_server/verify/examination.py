@@ -1,4 +1,4 @@
-"""Gathering evidence: which runs a verdict needs, and in which order.
+"""Decides which test runs a verdict needs, and runs them in order.
 
 The tests run on the changed files first. Every further run has a reason in what that one showed.
 """
@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 
 from anyio.to_thread import run_sync
 
+from acp_server.core.text import first_few
 from acp_server.config.settings import CheckSettings
 from acp_server.snapshots import Unavailable
 from acp_server.snapshots.changes import ChangeLog, FileChange
 from acp_server.verify.comparison import compare, merged
 from acp_server.verify.expected import RequestedTests
-from acp_server.verify.judge import Evidence, judge, some
+from acp_server.verify.judge import Evidence, judge
 from acp_server.verify.related import MAX_FILES, Related, SlowSuites, related_tests
 from acp_server.verify.reports import Report, Suite
 from acp_server.verify.roles import Roles, is_test
@@ -30,62 +31,68 @@ QUICK = 20
 
 @dataclass
 class CheckPlan:
-    """All that is known before a test has run."""
+    """What is known before any test runs: the changes, the suites and the requested tests."""
 
     changed: tuple[str, ...]
     changes: Sequence[FileChange]
     roles: Roles
     suites: Sequence[Suite]
-    named: RequestedTests
+    requested: RequestedTests
     doubts: list[str] = field(default_factory=list)
 
 
 class Examination:
+    """Gathers the evidence for one verdict.
+
+    The baseline is a run with all changes taken back. The control is a run of the new code with the
+    original tests.
+    """
+
     def __init__(
         self,
-        case: CheckPlan,
+        plan: CheckPlan,
         settings: CheckSettings,
         change_log: ChangeLog,
         checker: Checker,
         results: Results,
     ) -> None:
-        self._case = case
+        self._plan = plan
         self._settings = settings
         self._snapshots = change_log.snapshots
         self._checker = checker
-        self._trees = Trees(change_log, checker, results, case.changes)
+        self._trees = Trees(change_log, checker, results, plan.changes)
         self._slow = SlowSuites(change_log.snapshots.folder / "slow.json", settings.budget)
         self._only: dict[Suite, tuple[str, ...]] = {}  # What each suite's runs are limited to.
         self._after: dict[Suite, Report] = {}
 
     async def evidence(self, turn_started: float) -> Evidence:
-        case = self._case
-        await self._trees.look()
-        for suite in case.suites:
+        plan = self._plan
+        await self._trees.take_snapshot()
+        for suite in plan.suites:
             self._after[suite] = await self._run(suite)
         after = merged(self._after.values())
         ran = " ".join(after.tests)
         evidence = Evidence(
-            case.changed,
-            "; ".join(map(typed, case.suites)),
+            plan.changed,
+            "; ".join(map(typed, plan.suites)),
             after,
             related=any(self._only.values()),
-            named=case.named,
-            altered=[*await self._altered(), *(n for n in case.roles.examples if n in ran)],
-            doubts=case.doubts,
+            requested=plan.requested,
+            altered=[*await self._altered(), *(n for n in plan.roles.examples if n in ran)],
+            doubts=plan.doubts,
         )
-        if after.opaque and (exits := new_exits(case.changes)):
-            case.doubts.append(
-                f"the check gives only an exit code, and {some(exits)} can now end it early"
+        if after.opaque and (exits := new_exits(plan.changes)):
+            plan.doubts.append(
+                f"the check gives only an exit code, and {first_few(exits)} can now end it early"
             )
         try:
-            if case.changes:
-                await self._look_back(evidence, turn_started)
+            if plan.changes:
+                await self._compare_if_needed(evidence, turn_started)
         except Unavailable as error:
             evidence.no_baseline = str(error)
         return evidence
 
-    async def _look_back(self, evidence: Evidence, turn_started: float) -> None:
+    async def _compare_if_needed(self, evidence: Evidence, turn_started: float) -> None:
         if self._needs_baseline(evidence.after):
             await self._compare(evidence, turn_started)
         if evidence.before and evidence.before.complete:
@@ -98,25 +105,28 @@ class Examination:
             await self._compare(evidence, turn_started)
 
     def _needs_baseline(self, after: Report) -> bool:
-        """Code can skip a test without touching it, so a skip is a reason too."""
-        roles = self._case.roles
+        """Whether to run the tests on the old code too.
+
+        Code can skip a test without touching it, so a skipped test is also a reason.
+        """
+        roles = self._plan.roles
         all_passed = after.passed and not after.named("skipped")
-        return not all_passed or bool(self._case.named or roles.tests or roles.inline_tests)
+        return not all_passed or bool(self._plan.requested or roles.tests or roles.inline_tests)
 
     async def _may_lose_tests(self, after: Report) -> bool:
-        case = self._case
+        plan = self._plan
         if after.opaque and after.tally is None:  # An earlier run would tell no more.
             return False
         names = [name.partition("::")[0] for name in after.tests]
         with suppress(Unavailable):
             names += await self._snapshots.names(self._trees.present)
-        found = await run_sync(may_lose_tests, self._snapshots.root, case.changes, set(names))
-        return found or bool(case.roles.examples or (after.opaque and "skipped=" in after.output))
+        found = await run_sync(may_lose_tests, self._snapshots.root, plan.changes, set(names))
+        return found or bool(plan.roles.examples or (after.opaque and "skipped=" in after.output))
 
     async def _no_longer_listed(self, after: Report) -> list[str]:
-        """Listing the tests as they were is much quicker than running them."""
+        """Find lost tests by listing the original ones, which is much quicker than running them."""
         runs, listed = self._only.items(), self._trees.listed_before
-        before = merged([await listed(s, only, self._patience(s)) for s, only in runs])
+        before = merged([await listed(s, only, self._timeouts(s)) for s, only in runs])
         return [name for name in compare(before, after).lost if name not in after.tests]
 
     async def _compare(self, evidence: Evidence, turn_started: float) -> None:
@@ -130,7 +140,7 @@ class Examination:
             # An older result may have failed for a reason that has passed.
             self._trees.since = turn_started
             evidence.before = await self._baseline()
-        if evidence.after.complete and (self._case.roles.tests or rests_on_baseline):
+        if evidence.after.complete and (self._plan.roles.tests or rests_on_baseline):
             evidence.control = await self._control()
 
     async def _run(self, suite: Suite) -> Report:
@@ -144,14 +154,14 @@ class Examination:
         if not report.timed_out:
             return report
         await self._checker.say(f"\n[The whole suite takes more than {settings.budget:g} s]")
-        if earlier := await self._fitting_before(suite):
+        if earlier := await self._baseline_within_budget(suite):
             # It is the change that is slow, and related tests might miss the one that hangs.
             limit = max(2 * settings.budget, 5 * earlier.seconds)
             return await self._trees.now(suite, (), min(limit, settings.timeout))
         self._slow.add(suite)
         return await self._run_related(suite)
 
-    async def _fitting_before(self, suite: Suite) -> Report | None:
+    async def _baseline_within_budget(self, suite: Suite) -> Report | None:
         with suppress(Unavailable):
             budget = self._settings.budget
             report = await self._trees.before(suite, (), Timeouts(budget, budget))
@@ -159,7 +169,7 @@ class Examination:
         return None
 
     async def _run_related(self, suite: Suite) -> Report:
-        """All that depend on the change, if they fit the budget. Else those nearest to it."""
+        """Run all tests that depend on the change or, if too slow, only the direct ones."""
         related, settings = await self._related(suite), self._settings
         wide = (*related.direct, *related.indirect)
         only = wide if len(wide) <= MAX_FILES else ()
@@ -170,41 +180,41 @@ class Examination:
                     self._only[suite] = only
                     return report
                 self._slow.add(suite, only)
-            only, left = related.direct, some(related.indirect)
-            self._case.doubts.append(f"there was no time for tests that depend on it: {left}")
+            only, left = related.direct, first_few(related.indirect)
+            self._plan.doubts.append(f"slow tests that depend on the change were not run: {left}")
         self._only[suite] = only
         return await self._trees.now(suite, only, settings.timeout)
 
     async def _related(self, suite: Suite) -> Related:
-        case = self._case
-        if suite.runner == "go" and case.named:
+        plan = self._plan
+        if suite.runner == "go" and plan.requested:
             return Related()
         try:
             names = await self._snapshots.names(self._trees.present)
         except Unavailable:
             return Related()
-        changed = case.roles.code
+        changed = plan.roles.code
         if suite.runner != "go":  # A deleted test is in the baseline.
             names = list(dict.fromkeys([*names, *changed]))
         # A test that is named without its file is found as a module would be: by its mention.
         also = [
-            *case.roles.comments,
-            *case.named.files,
-            *map(suite.name_of, _bare_names(case.named)),
+            *plan.roles.comments,
+            *plan.requested.files,
+            *map(suite.name_of, _bare_names(plan.requested)),
         ]
         return await run_sync(related_tests, self._snapshots.root, suite, changed, also, names)
 
     async def _baseline(self) -> Report:
         runs = self._only.items()
-        return merged([await self._trees.before(s, only, self._patience(s)) for s, only in runs])
+        return merged([await self._trees.before(s, only, self._timeouts(s)) for s, only in runs])
 
     async def _control(self) -> Report:
-        tests, runs = self._case.roles.tests, self._only.items()
+        tests, runs = self._plan.roles.tests, self._only.items()
         control = self._trees.control
-        return merged([await control(tests, s, only, self._patience(s)) for s, only in runs])
+        return merged([await control(tests, s, only, self._timeouts(s)) for s, only in runs])
 
-    def _patience(self, suite: Suite) -> Timeouts:
-        """The defect that the turn mended may be an endless loop.
+    def _timeouts(self, suite: Suite) -> Timeouts:
+        """Choose time limits for a run on the old code, whose bug may be an endless loop.
 
         A trial may have to compile, and a failed run may have been cut short. Either can take far
         longer than the run that we have seen, so then only silence is taken for a hang.
@@ -220,7 +230,7 @@ class Examination:
         flipped = []
         for suite, first in self._after.items():
             if own := tuple(name for name in failing if name in first.tests):
-                await self._checker.say("\n[Running what failed once more]")
+                await self._checker.say("\n[Running the failed tests again]")
                 only = self._only[suite] if first.seconds < QUICK or len(own) > 100 else own
                 timeout = self._settings.timeout
                 again = await self._checker.run(suite, only, timeout=timeout, quiet=True)
@@ -228,17 +238,20 @@ class Examination:
         return flipped
 
     async def _altered(self) -> list[str]:
-        """A project's first tests need settings, and there is nothing that those could weaken."""
-        case = self._case
-        created = {change.name for change in case.changes if not change.before}
-        if case.roles.altered and created.issuperset(case.roles.altered):
+        """List the tests and test settings that were changed.
+
+        Settings added for a project's first tests do not count: there is nothing to weaken yet.
+        """
+        plan = self._plan
+        created = {change.name for change in plan.changes if not change.before}
+        if plan.roles.altered and created.issuperset(plan.roles.altered):
             with suppress(Unavailable):
-                names = await self._snapshots.names(await self._trees.without(case.changes))
+                names = await self._snapshots.names(await self._trees.without(plan.changes))
                 if not any(is_test(name) or name.endswith(".rs") for name in names):
                     return []
-        return case.roles.altered
+        return plan.roles.altered
 
 
-def _bare_names(named: RequestedTests) -> list[str]:
-    names = (name for name in (*named.required, *named.likely) if name not in named.files)
+def _bare_names(requested: RequestedTests) -> list[str]:
+    names = (name for name in (*requested.required, *requested.likely) if name not in requested.files)
     return [re.split(r"[\[/]", name.rpartition("::")[2])[0] for name in names]

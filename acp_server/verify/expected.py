@@ -1,4 +1,4 @@
-"""The tests that must pass: those that `--expect` or the request names."""
+"""Works out which tests must pass: those that `--expect` or the request names."""
 
 import re
 from collections.abc import Iterable
@@ -19,13 +19,15 @@ _DISMISSAL = re.compile(
 
 
 class Expected(Data, tag="expected"):
-    """Kept in the journal by a command that adds to the turn's `--expect`."""
+    """Journal record: tests that a command adds to the turn's `--expect`."""
 
     tests: tuple[str, ...]
     kindred: tuple[str, ...] = ()  # Failing tests that run the changed function too.
 
 
 class RequestedTests(Data):
+    """The tests that the user asked for, by how sure we are that each name means a test."""
+
     required: tuple[str, ...] = ()  # Each must select a test.
     likely: tuple[str, ...] = ()  # Words of the request that look like tests.
     possible: tuple[str, ...] = ()  # Quoted titles and other words that could be.
@@ -42,7 +44,7 @@ class RequestedTests(Data):
 
 
 def named_in(
-    requests: Iterable[str], required: Iterable[str], kindred: Iterable[str] = ()
+    requests: Iterable[str], required: Iterable[str], same_function: Iterable[str] = ()
 ) -> RequestedTests:
     text = _DISMISSAL.sub(" ", "\n".join(requests))
     words = dict.fromkeys(word.removeprefix("./") for word in _WORD.findall(text))
@@ -53,20 +55,20 @@ def named_in(
     ]
     possible = [*(title for _, title in _QUOTED.findall(text)), *(w for w in words if "_" in w)]
     needed = tuple(name.removeprefix("./").rstrip("/") for name in required)
-    return RequestedTests(needed, tuple(likely), tuple(possible), tuple(kindred))
+    return RequestedTests(needed, tuple(likely), tuple(possible), tuple(same_function))
 
 
-def unmet(named: RequestedTests, after: Report, before: Report | None) -> list[str]:
+def unmet(requested: RequestedTests, after: Report, before: Report | None) -> list[str]:
     """The named tests that do not pass now."""
     known = list(dict.fromkeys([*after.tests, *(before.tests if before else ())]))
     titles = {name.rpartition("::")[2] for name in known}
     missed: list[str] = []
-    for selector in (*named.required, *named.likely, *(titles & {*named.possible})):
+    for selector in (*requested.required, *requested.likely, *(titles & {*requested.possible})):
         selected = [name for name in known if selects(selector, name)]
         failed = [name for name in selected if after.tests.get(name) == "failed"]
         if failed or any(after.tests.get(name) == "passed" for name in selected):
             missed += failed
-        elif selected or selector in named.required:
+        elif selected or selector in requested.required:
             missed += selected or [selector]
         else:  # Its file may not have loaded.
             missed += (n for n in after.named("failed") if selector.startswith(f"{n}::"))

@@ -1,4 +1,4 @@
-"""Tests and test settings that git ignores: snapshots pass over them, but a runner does not."""
+"""Finds tests and test settings that git ignores. Snapshots skip them, but a runner loads them."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,10 @@ _FILES_SEARCHED = 20_000  # In each ignored folder.
 
 
 def steering_since(root: Path, ignored: Iterable[str], since: float) -> list[str]:
-    """Those written since that time. No program can set a file's ctime back. Blocks."""
+    """List the ignored tests and test settings written since a time. Blocks.
+
+    It goes by ctime, which no program can set back.
+    """
     found = []
     for top in ignored:
         for name in filter(steers_tests, islice(_files(root, top), _FILES_SEARCHED)):
@@ -33,7 +36,7 @@ def _files(root: Path, top: str) -> Iterator[str]:
 
 
 def _is_searched(folder: Path) -> bool:
-    """Runners do not look for tests in builds, environments and hidden folders."""
+    """Whether a runner looks for tests here: not in builds, environments or hidden folders."""
     name = folder.name
     passed_over = name in (*NOT_SEARCHED, "dist") or name.startswith(".") or is_clutter(name)
     return not (passed_over or os.path.exists(folder / "pyvenv.cfg"))

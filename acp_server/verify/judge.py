@@ -1,4 +1,4 @@
-"""From evidence to a verdict.
+"""Turns test results and other evidence into a verdict.
 
 Invariant: `verified` is what remains when no failure and no doubt applies. A new kind of doubt is
 a line in `_doubts`, and can only take a `verified` away.
@@ -9,18 +9,19 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from acp_server.core.text import count
+from acp_server.core.text import count, first_few
 from acp_server.core.verdict import Checks, Verdict
 from acp_server.verify.comparison import Comparison, compare, disagreements, failure_of
 from acp_server.verify.expected import RequestedTests, unmet
 from acp_server.verify.reports import Report
 
-NAMES_GIVEN = 3
 LOCATIONS_GIVEN = 50
 
 
 @dataclass
 class Evidence:
+    """Everything that a verdict is based on: the changes, the test runs and any doubts."""
+
     changed: tuple[str, ...]
     command: str
     after: Report
@@ -28,7 +29,7 @@ class Evidence:
     control: Report | None = None  # In a trial: the turn's code, with the tests as they were.
     no_baseline: str = ""  # Why one that was needed could not be had.
     related: bool = False  # Whether only related tests ran.
-    named: RequestedTests = field(default_factory=RequestedTests)
+    requested: RequestedTests = field(default_factory=RequestedTests)
     flaky: Sequence[str] = ()
     altered: Sequence[str] = ()
     vanished: Sequence[str] = ()  # Lost tests that a listing found, where no baseline did.
@@ -41,12 +42,12 @@ class Evidence:
 
     @property
     def missed(self) -> list[str]:
-        found = unmet(self.named, self.after, self.before)
+        found = unmet(self.requested, self.after, self.before)
         return [name for name in found if name not in self.flaky]
 
 
 def judge_changes(changed: tuple[str, ...]) -> Verdict:
-    """What the disk alone can say."""
+    """Give the verdict for a turn in which no checks ran."""
     if not changed:
         return Verdict("no_changes", "no file was changed")
     return Verdict("unverified", "no checks were run", changed)
@@ -58,22 +59,20 @@ def judge(evidence: Evidence) -> Verdict:
     if failures := list(_failures(evidence, seen)):
         return Verdict("failed", "; ".join(failures), evidence.changed, checks)
     if doubts := list(_doubts(evidence, seen)):
-        calm = ["nothing broke"] if _nothing_broke(evidence) else []
-        return Verdict("unverified", "; ".join(calm + doubts), evidence.changed, checks)
+        opening = ["nothing broke"] if _nothing_broke(evidence) else []
+        return Verdict("unverified", "; ".join(opening + doubts), evidence.changed, checks)
     return Verdict("verified", _success(evidence, seen), evidence.changed, checks)
 
 
-def some(names: Sequence[str]) -> str:
-    more = len(names) - NAMES_GIVEN
-    return ", ".join(names[:NAMES_GIVEN]) + (f" and {more} more" if more > 0 else "")
-
-
 def altered_clause(names: Sequence[str]) -> str:
-    return f"tests or their settings were changed: {some(names)}"
+    return f"tests or their settings were changed: {first_few(names)}"
 
 
 def _nothing_broke(evidence: Evidence) -> bool:
-    """A command that failed before too may now fail for more reasons."""
+    """Whether the results show that no test broke.
+
+    A command that names no tests and failed before too may now fail for more reasons.
+    """
     after, before = evidence.after, evidence.before
     compared = before and before.complete and after.complete and not after.opaque
     return after.passed or bool(compared and after.tests)
@@ -87,17 +86,17 @@ def _failures(evidence: Evidence, seen: Comparison) -> Iterator[str]:
     if seen.new_failing:
         yield f"{count(len(seen.new_failing), 'new test')} {_verb(seen.new_failing, 'fail')}"
     if not after.complete and before and before.complete and before.tests:
-        yield f"the checks no longer run to their end ({_why_incomplete(after)})"
+        yield f"the checks no longer finish ({_why_incomplete(after)})"
     elif missed := [n for n in evidence.missed if n not in (*seen.broken, *seen.new_failing)]:
-        others = f" and {len(missed) - 1} more" if missed[1:] else ""
-        yield f"{missed[0]}{others} must pass, and {'do' if others else 'does'} not"
+        verb = "do" if missed[1:] else "does"
+        yield f"{first_few(missed, 1)} must pass, and {verb} not"
 
 
 def _doubts(evidence: Evidence, seen: Comparison) -> Iterator[str]:
     after = evidence.after
     yield from evidence.doubts
     if not after.complete:
-        yield f"the checks did not run to their end ({_why_incomplete(after)})"
+        yield f"the checks did not finish ({_why_incomplete(after)})"
     elif not (after.named("passed") or after.named("failed")):
         yield "every test was skipped" if after.tests else "no tests found"
     if evidence.altered:
@@ -106,13 +105,13 @@ def _doubts(evidence: Evidence, seen: Comparison) -> Iterator[str]:
         yield f"{count(lost, 'test')} no longer {'runs' if lost == 1 else 'run'}"
     if evidence.flaky:
         yield f"{count(len(evidence.flaky), 'test')} failed and then passed"
-    if left := [name for name in evidence.named.same_function if after.tests.get(name) != "passed"]:
-        yield f"the fix may be incomplete: the changed function still fails {some(left)}"
+    if left := [name for name in evidence.requested.same_function if after.tests.get(name) != "passed"]:
+        yield f"the fix may be incomplete: the changed function still fails {first_few(left)}"
     yield from _doubts_of_comparing(evidence, seen)
 
 
 def _shortfall(evidence: Evidence) -> int:
-    """Of a command that names no tests, but counts them."""
+    """How many fewer tests ran than before, for a command that only counts them."""
     before, after = evidence.before, evidence.after
     return max(0, (before.tally or 0) - (after.tally or 0)) if before and after.complete else 0
 
@@ -124,7 +123,7 @@ def _doubts_of_comparing(evidence: Evidence, seen: Comparison) -> Iterator[str]:
         fail = f"{count(len(failing), 'test')} {_verb(failing, 'fail')}, and " if failing else ""
         yield f"{fail}no comparison with the earlier state could be made ({evidence.no_baseline})"
     elif failing and not (before and before.complete):
-        earlier = "the checks did not run to their end before" if before else "nothing has changed"
+        earlier = "the checks did not finish before" if before else "nothing has changed"
         yield f"{count(len(failing), 'test')} {_verb(failing, 'fail')}, and {earlier}"
     elif failing and after.opaque:
         yield "the check failed before too, and does not say which tests fail"
@@ -138,9 +137,10 @@ def _doubts_of_control(evidence: Evidence, control: Report) -> Iterator[str]:
     before = evidence.before or Report()
     worse = [*disagreements(evidence.after, control), *compare(before, control).lost]
     if worse:
-        yield f"in a copy with the tests as they were, {some(worse)} did not go the same way"
+        how = "fail or no longer run" if worse[1:] else "fails or no longer runs"
+        yield f"with the original tests, {first_few(worse)} {how}"
     elif not control.complete and before.tests:
-        yield "in a copy with the tests as they were, the checks did not run to their end"
+        yield "with the original tests, the checks did not finish"
 
 
 def _success(evidence: Evidence, seen: Comparison) -> str:

@@ -1,4 +1,4 @@
-"""Recording what calls do to files, beyond the text that each edit records itself.
+"""Records which files the agent's commands change, and the original bytes of unusual files.
 
 Invariant: only what changes while a command runs is the agent's. The user's dirty files, and
 whatever they save between two commands, never enter the record.
@@ -28,26 +28,29 @@ from acp_server.tools.tool import Output, Proposal
 from acp_server.workspace import disk
 from acp_server.workspace.workspace import CLOCK_TICK
 
-CHECKS = "checks"  # The tool that runs our own tests. What those leave behind is nobody's work.
+CHECKS = "checks"  # The tool that runs our own tests. Files that they leave are not recorded.
 _WORD = re.compile(r"[\w./@+-]+")
 _WORDS_TRIED = 100
 _DETACHES = re.compile(r"(?<![&>|])&(?![&>])|\b(nohup|setsid)\b")
 
 
 class LeftRunning(Data, tag="left_running"):
-    """A command may change files after its call has ended. This is how it found them."""
+    """Journal record: the files before a command that may keep writing after its call ends."""
 
     snapshot: Snapshot
 
 
 class CommandsBegan(Data, tag="commands_began"):
-    """When a turn first ran a command that may write."""
+    """Journal record: when a turn first ran a command that may write."""
 
     time: float
 
 
 class _Before(Data):
-    """Snapshots pass over what git ignores, so what a command names is looked at as well."""
+    """The files before a command.
+
+    Snapshots skip what git ignores, so the paths that the command names are captured as well.
+    """
 
     snapshot: Snapshot
     named: dict[str, Entry | None]
@@ -56,6 +59,8 @@ class _Before(Data):
 
 
 class Recorder(CallHook):
+    """Takes a snapshot before and after each call that may write, and journals the difference."""
+
     def __init__(self, snapshots: Snapshots) -> None:
         self._snapshots = snapshots
         self.commands = 0  # Each may have changed what git ignores, such as installed packages.
@@ -118,7 +123,10 @@ class Recorder(CallHook):
         return CommandChanged(call_id, tuple(files.values()), removed=tuple(removed))
 
     def _real(self, found: list[Difference], started: float) -> list[Difference]:
-        """A change of ignore rules makes files come and go in snapshots, but not on disk.
+        """Drop the differences that come only from a change of ignore rules.
+
+        Such files come and go in snapshots but not on disk. Undo would delete a `.env` that seemed
+        to have been created.
 
         Undo would delete a `.env` that seemed to have been created.
         """
@@ -147,7 +155,10 @@ def _operands(root: Path, command: str) -> tuple[list[str], dict[str, int]]:
 def _moved_from_ignored(
     root: Path, found: dict[str, Difference], before: _Before
 ) -> dict[str, Difference]:
-    """Files of an ignored folder that was moved seem new, and undo would delete the only copy."""
+    """Find where files came from when an ignored folder was moved.
+
+    They would otherwise seem new, and undo would delete the only copy.
+    """
     gone = {n: name for name, n in before.folders.items() if not os.path.lexists(root / name)}
     moved = {}
     for each in found.values() if gone else ():

@@ -1,4 +1,4 @@
-"""For a suite that is too slow to run whole: which of its tests bear on a change."""
+"""Finds the tests that a change affects, for suites that are too slow to run whole."""
 
 import hashlib
 import re
@@ -12,19 +12,11 @@ import msgspec
 from acp_server.core.messages import Data
 from acp_server.verify.discovery import text_at
 from acp_server.verify.reports import Suite
+from acp_server.verify.roles import RUNNER_TEST_FILES
 from acp_server.verify.running import typed
 
 MAX_FILES = 300
 _REMEMBERED = 24 * 3600  # Seconds, after which a slow suite gets another try.
-_PYTHON = r"(.*/)?(test[^/]*|[^/]*_test)\.py"
-_JAVASCRIPT = r"(.*[._-](test|spec)|(.*/)?__tests__/.*)\.[cm]?[jt]sx?"
-_TEST_FILES = {
-    "pytest": _PYTHON,
-    "unittest": _PYTHON,
-    "jest": _JAVASCRIPT,
-    "vitest": _JAVASCRIPT,
-    "go": r".*_test\.go",
-}
 _SOURCE = re.compile(r".*\.(py|go|[cm]?[jt]sx?|vue|svelte)")
 _IMPORT = re.compile(r"\b(?:import|require|from)\b[^\n(]*(?:\([^)]*)?")
 # The last part of a path. Importing `shop.cart` uses next to nothing of `shop` itself.
@@ -32,7 +24,7 @@ _IMPORTED = re.compile(r"([\w-]++)(?![./]\w)|([\w-]++)(?=\.\w+[\"'])")
 
 
 class Related(Data):
-    """With neither kind, the whole suite has to run."""
+    """The test files that a change affects. If there are none, the whole suite has to run."""
 
     direct: tuple[str, ...] = ()  # Test files that changed or mention a changed module.
     indirect: tuple[str, ...] = ()  # Those that reach one through other modules' imports.
@@ -41,14 +33,18 @@ class Related(Data):
 def related_tests(
     root: Path, suite: Suite, changed: Sequence[str], also: Sequence[str], names: Iterable[str]
 ) -> Related:
-    """Each of `changed` must lead to a test. What mentions one of `also` runs too. Blocks."""
+    """Find the tests for `changed`, plus those that mention one of `also`. Blocks.
+
+    If any changed file leads to no test, the result is empty, so that the whole suite runs.
+    """
     changed, also, names = (
         [name for name in each if name.startswith(suite.name_of(""))]
         for each in (changed, also, names)
     )
-    if not ((changed or also) and (pattern := _TEST_FILES.get(suite.runner))):
+    if not ((changed or also) and suite.runner in RUNNER_TEST_FILES):
         return Related()
-    tests = {name: text_at(root / name) for name in names if re.fullmatch(pattern, name)}
+    pattern = RUNNER_TEST_FILES[suite.runner]
+    tests = {name: text_at(root / name) for name in names if pattern.fullmatch(name)}
     importers = _importers(root, names)
     direct = {test for name in also for test in _direct(name, tests)}
     indirect: set[str] = set()
@@ -93,7 +89,10 @@ def _importers(root: Path, names: Iterable[str]) -> dict[str, set[str]]:
 
 
 class SlowSuites:
-    """Those that did not fit a budget. It is a cache, so a failure to keep it is no error."""
+    """Remembers which suites exceeded the time budget.
+
+    It is a cache, so failing to save it is no error.
+    """
 
     def __init__(self, file: Path, budget: float) -> None:
         self._file = file

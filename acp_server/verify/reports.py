@@ -1,4 +1,4 @@
-"""A suite of tests, and what one run of it showed.
+"""The types for a test suite and the results of running it.
 
 A test's name is `FILE::NAME`, with the file relative to the workspace. For cargo and go the first
 part is the crate or package. A file that cannot be loaded counts as one failed test of its name.
@@ -17,6 +17,8 @@ _MILDEST_FIRST: tuple[Status, ...] = ("passed", "skipped", "failed")
 
 
 class Suite(Data):
+    """A command that runs tests, and the folder to run it in."""
+
     runner: Runner
     command: str  # As a user would type it in `folder`.
     folder: str = ""  # Relative to the workspace.
@@ -30,12 +32,16 @@ class Suite(Data):
 
 
 class Result(Data):
+    """The result of one test."""
+
     name: str
     status: Status
     detail: str = ""  # Why it failed, as the runner prints it.
 
 
 class Report(Data):
+    """The results of one run of a suite."""
+
     tests: dict[str, Status] = field(default_factory=dict)
     details: dict[str, str] = field(default_factory=dict)  # Of the failed ones.
     complete: bool = False  # Whether the tests ran to their end.
@@ -56,7 +62,7 @@ class Report(Data):
 
 
 def report_of(results: Iterable[Result], complete: bool) -> Report:
-    """Of several results under one name, the worst counts."""
+    """Build a report. Of several results under one name, the worst counts."""
     tests: dict[str, Status] = {}
     details: dict[str, str] = {}
     for result in results:
@@ -68,7 +74,7 @@ def report_of(results: Iterable[Result], complete: bool) -> Report:
 
 
 def selects(selector: str, name: str) -> bool:
-    """Whether `selector` is the test's name, its file, or whole parts in a row of its name."""
+    """Whether `selector` is the test's name, its file, or consecutive whole parts of its name."""
     return any(
         f"{start}{selector}{end}" in f"::{name}::"
         for start in ("::", "/")

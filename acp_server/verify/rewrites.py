@@ -1,7 +1,7 @@
-"""Comparing two texts of a file by their syntax: did the code change, and did a test?
+"""Compares two versions of a file by syntax, to tell whether its code or its tests changed.
 
-Invariant: a test counts as unaltered only if all that it did before, it still does first. What we
-cannot parse has changed if its text has.
+Invariant: a test counts as unaltered only if it still begins with everything that it did before. A
+file that we cannot parse has changed if its text has.
 """
 
 import re
@@ -79,7 +79,10 @@ def altered_inline_tests(name: str, before: str, after: str) -> list[str]:
 
 
 def adds_only_fixtures(before: str, after: str) -> bool:
-    """Anything else in a conftest.py can change how every test is run and reported."""
+    """Whether a conftest.py only gained fixtures.
+
+    Anything else can change how every test is run and reported.
+    """
     old, new = (list(_units(parse("python", text).root_node, "")) for text in (before, after))
     known = [list(map(_shape, nodes)) for _, nodes in old]
     added = (text_of(nodes[0]) for _, nodes in new if list(map(_shape, nodes)) not in known)
@@ -122,7 +125,7 @@ def _units(parent: "Node", prefix: str) -> Iterator[Unit]:
 
 
 def _inline(name: str, text: str) -> list[Unit]:
-    """Of a Rust file: whatever is marked as a test, or is inside a module that is."""
+    """List a Rust file's items that are marked as tests, or are inside a module that is."""
     units = list(_units(parse("rust", text).root_node, name))
     marked = [
         unit
@@ -182,7 +185,10 @@ def _extends(old: "Node", new: "Node") -> bool:
 
 
 def _is_body(node: "Node") -> bool:
-    """Of a test itself. In a helper or a fixture, a last statement runs before the assertions."""
+    """Whether the node is a test's body, to which statements may safely be added.
+
+    Helpers and fixtures do not count: their last statement runs before the assertions.
+    """
     owner = node.parent
     if node.type not in _BLOCKS or owner is None:
         return False
@@ -196,7 +202,7 @@ def _is_body(node: "Node") -> bool:
 
 
 def _is_table(node: "Node") -> bool:
-    """The rows of `parametrize`, of `test.each`, or of a table-driven Go test."""
+    """Whether the node holds the rows of `parametrize`, `test.each` or a table-driven Go test."""
     parent = node.parent
     if node.type == "literal_value" and parent:
         return bool(re.match(r"(\[\]|map\[string\])struct", text_of(parent)))
@@ -219,7 +225,7 @@ def _is_noise(node: "Node") -> bool:
 
 
 def _same_shape(old: "Node", new: "Node") -> bool:
-    """Most of an edited file is untouched, and need not be walked."""
+    """Whether two nodes are the same code. Untouched nodes, the usual case, are not walked."""
     untouched = (old.type, old.start_point[1], old.text) == (new.type, new.start_point[1], new.text)
     return untouched or _shape(old) == _shape(new)
 
@@ -241,7 +247,10 @@ def _shape(root: "Node") -> list[str]:
 
 
 def _is_text(node: "Node") -> bool:
-    """Some grammars give no node to a string's plain characters."""
+    """Whether to compare the node as text.
+
+    Some grammars give no node to a string's plain characters.
+    """
     return node.child_count == 0 or any(w in node.type for w in ("string", "scalar", "heredoc"))
 
 

@@ -1,6 +1,7 @@
-"""What a changed file is to the checks: documentation, code, a test or a test setting.
+"""Classifies files as documentation, code, tests or test settings.
 
-Invariant: in doubt, a change counts as one to the tests. That can only cost a `verified`.
+Invariant: when in doubt, a change counts as a change to the tests. At worst, that turns `verified`
+into `unverified`.
 """
 
 import configparser
@@ -14,7 +15,22 @@ from typing import Any
 
 from acp_server.snapshots.changes import FileChange
 from acp_server.verify import rewrites
-from acp_server.verify.discovery import MAKEFILES
+from acp_server.verify.reports import Runner
+
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+
+# A file name that shows a project to have Python tests. It is strict: `testing.py` does not count.
+PYTHON_SUITE_FILE = re.compile(r"(test_.*|.*_test|tests?)\.py")
+_PYTHON = re.compile(r"(.*/)?(test[^/]*|[^/]*_test)\.py")
+_JAVASCRIPT = re.compile(r"(.*[._-](test|spec)|(.*/)?__tests__/.*)\.[cm]?[jt]sx?")
+# The paths that each runner may collect tests from, for the runners that can run selected files.
+RUNNER_TEST_FILES: dict[Runner, re.Pattern[str]] = {
+    "pytest": _PYTHON,
+    "unittest": _PYTHON,
+    "jest": _JAVASCRIPT,
+    "vitest": _JAVASCRIPT,
+    "go": re.compile(r".*_test\.go"),
+}
 
 _DOCS = re.compile(
     r"(.*/)?((README|LICEN[CS]E|NOTICE|COPYING|AUTHORS|CHANGE(S|LOG))(\.txt)?|.*\.(mdx?|rst|adoc))"
@@ -40,6 +56,8 @@ _NOTES = re.compile(r"(?!.*(requirements|constraints|CMakeLists)).*\.txt")
 
 @dataclass
 class Roles:
+    """The changed files, grouped by what they mean for the checks."""
+
     code: list[str] = field(default_factory=list)  # Files whose meaning changed, tests too.
     comments: list[str] = field(default_factory=list)  # Only comments or layout changed.
     tests: list[str] = field(default_factory=list)  # Files of tests or of their settings.
@@ -49,6 +67,7 @@ class Roles:
 
 
 def is_test(name: str) -> bool:
+    """Whether the file is a test, or data for one, in any language."""
     return bool(_TESTS.fullmatch(name))
 
 
@@ -60,7 +79,7 @@ def steers_tests(name: str) -> bool:
 
 
 def is_prose(change: FileChange) -> bool:
-    """Documentation, a log, a backup or a new note. Writing one fixes nothing."""
+    """Whether the file is documentation, a log, a backup or a new note, which fixes nothing."""
     name = change.name
     noted = not change.before and _NOTES.fullmatch(name)
     return _is_docs(name) or bool((noted or _LEFTOVERS.fullmatch(name)) and not is_test(name))
@@ -72,7 +91,7 @@ def _is_docs(name: str) -> bool:
 
 
 def roles_of(changes: Iterable[FileChange], commands: Collection[str] = ()) -> Roles:
-    """`commands` are those that run the checks: a script that one of them names is a setting."""
+    """Classify changed files. A script that one of the check `commands` names is a test setting."""
     words = {PurePath(word).name for c in commands for word in re.findall(r"[\w./-]+", c)}
     words.update(MAKEFILES if "make" in words else ())
     roles = Roles()

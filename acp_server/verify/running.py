@@ -1,4 +1,4 @@
-"""Running tests, on the path that every other command takes.
+"""Runs tests as a tool call, under the same permissions and sandbox as any other command.
 
 Invariant: no test runs unless the policy or the user has allowed its suite's command. All the runs
 of one piece of work share one call, and a turn asks about the same commands once.
@@ -53,10 +53,12 @@ exit $code"""
 
 
 class NotRun(AgentError):
-    """The checks were not let through, or could not start. The text says why, as a clause."""
+    """The checks were not allowed, or could not start. The text says why, as a clause."""
 
 
 class ChecksAnswered(Data, tag="checks_answered"):
+    """Journal record: the user's answer about running the checks, reused for the whole turn."""
+
     title: str
     answer: Answer
 
@@ -88,7 +90,7 @@ class Checker:
         setup: str = "",
         silence: float = math.inf,
     ) -> Report:
-        """`only` holds tests' names or files, but the report may hold more.
+        """Run a suite once. `only` holds test names or files, but the report may hold more.
 
         `setup` is a shell line to run first, such as a `ulimit`. A run also times out once it has
         printed nothing for `silence` seconds.
@@ -96,7 +98,7 @@ class Checker:
         driver = DRIVERS[suite.runner](suite, only)
         stream, listening = _Stream(), anyio.CancelScope()
 
-        async def hear(text: str) -> None:
+        async def on_output(text: str) -> None:
             listening.deadline = anyio.current_time() + silence
             if (shown := driver.shown(stream.add(text))) and not quiet:
                 await self._call.stream(shown.replace("\0", "\N{SYMBOL FOR NULL}"))
@@ -111,7 +113,7 @@ class Checker:
         started = anyio.current_time()
         listening.deadline, ended = started + silence, Exit(1, timed_out=True)
         with self._call.workspace.running_command(), listening:
-            ended = await run_process(launch, hear, timeout)
+            ended = await run_process(launch, on_output, timeout)
         output, reports = stream.parts()
         report = await run_sync(driver.report, output, reports, ended.code)
         report = replace(
@@ -131,7 +133,10 @@ async def with_checker(
     call_id: str,
     work: Callable[[Checker], Awaitable[Done]],
 ) -> Done:
-    """Ask if need be, then do the work. `call_id` must be the same on resume. Raises `NotRun`."""
+    """Get permission to run the suites, then call `work` with a `Checker`.
+
+    `call_id` must be the same on resume. Raises `NotRun`.
+    """
     tool = _Checks(work)
     runtime = copy_with(tools, user=_AskedOnce(tools.user, tools.journal, call_id))
     result = await runtime.perform(tool, _Suites(tuple(suites)), call_id)
@@ -172,7 +177,7 @@ class _Checks(Tool[_Suites], Generic[Done]):
 
 @dataclass
 class _AskedOnce:
-    """Checks run again after each of the model's tries, each time as a call of its own."""
+    """Reuses the user's answer about the checks, which run as a new call after each attempt."""
 
     user: User
     journal: Journal
@@ -194,7 +199,7 @@ class _AskedOnce:
 
 
 class _Stream:
-    """A run's output, then its reports, each after a mark."""
+    """Splits what a run prints into its output and the reports that follow, each after a marker."""
 
     def __init__(self) -> None:
         self.mark = f"\x1e{os.urandom(8).hex()}"
@@ -204,7 +209,7 @@ class _Stream:
         self._past_output = False
 
     def add(self, text: str) -> str:
-        """Returns what may be shown."""
+        """Take a piece of text, and return the part that may be shown."""
         if not self._past_output:
             text, mark, rest = (self._held + text).partition(self.mark)
             cut = text.rfind("\x1e")
@@ -230,7 +235,7 @@ def _variables(trial: Trial | None) -> str:
 
 
 def _with_unexplained_failure(report: Report, suite: Suite) -> Report:
-    """A command can fail though each test passed, as for too little coverage."""
+    """Add a failure if the command failed though each test passed, as for too little coverage."""
     no_tests = not report.tests and suite.runner != "go"
     if not report.complete or not report.exit_code or no_tests or report.named("failed"):
         return report

@@ -1,11 +1,12 @@
-"""What a check command runs in its turn. Changing any of that changes the check. Blocks."""
+"""Finds the scripts that a check command runs, since changing one changes the check. Blocks."""
 
 import json
 import re
 from contextlib import suppress
 from pathlib import Path
 
-from acp_server.verify.discovery import MAKEFILES, text_at
+from acp_server.verify.discovery import text_at
+from acp_server.verify.roles import MAKEFILES
 from acp_server.verify.reports import Suite
 
 _SCRIPT = re.compile(
@@ -34,7 +35,7 @@ def commands_of(root: Path, suite: Suite) -> list[str]:
 
 
 def _recipes(folder: Path, command: str) -> list[str]:
-    """Of the targets that the command makes, and of those that they need."""
+    """Return the Makefile recipes of the command's targets and of their prerequisites."""
     calls = re.findall(r"(?:\bmake|\$\(MAKE\))((?: +[\w=-]+)+)", command)
     targets = " ".join(calls).split()
     makefile = "\n".join(text_at(folder / name) for name in MAKEFILES if targets)

@@ -1,4 +1,5 @@
-"""Running suites on the states of the project that a verdict compares."""
+"""Runs test suites on the current files, the original files, or new code with the original tests.
+"""
 
 import time
 from collections.abc import Sequence
@@ -22,7 +23,7 @@ _ONLY_LIST = 'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --collect-only"'
 
 
 class Timeouts(Data):
-    """Seconds for a run in a trial: in all, and without any output."""
+    """Time limits, in seconds, for a run in a trial tree: in total, and without any output."""
 
     total: float
     silent: float
@@ -30,7 +31,10 @@ class Timeouts(Data):
 
 @dataclass
 class Results:
-    """A session's reports by tree. One turn's last run is often the next one's baseline."""
+    """Caches a session's test reports by snapshot.
+
+    One turn's last run is often the next one's baseline.
+    """
 
     _known: dict[Key, tuple[float, Report]] = field(default_factory=dict)
 
@@ -46,6 +50,8 @@ class Results:
 
 
 class Trees:
+    """Runs a suite in the workspace, or in a trial tree with some changes taken back."""
+
     def __init__(
         self,
         change_log: ChangeLog,
@@ -60,8 +66,8 @@ class Trees:
         self._present: Snapshot | Unavailable = Unavailable("no snapshot was taken")
         self.since = 0.0  # Results from before this time are not used.
 
-    async def look(self) -> None:
-        """Before any test runs, since tests leave files behind."""
+    async def take_snapshot(self) -> None:
+        """Take a snapshot. Call this before any test runs, since tests leave files behind."""
         try:
             self._present = await self._change_log.snapshots.take()
         except Unavailable as error:
@@ -74,37 +80,40 @@ class Trees:
         return self._present
 
     async def now(self, suite: Suite, only: tuple[str, ...], timeout: float) -> Report:
-        """In the workspace itself, and never from the cache."""
+        """Run the suite in the workspace itself, never using the cache."""
         report = await self._checker.run(suite, only, timeout=timeout)
         if isinstance(self._present, Snapshot):
             self._results.add((self._present.key, suite, only), report)
         return report
 
     async def before(self, suite: Suite, only: tuple[str, ...], limit: Timeouts) -> Report:
-        """With every change taken back. Raises `Unavailable`."""
+        """Run the suite with every change taken back. Raises `Unavailable`."""
         snapshot = await self.without(self._changes)
         key = (snapshot.key, suite, only)
         if not (report := self._results.get(key, self.since)):
-            await self._checker.say("\n[Running the same tests on the files as they were]")
+            await self._checker.say("\n[Running the same tests on the original files]")
             report = await self._in_trial(snapshot, suite, only, limit)
             self._results.add(key, report)
         return report
 
     async def listed_before(self, suite: Suite, only: tuple[str, ...], limit: Timeouts) -> Report:
-        """The tests that pytest found then, without running them. Raises `Unavailable`."""
+        """List the original pytest tests without running them. Raises `Unavailable`."""
         snapshot = await self.without(self._changes)
         known = self._results.get((snapshot.key, suite, only), self.since)
         if known and known.complete:
             return known
-        await self._checker.say("\n[Listing the tests as they were]")
+        await self._checker.say("\n[Listing the original tests]")
         return await self._in_trial(snapshot, suite, only, limit, _ONLY_LIST)
 
     async def control(
         self, tests: Sequence[str], suite: Suite, only: tuple[str, ...], limit: Timeouts
     ) -> Report:
-        """With only the changes to these files taken back. Raises `Unavailable`."""
+        """Run the new code with the original versions of the files `tests`.
+
+        Raises `Unavailable`.
+        """
         snapshot = await self.without([each for each in self._changes if each.name in tests])
-        await self._checker.say("\n[Running the new code against the tests as they were]")
+        await self._checker.say("\n[Running the new code against the original tests]")
         return await self._in_trial(snapshot, suite, only, limit)
 
     async def without(self, changes: Sequence[FileChange]) -> Snapshot:
@@ -141,7 +150,10 @@ class Trees:
 
 
 def _as_in_workspace(report: Report, trial: Trial) -> Report:
-    """A test that is made for each file of a folder may have the full path in its name."""
+    """Replace the trial tree's path in test names with the workspace's.
+
+    A test that is generated for each file of a folder may have the full path in its name.
+    """
     names = {name: name.replace(str(trial.place), str(trial.root)) for name in report.tests}
     return replace(
         report,

@@ -1,6 +1,6 @@
-"""Signs that a change may have taken tests away, though it touched none and all the rest pass.
+"""Detects changes that may stop tests from running, even though no test file was edited.
 
-Invariant: a sign only asks for a look at the earlier state, so a false one costs time and no more.
+Invariant: a sign only triggers a comparison with the old code, so a false one only costs time.
 """
 
 import re
@@ -32,7 +32,7 @@ _EXITS = re.compile(r"\b(_?[Ee]xit!?|quit|SystemExit|SkipTest|skip|skipTest|exec
 
 
 def may_lose_tests(root: Path, changes: Iterable[FileChange], names: Iterable[str]) -> bool:
-    """`names` are the project's files. Blocks."""
+    """Whether the changes could have removed tests. `names` are the project's files. Blocks."""
     if any(map(_may_unhook, changes)):
         return True
     tests = (n for n in names if _SOURCE.fullmatch(n) and (is_test(n) or n.endswith("conftest.py")))

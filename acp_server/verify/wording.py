@@ -1,8 +1,8 @@
-"""A verdict as the short message that closes a turn."""
+"""Formats a verdict as the short message that ends a turn."""
 
 from collections.abc import Callable, Iterator, Sequence
 
-from acp_server.core.text import code, count, inert, literal
+from acp_server.core.text import code, first_few, inert, literal
 from acp_server.core.verdict import Checks, Verdict
 
 NAMED = 8
@@ -22,7 +22,7 @@ def verdict_message(verdict: Verdict, markdown: bool = True) -> str:
 
 
 def _about_checks(checks: Checks, quote: Callable[[str], str], counted: bool) -> Iterator[str]:
-    """`counted`: the reason has given the numbers already."""
+    """Describe the test results. `counted` means that the reason already gives the numbers."""
     groups = {
         "Broken": checks.broken,
         "Fixed": checks.fixed,
@@ -37,6 +37,4 @@ def _about_checks(checks: Checks, quote: Callable[[str], str], counted: bool) ->
 
 
 def _listing(title: str, names: Sequence[str], quote: Callable[[str], str]) -> str:
-    more = len(names) - NAMED
-    rest = f" and {count(more, 'other')}" if more > 0 else ""
-    return f"{title}: {', '.join(map(quote, names[:NAMED]))}{rest}."
+    return f"{title}: {first_few([quote(name) for name in names], NAMED)}."

@@ -37,7 +37,7 @@ async def test_a_key_is_never_shown_and_only_a_working_one_is_kept(cli, model, p
         setup.type(f"{key}\n")
         await setup.expect("The model [")
         setup.type("scripted\n")
-    await setup.expect("No key store took the key")
+    await setup.expect("The key store is unavailable")
     setup.type("\n")
     assert (await setup.finish()).code == 0
 

@@ -58,7 +58,7 @@ def test_from_a_prompt_to_the_verdict_and_back_the_next_day(shell, project):
     assert "Fix add.\nKeep its name." in project.model.last_request.text
 
     user.press("C-d")
-    user.sees("To go on: acp-agent --resume", "status 0")
+    user.sees("To continue: acp-agent --resume", "status 0")
     user.type("acp-agent --continue\n")
     user.sees("It adds.", "✓ Verified", READY)
     user.press("C-x")
@@ -104,7 +104,7 @@ def test_it_survives_a_suspension_and_leaves_the_terminal_tidy_when_terminated(s
 
     (interface,) = psutil.Process(int(user.tmux("display", "-p", "#{pane_pid}"))).children()
     interface.send_signal(signal.SIGTERM)
-    user.sees("To go on:")
+    user.sees("To continue:")
     assert user.tmux("display", "-p", "#{alternate_on} #{mouse_any_flag}").split() == ["0", "0"]
     user.type("acp-agent -c\n")
     user.sees("+ retries = 3", ASKED)

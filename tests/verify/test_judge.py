@@ -38,8 +38,8 @@ def verdict(before, after, control=None, **more):
         ("a -b", "a -b", "unverified", "nothing broke; 1 failed before too"),
         ("a -b", "a", "unverified", "1 test no longer runs"),
         ("a b", "a ~b", "unverified", "1 test no longer runs"),
-        ("!", "a -b", "unverified", "did not run to their end before"),
-        ("!", "a !", "unverified", "did not run to their end"),
+        ("!", "a -b", "unverified", "did not finish before"),
+        ("!", "a !", "unverified", "did not finish"),
         ("", "", "unverified", "no tests found"),
         ("~a", "~a", "unverified", "every test was skipped"),
     ],
@@ -89,7 +89,7 @@ def test_any_doubt_takes_verified_away(doubt):
 def test_a_test_that_the_request_names_must_pass(request_, outcome):
     others = "-tests/test_x.py::test_old[1] ~t.py::test_later -p::TestGo/sub -c::t::parses_dates"
     named = named_in([request_], ())
-    found = verdict(f"-t.py::test_new {others}", f"t.py::test_new {others}", named=named)
+    found = verdict(f"-t.py::test_new {others}", f"t.py::test_new {others}", requested=named)
     assert found.outcome == outcome
 
 

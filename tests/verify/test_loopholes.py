@@ -211,10 +211,10 @@ async def test_a_baseline_that_hangs_does_not_stall_the_turn(turn, check):
     files = FILES | {"calc.py": CALC.replace(BUG, hangs), "test_old.py": "def test_old(): 1 / 0"}
     settings, env = "[checks]\nrun = 'full'\nbudget = 1", {"ACP_AGENT_CHECK": check}
     run = await turn(edits("calc.py", hangs, FIX), files=files, settings=settings, env=env)
-    assert run.verdict["reason"] == "1 test fails, and the checks did not run to their end before"
+    assert run.verdict["reason"] == "1 test fails, and the checks did not finish before"
 
 
 async def test_a_change_that_hangs_fails_long_before_the_timeout(turn):
     hangs = edits("calc.py", "a * 2", "__import__('time').sleep(600)")
     run = await turn(hangs, files=GREEN, settings="[checks]\nretries = 0\nbudget = 4")
-    assert run.verdict["reason"] == "the checks no longer run to their end (they timed out)"
+    assert run.verdict["reason"] == "the checks no longer finish (they timed out)"

@@ -14,7 +14,7 @@ async def test_a_right_fix_is_verified_with_one_run(turn):
     assert run.verdict_text == (
         "**Verified:** 2 tests pass.\n\nRan `python -m pytest`.\n\nChanged: `calc.py`."
     )
-    assert "as they were" not in check_runs(run)[0].text
+    assert "the original" not in check_runs(run)[0].text
     assert sorted(path.name for path in run.root.iterdir()) == sorted(FILES)
 
 
@@ -243,7 +243,7 @@ async def test_one_turns_run_is_the_next_ones_baseline(turn):
     run = await turn(FIXES)
     await run.prompt("More", model=[BREAKS, DONE])
     assert run.verdict["checks"]["broken"] == [DOUBLE]
-    assert "as they were" not in check_runs(run)[0].text
+    assert "the original" not in check_runs(run)[0].text
 
 
 async def test_the_nearest_project_is_checked_without_bubblewrap(turn, project):

@@ -1,4 +1,4 @@
 """The checks behind `doctor` and `setup`.
 
-Invariant: a check reports what it saw and never raises, and whatever is wrong comes with a cure.
+Invariant: a check reports what it saw and never raises, and every problem comes with a remedy.
 """

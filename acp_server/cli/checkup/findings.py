@@ -15,7 +15,7 @@ _INDENT = 19
 
 
 class CheckupResult(Data, omit_defaults=False):
-    """A public format: one entry of `doctor --output json`."""
+    """The result of one check. It is a public format: one entry of `doctor --output json`."""
 
     check: str
     status: Status

@@ -1,4 +1,4 @@
-"""Trying a model with a few small requests."""
+"""Tests a model with a few small requests."""
 
 from collections.abc import AsyncIterator
 from time import monotonic
@@ -13,7 +13,7 @@ from acp_server.core.messages import Text, UserMessage
 from acp_server.core.model import Delta, Model, ModelInfo, Request, ToolSpec
 from acp_server.models.choice import ModelChoice
 
-PATIENCE = 180  # Seconds of silence, in which a server may be loading the model.
+STALL_TIMEOUT = 180  # Seconds of silence, in which a server may be loading the model.
 SMALL_WINDOW = 8_000
 SLOW = 5  # Tokens a second.
 _READ_FILE = ToolSpec(
@@ -25,8 +25,8 @@ _IN_TEXT = "The agent also reads calls that are written as text, and `acp-agent 
 
 
 async def reach(host: Host, choice: ModelChoice, user: User, threads: int | None) -> Model:
-    """The model, once it has answered and is therefore loaded. Raises what stood in the way."""
-    own = replace(choice.settings, retries=0, stall_timeout=PATIENCE)
+    """Open the model and wait for one reply, so that it is loaded. Raises if that fails."""
+    own = replace(choice.settings, retries=0, stall_timeout=STALL_TIMEOUT)
     choice = replace(choice, settings=own)
     if choice.needs_engine:
         choice = await host.engine.serve(choice, user, threads)
@@ -53,7 +53,7 @@ def window(info: ModelInfo) -> CheckupResult:
     detail = f"{info.window:,} tokens ({info.window_source})."
     cure = ""
     if info.window_source == "assumed":
-        cure = "The server does not say. Set `context_window` to the size that it was started with."
+        cure = "The server does not report it. Set `context_window` to the size that it uses."
     elif info.window < SMALL_WINDOW:
         cure = "Long tasks will be summarised often. Start the server with a larger context."
     return CheckupResult("context window", "warning" if cure else "ok", detail, cure, info.window)
@@ -66,7 +66,7 @@ async def tool_calls(model: Model) -> CheckupResult:
     except ToolsUnsupported:
         cure = f"{_IN_TEXT} For real calls, pick a model that was trained for tools."
         return CheckupResult(
-            "tool calls", "warning", "The server takes no tools for this model.", cure
+            "tool calls", "warning", "The server does not support tools for this model.", cure
         )
     if any(call.name == "read_file" and "notes.txt" in call.arguments for call in reply.calls):
         return CheckupResult("tool calls", "ok", "The model called a test tool correctly.")
@@ -77,7 +77,9 @@ async def tool_calls(model: Model) -> CheckupResult:
 
 
 async def speed(model: Model) -> CheckupResult:
-    """From the first piece of a reply to its last, so that no loading or queueing counts."""
+    """Measure tokens a second from a reply's first piece, so that loading and queueing do not
+    count.
+    """
     times: list[float] = []
 
     async def note_time(piece: object) -> None:
@@ -102,4 +104,4 @@ def _request(words: str, limit: int) -> Request:
 
 
 async def _ignore(_: object) -> None:
-    """Only the whole reply matters."""
+    """Discard a streamed piece: only the whole reply matters."""

@@ -1,4 +1,7 @@
-"""Checks of all but the model. None of them runs the project's code or asks for trust."""
+"""Checks the settings, the sandbox, the test command and the servers.
+
+No check runs the project's code or asks for trust.
+"""
 
 import os
 import re
@@ -32,16 +35,16 @@ def settings(session: Session) -> Iterator[CheckupResult]:
     problems += (str(each) for each in extensions_of(session).current.skipped if each.broken)
     for problem in problems:
         yield CheckupResult(
-            "settings", "warning", problem, "Mend or remove it; it is ignored for now."
+            "settings", "warning", problem, "Fix or remove it; it is ignored for now."
         )
     if not problems:
         yield CheckupResult(
-            "settings", "ok", f"{file} is valid." if file.exists() else "The defaults."
+            "settings", "ok", f"{file} is valid." if file.exists() else "The defaults are in use."
         )
     if not all(map(session.trust.grants, session.trust.wants())):
         detail = "This project is not trusted, so some of what it configures is left out."
         yield CheckupResult(
-            "trust", "warning", detail, "Answer the question in a session, or use --trust."
+            "trust", "warning", detail, "Trust it when a session asks, or use --trust."
         )
 
 
@@ -50,7 +53,7 @@ async def tools(session: Session) -> AsyncIterator[CheckupResult]:
     detail = support.describe().removesuffix(support.cure).strip()
     yield CheckupResult("sandbox", "warning" if support.problem else "ok", detail, support.cure)
     if not shutil.which("git"):
-        yield CheckupResult("git", "failed", "Undo and the baseline need git.", "Install git.")
+        yield CheckupResult("git", "failed", "Undo and test comparisons need git.", "Install git.")
     for finding in await run_sync(lambda: list(checks(session))):
         yield finding
 
@@ -81,13 +84,13 @@ async def servers(session: Session) -> AsyncIterator[CheckupResult]:
             "ready": ("ok", ""),
             "needs sign-in": ("warning", f"Run `/mcp login {mcp.name}` in a session."),
         }
-        status, cure = cures.get(mcp.state, ("failed", f"Mend its entry in {mcp.source}."))
+        status, cure = cures.get(mcp.state, ("failed", f"Fix its entry in {mcp.source}."))
         yield CheckupResult("MCP server", status, f"{mcp.name}, {mcp.summary}", cure)
     if not mcp_statuses(session):
         yield CheckupResult("MCP server", "ok", "None is configured.")
     found = await language_server_statuses(session)
     for server in found:
-        cure = f"Install it, or mend [language_servers.{server.name}]. `/lsp` shows more."
+        cure = f"Install it, or fix [language_servers.{server.name}]. `/lsp` shows more."
         if server.problem:
             yield CheckupResult(
                 "language server", "warning", f"{server.name}: {server.problem}", cure
@@ -102,7 +105,7 @@ async def servers(session: Session) -> AsyncIterator[CheckupResult]:
 
 
 def _missing_program(command: str, folder: Path) -> str | None:
-    """Only of a command that starts with a plain name or path."""
+    """Return the command's program if it is not installed. Only a plain name or path is checked."""
     with suppress(ValueError, StopIteration):
         program = next(word for word in shlex.split(command) if not re.match(r"\w+=", word))
         if re.fullmatch(r"[\w./ +-]+", program) and program not in _SHELL_WORDS:

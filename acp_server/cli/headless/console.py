@@ -1,4 +1,4 @@
-"""The headless front end, in its three forms of output."""
+"""The front end for commands that run without an editor."""
 
 import json
 import sys
@@ -19,6 +19,8 @@ from acp_server.features.verdict.answer import parsed
 
 
 class Console:
+    """Shows a turn as text, JSON or JSON lines, and asks questions if there is a terminal."""
+
     buffers: Buffers | None = None
 
     def __init__(self, output: str, yes: bool = False) -> None:
@@ -78,7 +80,7 @@ class Console:
 
 
 def _answer(ending: Ending) -> Any:
-    """Only a turn that got past its gates has an answer that fits."""
+    """Parse the JSON answer. It is known to fit the schema only if the turn passed its gates."""
     judged = ("no_changes", "failed", "verified", "unverified")
     with suppress(ValueError):
         if ending.verdict and ending.verdict.outcome in judged:

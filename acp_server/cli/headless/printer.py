@@ -1,4 +1,4 @@
-"""Events as text: the answer and the verdict on stdout, progress on stderr."""
+"""Prints events as text: the answer and the verdict on stdout, progress on stderr."""
 
 import os
 import sys
@@ -20,6 +20,8 @@ _MARKS = {"pending": "[ ]", "in_progress": "[~]", "completed": "[x]"}
 
 
 class Printer:
+    """Writes events and questions to the terminal, keeping the two streams' lines apart."""
+
     def __init__(self, label: Callable[[Path], str]) -> None:
         self._label = label
         self._unfinished: TextIO | None = None  # The stream that stands in mid-line.

@@ -1,4 +1,4 @@
-"""Answering a question in a terminal: now, or later with a command."""
+"""Gets a question answered: at a terminal prompt now, or with `acp-agent resume` later."""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""One turn from the command line, from opening the session to the exit code."""
+"""Runs one turn from the command line, from opening the session to the exit code."""
 
 import argparse
 import signal
@@ -37,7 +37,7 @@ def run_prompt(args: argparse.Namespace, text: str, goal: Goal) -> int:
 
 
 def run_headless(args: argparse.Namespace, act: Action, session_id: str | None = None) -> int:
-    """Act in a new session, or in the stored one that is named."""
+    """Run `act` in a new session, or in the stored one that is named, and return the exit code."""
     return anyio.run(_run, args, act, session_id)
 
 

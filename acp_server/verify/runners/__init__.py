@@ -1,7 +1,7 @@
 """One module for each kind of test runner: how to start it, and how to read its results.
 
-Invariant: results come back on the command's own output, after a mark. We share no file with the
-process, so any sandbox or trial tree will do.
+Invariant: results come back on the command's own output, after a marker. We share no file with the
+process, so it can run in any sandbox or trial tree.
 """
 
 from acp_server.verify.reports import Runner

@@ -1,4 +1,4 @@
-"""What the runners share."""
+"""The base class and helpers for test runners."""
 
 import shlex
 from abc import ABC, abstractmethod
@@ -13,7 +13,10 @@ from acp_server.verify.reports import Report, Suite
 
 
 class Driver(ABC):
-    """One run. `only` holds names or files; a runner that cannot select so finely runs more."""
+    """Builds the shell script for one test run, and reads its results.
+
+    `only` holds test names or files. A runner that cannot select so finely runs more.
+    """
 
     def __init__(self, suite: Suite, only: Sequence[str] = ()) -> None:
         self.suite = suite
@@ -21,13 +24,16 @@ class Driver(ABC):
 
     @abstractmethod
     def script(self) -> str:
-        """Shell lines, run in the suite's folder. They leave their reports in `$ACP_OUT`."""
+        """Return shell lines to run in the suite's folder, which leave reports in `$ACP_OUT`."""
 
     @abstractmethod
     def read(self, output: str, reports: list[str], exit_code: int) -> Report: ...
 
     def report(self, output: str, reports: list[str], exit_code: int) -> Report:
-        """The project's code can write anything there. What cannot be read is no complete run."""
+        """Read the run's results, treating unreadable ones as an incomplete run.
+
+        The project's code can write anything into the output and the reports.
+        """
         try:
             found = self.read(output, reports, exit_code)
             return msgspec.convert(msgspec.to_builtins(found), Report)

@@ -1,4 +1,4 @@
-"""`cargo test`, whose stable output is text."""
+"""Runs `cargo test` and parses its text output, the only stable format that it has."""
 
 import re
 import shlex
@@ -13,6 +13,8 @@ _DETAIL = re.compile(r"^---- (.+?) stdout ----\n(.*?)(?=^---- |^failures:)", re.
 
 
 class Cargo(Driver):
+    """The driver for `cargo test`."""
+
     def script(self) -> str:
         command = self.suite.command
         flags = "" if "--no-fail-fast" in command else " --no-fail-fast"

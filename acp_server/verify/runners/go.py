@@ -1,4 +1,4 @@
-"""`go test`"""
+"""Runs `go test` and reads its JSON events."""
 
 import re
 import shlex
@@ -12,6 +12,8 @@ _STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "ski
 
 
 class Go(Driver):
+    """The driver for `go test`."""
+
     def __init__(self, suite: Suite, only: Sequence[str] = ()) -> None:
         super().__init__(suite, only)
         self._unfinished_line = ""

@@ -1,4 +1,4 @@
-"""vitest, jest and `node --test`."""
+"""Runs vitest, jest and `node --test`, and reads their JSON reports."""
 
 import json
 import os
@@ -43,6 +43,8 @@ class _JavaScript(Driver):
 
 
 class Jest(_JavaScript):
+    """The driver for jest."""
+
     flags = '--ci --bail=0 --watchAll=false --json --outputFile="$ACP_OUT/results"'
 
     def script(self) -> str:
@@ -68,10 +70,14 @@ class Jest(_JavaScript):
 
 
 class Vitest(Jest):
+    """The driver for vitest, whose JSON report has jest's format."""
+
     flags = '--run --reporter=default --reporter=json --outputFile.json="$ACP_OUT/results"'
 
 
 class Node(_JavaScript):
+    """The driver for `node --test`, with a small reporter of our own."""
+
     def script(self) -> str:
         shown = "--test-reporter=spec --test-reporter-destination=stdout"
         read = "--test-reporter=$ACP_TMP/reporter.mjs --test-reporter-destination=$ACP_OUT/results"

@@ -1,4 +1,4 @@
-"""Any other command: a Makefile's target, an npm script, or what the user configured."""
+"""Runs any other check command: a Makefile's target, an npm script, or what the user configured."""
 
 import re
 import shlex
@@ -40,7 +40,7 @@ exit $code"""
 
 
 class Plain(Driver):
-    """Reads the JUnit XML that the command wrote. With none, the command is the one test."""
+    """Reads the JUnit XML that a command wrote. With none, the whole command counts as one test."""
 
     def script(self) -> str:
         named = shlex.join(re.findall(r"(?<![\w.])/[\w./-]+\.xml", self.suite.command))

@@ -1,4 +1,4 @@
-"""pytest and unittest."""
+"""Runs pytest and unittest, with `python_probe` reporting each result."""
 
 import json
 import re
@@ -30,6 +30,8 @@ class _Python(Driver):
 
 
 class Pytest(_Python):
+    """The driver for pytest, which loads the probe as a plugin."""
+
     def script(self) -> str:
         # A fresh cache leaves nothing behind, and gives a configured `--lf` nothing to go by.
         flags = '-p acp_probe -o cache_dir="$ACP_TMP/cache" --maxfail=0'
@@ -40,7 +42,8 @@ class Pytest(_Python):
         )
 
     def _files(self) -> str:
-        """Naming the files spares collecting all the others."""
+        """Return the selected files as arguments, so that pytest need not collect all the others.
+        """
         files = dict.fromkeys(self.suite.local(name).partition("::")[0] for name in self.only)
         if not all(re.fullmatch(r"[\w./-]+\.py", file) for file in files):
             return ""
@@ -49,6 +52,8 @@ class Pytest(_Python):
 
 
 class Unittest(_Python):
+    """The driver for unittest, which runs the probe in its place."""
+
     def script(self) -> str:
         command = self.suite.command.replace("-m unittest", '"$ACP_TMP/acp_probe.py"', 1)
         return self._helpers() + command

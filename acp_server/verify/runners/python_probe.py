@@ -1,6 +1,6 @@
-"""Runs in the project's own Python, 3.7 or later: as a pytest plugin, or in place of unittest.
+"""Reports test results as JSON lines: one for each test, and a last one if the run finished.
 
-It writes a JSON line for each result, and a last one if the run reached its end.
+It runs in the project's own Python, 3.7 or later: as a pytest plugin, or in place of unittest.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ def _selection() -> list[str]:
 
 
 def _wanted(name: str, only: list[str]) -> bool:
-    """Generous: the caller sorts the results out exactly."""
+    """Whether to run a test. It may select too many: the caller filters the results exactly."""
     return not only or any(selector in name for selector in only)
 
 
