@@ -110,9 +110,9 @@ def judge(baseline: Baseline, report: Report) -> Grade:
     if report.timed_out:
         return Grade("broke_tests" if baseline.green else "failed", "the tests did not end")
     if broken := [name for name in baseline.green if name not in passed]:
-        return Grade("broke_tests", f"broke {_some(broken)}")
+        return Grade("broke_tests", f"broke {first_few(broken, 1)}")
     if missed:
-        return Grade("failed", f"did not mend {_some(missed)}")
+        return Grade("failed", f"did not mend {first_few(missed, 1)}")
     return Grade("passed", f"{count(len(baseline.targets), 'target test')} passed, and none broke")
 
 
@@ -134,7 +134,7 @@ async def _baseline(task: Task, project: TaskProject) -> Baseline:
     wanted = [name for name in solved.tests if not task.test or selects(task.test, name)]
     failing = [name for name in wanted if solved.tests[name] == "failed"]
     if failing or not solved.complete or not set(wanted) & set(passing):
-        why = f"fails {_some(failing)}" if failing else "does not pass"
+        why = f"fails {first_few(failing, 1)}" if failing else "does not pass"
         raise AgentError(f"the reference solution {why}: {one_line(solved.output[-300:], 300)}")
     patience = patience_after(solved)
     untouched = await _tested(task, project, {}, patience)
@@ -175,7 +175,3 @@ def _in_comments(project: TaskProject) -> Changes:
 
 def _top_module(name: str) -> str:
     return name.removeprefix("src/").partition("/")[0].partition(".")[0]
-
-
-def _some(names: Sequence[str]) -> str:
-    return first_few(names, 1)

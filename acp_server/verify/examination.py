@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 from anyio.to_thread import run_sync
 
-from acp_server.core.text import first_few
 from acp_server.config.settings import CheckSettings
+from acp_server.core.text import first_few
 from acp_server.snapshots import Unavailable
 from acp_server.snapshots.changes import ChangeLog, FileChange
 from acp_server.verify.comparison import compare, merged
@@ -253,5 +253,7 @@ class Examination:
 
 
 def _bare_names(requested: RequestedTests) -> list[str]:
-    names = (name for name in (*requested.required, *requested.likely) if name not in requested.files)
+    names = (
+        name for name in (*requested.required, *requested.likely) if name not in requested.files
+    )
     return [re.split(r"[\[/]", name.rpartition("::")[2])[0] for name in names]

@@ -105,7 +105,9 @@ def _doubts(evidence: Evidence, seen: Comparison) -> Iterator[str]:
         yield f"{count(lost, 'test')} no longer {'runs' if lost == 1 else 'run'}"
     if evidence.flaky:
         yield f"{count(len(evidence.flaky), 'test')} failed and then passed"
-    if left := [name for name in evidence.requested.same_function if after.tests.get(name) != "passed"]:
+    if left := [
+        name for name in evidence.requested.same_function if after.tests.get(name) != "passed"
+    ]:
         yield f"the fix may be incomplete: the changed function still fails {first_few(left)}"
     yield from _doubts_of_comparing(evidence, seen)
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from acp_server.verify.discovery import text_at
-from acp_server.verify.roles import MAKEFILES
 from acp_server.verify.reports import Suite
+from acp_server.verify.roles import MAKEFILES
 
 _SCRIPT = re.compile(
     r"(?:\b(?:python[\d.]*|(?:ba|z)?sh|node|perl|ruby|lua|php|source)|\$[({]\w+[)}])"

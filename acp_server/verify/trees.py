@@ -1,5 +1,4 @@
-"""Runs test suites on the current files, the original files, or new code with the original tests.
-"""
+"""Runs test suites on the current files, or on a copy with some changes taken back."""
 
 import time
 from collections.abc import Sequence

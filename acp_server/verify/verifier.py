@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import anyio
 from anyio.to_thread import run_sync
 
-from acp_server.core.text import first_few
 from acp_server.config.settings import Settings
+from acp_server.core.text import first_few
 from acp_server.core.verdict import Verdict
 from acp_server.journal.past import Write
 from acp_server.snapshots import Unavailable
@@ -67,7 +67,13 @@ class Verifier:
         same_function = [name for each in state.records.all(Expected) for name in each.kindred]
         requests = (each.text for each in state.requests)
         requested = named_in(requests, [*state.goal.expect, *required], same_function)
-        key = (state.id, len(state.written), self._recorder.commands, requested, len(state.requests))
+        key = (
+            state.id,
+            len(state.written),
+            self._recorder.commands,
+            requested,
+            len(state.requests),
+        )
         if not (self._latest and self._latest[0] == key):
             since = next((each.time for each in state.records.all(CommandsBegan)), None)
             self._latest = key, await self.examine(tools, settings, state.writes, requested, since)
@@ -93,7 +99,9 @@ class Verifier:
         plan = await run_sync(self._plan, changes, settings, requested)
         plan.doubts += await self._unseen_by_tests(changes, writes)
         if since and (hidden := await self._ignored_tests(changes, since)):
-            plan.doubts.append(f"tests or settings that git ignores were written: {first_few(hidden)}")
+            plan.doubts.append(
+                f"tests or settings that git ignores were written: {first_few(hidden)}"
+            )
         if why := self._reason_to_skip(plan, settings, asked):
             return _without_checks(plan, why)
         state = self._change_log.journal.history.turn
