@@ -6,7 +6,6 @@ Nothing here knows what the agent said, or which verdict it gave.
 import re
 import shlex
 import sys
-from collections.abc import Sequence
 from pathlib import Path, PurePath
 from typing import Literal
 

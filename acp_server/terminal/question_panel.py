@@ -39,11 +39,7 @@ class QuestionPanel(Vertical, can_focus=True):
         self._taken: list[bool] | None = None  # While picking hunks: the answers so far.
         self._body, self._choices = Static(), Static(id="choices")
         self.scroller = VerticalScroll(self._body, can_focus=False)
-        hint = (
-            "Your answer, or Enter to let the agent decide"
-            if asked.is_form
-            else "Say why, or what to do instead"
-        )
+        hint = "Your answer; Enter alone skips" if asked.is_form else "Why, or what to do instead"
         self._words = Input(placeholder=hint, compact=True)
         self._words.display = False
 

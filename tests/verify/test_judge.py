@@ -34,7 +34,7 @@ def verdict(before, after, control=None, **more):
         ("f::a f::b", "-f", "failed", "2 tests that passed before now fail"),
         ("a", "a -b", "failed", "1 new test fails"),
         ("a ~b", "a -b", "failed", "1 new test fails"),
-        ("a b", "a !", "failed", "no longer run"),
+        ("a b", "a !", "failed", "no longer finish"),
         ("a -b", "a -b", "unverified", "nothing broke; 1 failed before too"),
         ("a -b", "a", "unverified", "1 test no longer runs"),
         ("a b", "a ~b", "unverified", "1 test no longer runs"),

@@ -128,7 +128,7 @@ async def test_code_that_no_longer_loads_names_the_tests_behind_it(turn):
 async def test_code_that_ends_the_run_has_failed(turn):
     run = await turn(edits("calc.py", f"return {BUG}", "import os; os._exit(0)"))
     assert run.outcome == "failed"
-    assert "no longer run" in run.verdict["reason"]
+    assert "no longer finish" in run.verdict["reason"]
 
 
 async def test_a_test_that_flips_is_flaky(turn):

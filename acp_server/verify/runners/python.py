@@ -42,7 +42,7 @@ class Pytest(_Python):
         )
 
     def _files(self) -> str:
-        """Return the selected files as arguments, so that pytest need not collect all the others."""
+        """Return the selected files as arguments, so that pytest collects no others."""
         files = dict.fromkeys(self.suite.local(name).partition("::")[0] for name in self.only)
         if not all(re.fullmatch(r"[\w./-]+\.py", file) for file in files):
             return ""
