@@ -1,4 +1,4 @@
-"""The body of a request, and how to amend it when a server rejects it. All of it is pure."""
+"""Builds a request's body, and adjusts it when a server rejects it. All of it is pure."""
 
 import re
 from collections.abc import Iterator
@@ -68,7 +68,10 @@ def write(request: Request, name: str, served: Served, own: ModelSettings) -> Js
 
 
 def remedies(detail: str, api: Api, effort: str | None) -> Iterator[str]:
-    """What to avoid so that a request may pass, going by the server's error. Likeliest first."""
+    """The features to drop so that a rejected request may succeed, judged from the server's error.
+
+    The likeliest comes first.
+    """
     yield from (name for name, sign in SIGNS.items() if re.search(sign, detail, re.I))
     if effort and re.search(r"effort|think|reasoning", detail, re.I):
         yield _effort(effort)

@@ -1,4 +1,4 @@
-"""OpenAI-compatible chat completions, as the many servers that speak it really do."""
+"""The adapter for OpenAI-compatible chat completions, with the quirks of real servers."""
 
 from typing import Any
 
@@ -137,7 +137,10 @@ def _read_delta(delta: Json, draft: Draft) -> None:
 
 
 def _add_detail(details: list[Json], detail: Json) -> None:
-    """OpenRouter streams each block of reasoning in pieces, and wants it back whole."""
+    """Join a piece of reasoning to its block.
+
+    OpenRouter streams each block of reasoning in pieces, and wants it back whole.
+    """
     field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail.get("type", ""))
     last = details[-1] if details else {}
     same = all(last.get(key) == detail.get(key) for key in ("type", "index"))

@@ -1,4 +1,4 @@
-"""Which model to use and where it is, from the settings alone. Nothing here uses the network."""
+"""Chooses the model and its server from the settings alone. Nothing here uses the network."""
 
 import os
 from urllib.parse import urlsplit
@@ -17,6 +17,8 @@ BUILT_IN = "local:"  # Starts the name of a model for the built-in engine.
 
 
 class Server(Data):
+    """A model server's address, its API, and how to authenticate to it."""
+
     base_url: str
     provider: str = ""
     api: Api | None = None
@@ -34,11 +36,13 @@ class Server(Data):
 
     @property
     def host(self) -> str:
-        """For messages: without any password in the address."""
+        """The server's host as messages show it, without any password in the address."""
         return urlsplit(self.base_url).netloc.rpartition("@")[2]
 
 
 class ModelChoice(Data):
+    """The model to use, with its server and its settings."""
+
     name: str  # As the user spells it; `configured_model` takes it back.
     server: Server
     id: str  # As the server spells it. Empty: its first model.
@@ -47,12 +51,15 @@ class ModelChoice(Data):
 
     @property
     def needs_engine(self) -> bool:
-        """Then it has no server until `Engine.serve` has started one."""
+        """Whether the model runs on the built-in engine.
+
+        If so, it has no server until `Engine.serve` has started one.
+        """
         return not self.server.base_url
 
     @property
     def prefix(self) -> str:
-        """What turns the server's name for a model into the user's."""
+        """The text put before the server's name for a model, to give the name that users see."""
         return self.name.removesuffix(self.id or DEFAULT)
 
 

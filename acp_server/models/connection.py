@@ -1,4 +1,7 @@
-"""HTTP to one server, over a kept connection. The key goes in here and never comes out."""
+"""Sends HTTP requests to one server over a reused connection.
+
+The API key is added here, and removed from everything that leaves this module.
+"""
 
 import ipaddress
 import os
@@ -29,6 +32,8 @@ BROKEN = (httpx.RequestError, ssl.SSLError)  # httpx lets a damaged TLS record t
 
 
 class Connection:
+    """An HTTP client for one model server. It reports failures as `ModelError`."""
+
     def __init__(self, server: Server) -> None:
         self.server = server
         self._key: str | None = None
@@ -57,7 +62,7 @@ class Connection:
         await self._client.aclose()
 
     async def ask(self, path: str, body: Json | None = None) -> Any:
-        """A small JSON answer, such as a list of models."""
+        """Request a small JSON answer, such as a list of models."""
         async with self.open(path, body, "probe", PROBE_TIMEOUT) as response:
             return _parsed(await _text(response, LARGEST_EVENT))
 
@@ -65,7 +70,10 @@ class Connection:
     async def open(
         self, path: str, body: Json | None, purpose: str, timeout: float
     ) -> AsyncIterator[httpx.Response]:
-        """A successful response, unread. Every failure, also while reading, is a `ModelError`."""
+        """Send a request and yield its successful response, unread.
+
+        Every failure, also while reading, is a `ModelError`.
+        """
         try:
             response = await self._send(path, body, purpose, timeout)
             try:
@@ -153,7 +161,10 @@ class Connection:
 
 
 async def _send_traced(client: httpx.AsyncClient, request: httpx.Request) -> httpx.Response:
-    """Headers are left out, since any of them may hold a key."""
+    """Send a request and write it to the trace.
+
+    Headers are left out, since any of them may hold a key.
+    """
     request.headers["Accept-Encoding"] = "identity"
     logs.trace("model", "sent", request.content, f"{request.method} {request.url}")
     response = await client.send(request, stream=True)
@@ -163,7 +174,10 @@ async def _send_traced(client: httpx.AsyncClient, request: httpx.Request) -> htt
 
 
 class _Traced(httpx.AsyncByteStream):
-    """Traced whole when it closes, so that no key hides in the cut between two pieces."""
+    """A response stream that is written to the trace.
+
+    It is written whole when it closes, so that a key split across two chunks is still redacted.
+    """
 
     def __init__(self, stream: httpx.AsyncByteStream, about: str) -> None:
         self._stream, self._about = stream, about
@@ -180,7 +194,7 @@ class _Traced(httpx.AsyncByteStream):
 
 
 async def _text(response: httpx.Response, largest: int) -> str:
-    """A body that is no stream, or as much of it as is worth reading. Closes the response."""
+    """Read a body that is not a stream, up to a size limit, and close the response."""
     data = bytearray()
     async for piece in response.aiter_bytes():
         data += piece
@@ -204,7 +218,7 @@ def _certificates(server: Server) -> ssl.SSLContext:
 
 
 def certificates(ca_file: str | None = None) -> ssl.SSLContext:
-    """The system's authorities and certifi's, and the user's own on top."""
+    """The certificate authorities to trust: the system's, certifi's and the user's own."""
     import certifi
 
     context = ssl.create_default_context()

@@ -1,4 +1,4 @@
-"""What each hosted provider wants beyond plain chat completions. Each function amends a body."""
+"""Adjusts a chat completions body to what each hosted provider expects."""
 
 import re
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Reads a server's error, and decides whether it can pass. All of it is pure."""
+"""Classifies a server's error, and decides whether a retry may help. All of it is pure."""
 
 import json
 import math
@@ -52,7 +52,7 @@ STATUSES = {
 
 
 class Transient(ModelError):
-    """A failure that may pass. Its text completes "The server ..."."""
+    """A failure that a retry may fix. Its text completes "The server ..."."""
 
     def __init__(self, what: str, wait: float | None = None, retries: int = 5) -> None:
         super().__init__(what)
@@ -82,7 +82,7 @@ def failure(status: int, body: Any, headers: Mapping[str, str], host: str) -> Mo
         window = int(found[1]) if (found := WINDOW.search(detail)) else None
         return ContextOverflow(f"The conversation does not fit the model's window: {said}", window)
     if NO_TOOLS.search(detail):
-        return ToolsUnsupported(f"{host} takes no tools for this model: {said}")
+        return ToolsUnsupported(f"{host} does not support tools for this model: {said}")
     wait = _asked_wait(headers, detail)
     if (status == 402 and wait is None) or NO_CREDIT.search(detail):
         return ModelError(f"The credit or quota at {host} is used up: {said}")
@@ -92,7 +92,7 @@ def failure(status: int, body: Any, headers: Mapping[str, str], host: str) -> Mo
             hint = f" Check `base_url`: it redirects to {_words(headers.get('location'))}"
         return Rejected(f"{host} refused the request ({status}): {said}{hint}", detail)
     if wait is not None and wait > LONGEST_WAIT:
-        return ModelError(f"{host} asks for a wait of {wait / 60:.0f} minutes ({status}): {said}")
+        return ModelError(f"{host} says to try again in {wait / 60:.0f} minutes ({status}): {said}")
     state = {429: "is limiting requests", 503: "is not ready", 529: "is overloaded"}
     what = f"{state.get(status, 'failed')} ({status}: {said.rstrip('.')})"
     return Transient(what, wait, retries=8 if status in (429, 529) or "Loading" in said else 5)

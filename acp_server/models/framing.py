@@ -10,6 +10,8 @@ LARGEST_EVENT = 64 * 2**20
 
 
 class Framing:
+    """Turns the chunks of a response into JSON events as they arrive."""
+
     def __init__(self) -> None:
         self.done = False  # The stream said [DONE].
         self._line = bytearray()
@@ -20,7 +22,7 @@ class Framing:
         # Only LF ends a line: JSON may hold U+2028 as it is, where `splitlines` would cut.
         self._line += data
         if len(self._line) > LARGEST_EVENT:
-            raise Transient("sent a line without end", retries=1)
+            raise Transient("sent a line that is too long to read", retries=1)
         if b"\n" not in data:
             return []
         *lines, self._line = self._line.split(b"\n")

@@ -1,4 +1,4 @@
-"""Turns any stored conversation into one that a server will take.
+"""Repairs a stored conversation so that any server accepts it.
 
 Afterwards it starts with the user and does not end with the model; no message is empty; each call
 has an object for arguments and is followed by exactly one result; and `ToolCall.id` is the id to
@@ -50,7 +50,9 @@ def words(message: UserMessage) -> str:
 
 
 def conversation_key(request: Request) -> str:
-    """Routes a conversation's requests to the machine that has cached their start."""
+    """A key that lets a provider route a conversation's requests to the machine that has cached
+    their start.
+    """
     first = request.messages[0]
     start = request.system + (words(first) if isinstance(first, UserMessage) else "")
     return hashlib.sha256(start.encode(errors="replace")).hexdigest()[:32]

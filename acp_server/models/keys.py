@@ -1,4 +1,4 @@
-"""Where API keys come from, and how they are kept out of everything else."""
+"""Finds API keys, and keeps them out of everything else."""
 
 import os
 from contextlib import suppress
@@ -27,7 +27,7 @@ def secret_variables(settings: Settings) -> frozenset[str]:
 
 
 class KeySource(Data):
-    """The first of these that gives a key is used."""
+    """The places to look for an API key. The first that has one is used."""
 
     value: str = ""
     command: str = ""
@@ -46,7 +46,7 @@ class KeySource(Data):
             key = await _stored(self.account) if self.account else ""
         key = key.strip()
         if not (key.isascii() and key.isprintable()):
-            raise SignInNeeded(f"The API key has characters that no key has. {self.advice}")
+            raise SignInNeeded(f"The API key contains invalid characters. {self.advice}")
         return key
 
     @property
@@ -65,7 +65,7 @@ def store_key(account: str, key: str) -> None:
         keyring.set_password(STORE, account, key)
     except KeyringError as error:
         raise UsageError(
-            f"The system's key store took no key ({type(error).__name__}). "
+            f"The system's key store could not save the key ({type(error).__name__}). "
             "Use an environment variable or `api_key_command` instead."
         ) from None
 

@@ -1,4 +1,4 @@
-"""Anthropic's Messages API.
+"""The adapter for Anthropic's Messages API.
 
 A thinking block is valid only after the very system prompt, tools and messages that it first
 followed. So each reply records a fingerprint of those, and its thinking goes back only while the
@@ -82,7 +82,8 @@ def _thinking(effort: str | None, limit: int, served: Served) -> tuple[Json | No
 
 
 def _breakpoints(body: Json, request: Request) -> list[Json]:
-    """The system prompt, which sessions share; where the last request ended; and this one's end.
+    """Mark what to cache: the system prompt, which sessions share; the end of the last request; and
+    the end of this one.
 
     The second is found even after more blocks than the server looks back over. A write costs
     extra, so a request that nothing will follow makes none.
@@ -221,7 +222,10 @@ def _finish(delta: Json, draft: Draft) -> None:
 
 
 def _read_usage(usage: Json | None, draft: Draft) -> None:
-    """Counts are running totals, and each event may leave some out."""
+    """Update the token counts from an event.
+
+    Counts are running totals, and each event may leave some out.
+    """
     old = draft.usage
     fresh = count(usage, "input_tokens") or old.input - old.cache_read - old.cache_write
     cached = count(usage, "cache_read_input_tokens") or old.cache_read

@@ -1,4 +1,7 @@
-"""Ollama's native API. Unlike its /v1, it takes a window and can be told never to truncate."""
+"""The adapter for Ollama's native API.
+
+Unlike its /v1, that API accepts a window size and can be told never to truncate.
+"""
 
 from acp_server.core.messages import AssistantMessage, Image, Message, ToolResult, Usage
 from acp_server.core.model import Request

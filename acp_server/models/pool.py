@@ -1,4 +1,4 @@
-"""The process's open models and their connections, shared by all sessions."""
+"""Keeps the process's open models and their connections, which all sessions share."""
 
 from contextlib import suppress
 from importlib import import_module
@@ -23,13 +23,18 @@ def preload() -> None:
 
 
 class ModelPool:
+    """Opens models, and reuses one connection for each server."""
+
     def __init__(self) -> None:
         self._models: dict[bytes, RemoteModel] = {}
         self._connections: dict[Server, Connection] = {}
         self._retired: list[Connection] = []  # Another session may still be streaming on one.
 
     async def open(self, choice: ModelChoice) -> Model:
-        """If the server is down, the first reply retries in the user's view and corrects `info`."""
+        """Open a model.
+
+        If the server is down, the first reply retries in the user's view and corrects `info`.
+        """
         from acp_server.models.failures import Transient
         from acp_server.models.remote import RemoteModel
 
@@ -55,7 +60,7 @@ class ModelPool:
             return []
 
     def forget(self) -> None:
-        """Read keys and ask servers anew, after a sign-in or a change of settings."""
+        """Drop cached keys and server facts, after a sign-in or a change of settings."""
         self._retired += self._connections.values()
         self._connections.clear()
         self._models.clear()

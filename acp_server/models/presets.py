@@ -1,10 +1,12 @@
-"""The providers that we know by name, as plain data."""
+"""Lists the providers that we know by name, as plain data."""
 
 from acp_server.config.models import Api
 from acp_server.core.messages import Data
 
 
 class Preset(Data):
+    """A known provider's address, API, key variables and defaults."""
+
     base_url: str
     key_variables: tuple[str, ...] = ()
     api: Api | None = None  # None: ask the server what it is.

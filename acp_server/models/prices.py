@@ -1,4 +1,4 @@
-"""What a reply cost, and the published windows that some providers' APIs leave out.
+"""Works out what a reply cost, and looks up the windows that some providers' APIs leave out.
 
 Both come from the table inside the genai-prices package. It is slow to import, so only hosted
 models load it, in a thread; it is never asked to update itself over the network.
@@ -31,7 +31,9 @@ def published_window(provider: str, model_id: str) -> int | None:
 
 
 def cost(usage: Usage, served: Served, own: Price | None) -> float | None:
-    """By the user's own price, else as the server billed it, else by the published price."""
+    """A reply's cost: by the user's own price, else as the server billed it, else by the published
+    price.
+    """
     if own:
         fresh = usage.input - usage.cache_read - usage.cache_write
         charges = (

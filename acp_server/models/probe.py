@@ -1,4 +1,4 @@
-"""Asks a server what it is, which models it has, and what one of them can hold and do."""
+"""Asks a server what kind it is, which models it has, and a model's window and abilities."""
 
 import re
 from typing import Any
@@ -31,7 +31,7 @@ NOT_FOR_CHAT = re.compile(r"embed|whisper|tts|dall-e|moderation|rerank|transcrib
 
 
 class ModelFacts(Data):
-    """What a server said about a model. None: it did not say."""
+    """What a server said about a model. A field is None if the server did not say."""
 
     api: Api | None = None
     window: int | None = None
@@ -58,7 +58,10 @@ async def listed(connection: Connection) -> dict[str, Json]:
 
 
 async def probe(connection: Connection, choice: ModelChoice) -> Served:
-    """Raises `Transient` while the server is down or still loading."""
+    """Ask the server about a model.
+
+    Raises `Transient` while the server is down or still loading.
+    """
     provider = choice.server.provider
     try:
         models = await listed(connection)
@@ -82,7 +85,10 @@ async def probe(connection: Connection, choice: ModelChoice) -> Served:
 
 
 def served(choice: ModelChoice, model_id: str, facts: ModelFacts) -> Served:
-    """The settings beat the server's word, except that they cannot enlarge a loaded window."""
+    """Combine the settings with the server's facts.
+
+    The settings win, except that they cannot enlarge the window of a loaded model.
+    """
     own, preset = choice.settings, choice.server.preset
     window, source = ASSUMED_WINDOW, "assumed"
     if own.context_window and not (facts.local and 0 < (facts.window or 0) < own.context_window):
@@ -130,7 +136,10 @@ def _from_list(entry: Json) -> ModelFacts:
 async def _from_engine(
     connection: Connection, choice: ModelChoice, model_id: str
 ) -> ModelFacts | None:
-    """Self-hosted engines each tell the loaded window at a path of their own."""
+    """Ask a self-hosted engine for the loaded window.
+
+    Each engine reports it at a different path.
+    """
     answers: dict[str, Any] = {}
 
     async def ask(path: str) -> None:

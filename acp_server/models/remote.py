@@ -1,4 +1,4 @@
-"""A model on a server: one request, tried until it passes or cannot."""
+"""Sends a request to a model on a server, and retries until it succeeds or cannot succeed."""
 
 import logging
 import random
@@ -26,6 +26,8 @@ STALL_TIMEOUT = 900
 
 
 class RemoteModel:
+    """A model behind an HTTP API. It retries, and drops features that the server rejects."""
+
     def __init__(self, choice: ModelChoice, connection: Connection) -> None:
         self._choice = choice
         self._connection = connection
@@ -85,7 +87,8 @@ class RemoteModel:
     ) -> AssistantMessage:
         await self.probe()
         if request.tools and not self.info.tools:  # llama.cpp would drop them without a word.
-            raise ToolsUnsupported(f"{self._choice.server.host} takes no tools for {self.name}.")
+            host = self._choice.server.host
+            raise ToolsUnsupported(f"{host} does not support tools for {self.name}.")
         own, adapter = self._choice.settings, bodies.ADAPTERS[self._served.api]
         draft.sent = self._body(request, dropped)
         stall = own.stall_timeout or STALL_TIMEOUT
@@ -122,7 +125,10 @@ class RemoteModel:
     def _remedy(
         self, error: Rejected, request: Request, dropped: frozenset[str], sent: Json
     ) -> str:
-        """Something that the error points at and the request can do without; or else the error."""
+        """Find a feature that the error points at and the request can do without.
+
+        Raises the error if there is none.
+        """
         effort = request.reasoning or self._choice.settings.reasoning
         effort = bodies.usable_effort(effort, self._served.api, self._served.avoid | dropped)
         for remedy in bodies.remedies(error.detail, self._served.api, effort):

@@ -1,5 +1,6 @@
-"""OpenAI's Responses API, without state: the server stores nothing, and reasoning comes back to
-it encrypted."""
+"""The adapter for OpenAI's Responses API, used without state: the server stores nothing, and we
+send its reasoning back encrypted.
+"""
 
 import json
 import re

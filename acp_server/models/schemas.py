@@ -1,4 +1,6 @@
-"""Tools' schemas as servers take them. One that a server refuses would fail every request.
+"""Rewrites tool schemas into forms that servers accept.
+
+One refused schema would fail every request.
 
 These only loosen a schema. The runtime still checks each call against the tool's own.
 """
@@ -12,7 +14,9 @@ DEEPEST = 4  # References may go in circles.
 
 
 def one_object(schema: Json) -> Json:
-    """Anthropic and OpenAI refuse branches at the top, so their properties are offered together."""
+    """Merge a schema's top-level alternatives into one object, because Anthropic and OpenAI refuse
+    them.
+    """
     if not any(key in schema for key in (*BRANCHES, "not", "enum")):
         return schema
     properties: Json = {}
@@ -27,7 +31,7 @@ def one_object(schema: Json) -> Json:
 
 
 def plain(schema: Json) -> Json:
-    """Only the keywords that every server knows."""
+    """Reduce a schema to the keywords that every server knows."""
     return _plain(one_object(schema), schema, DEEPEST)
 
 

@@ -1,4 +1,4 @@
-"""One attempt at a reply: the response's events are read into a draft, and heard as they come."""
+"""Reads one streamed response into a draft reply, and passes its text on as it arrives."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""What the adapters share: facts about the model going out, and a reply taking shape coming in.
+"""The types and helpers that all adapters share, for writing a request and reading a reply.
 
 An adapter is two pure functions. One writes a request's body; one reads an event into a `Draft`.
 """
@@ -35,6 +35,8 @@ class Served(Data):
 
 @dataclass
 class DraftCall:
+    """A tool call whose pieces are still arriving."""
+
     provider_id: str = ""
     name: str = ""
     pieces: list[str] = field(default_factory=list)
@@ -95,6 +97,8 @@ class Draft:
 
 
 class Adapter(Data):
+    """One API: its URL path, how to write a request, and how to read an event."""
+
     path: str  # Under the base URL, or under the server's root if it starts with a slash.
     write: Callable[[Request, Served], Json]
     read: Callable[[Json, Draft], None]
@@ -117,7 +121,10 @@ def dig(value: Any, *path: str) -> Any:
 
 
 def string(value: object) -> str:
-    """For text that is to be stored. Raises `TypeError`, as any event of an unknown shape does."""
+    """Check that a value to be stored is a string.
+
+    Raises `TypeError` if not, as any event of an unknown shape does.
+    """
     if not isinstance(value, str):
         raise TypeError(f"Expected a string, not {type(value).__name__}")
     return value

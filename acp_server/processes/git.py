@@ -1,4 +1,4 @@
-"""The one way in which we run git.
+"""Runs git with a repository's hooks and filters turned off.
 
 Invariant: a repository's settings make us run nothing: no hook, filter, file monitor, diff driver
 or transport. Variables such as `GIT_INDEX_FILE` in our own environment are not passed on.
@@ -47,7 +47,7 @@ class GitError(AgentError):
 async def git(
     cwd: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
 ) -> bytes:
-    """Run git in a repository that may be anybody's, and return its output."""
+    """Run git in a repository that may be untrusted, and return its output."""
     settings = {} if arguments[0] in _READS_NO_FILES else await _without_filters(cwd, env)
     return await run_git(cwd, arguments, stdin, env, settings)
 
@@ -59,7 +59,10 @@ async def run_git(
     env: Mapping[str, str] | None = None,
     settings: Mapping[str, str] | None = None,
 ) -> bytes:
-    """Only for a git directory whose settings we wrote. It saves looking for filters."""
+    """Run git without first looking for filters.
+
+    Use it only on a git directory whose settings we wrote.
+    """
     name, *rest = arguments
     variables = _inherited() | _VARIABLES | _as_variables(dict(settings or {}))
     # A git before 2.31 reads no settings from variables, so the ones that always matter are flags.
@@ -82,17 +85,20 @@ async def run_git(
 
 
 def fields(output: bytes) -> list[str]:
-    """What a command printed under `-z`."""
+    """Split the output of a git command run with `-z`."""
     return os.fsdecode(output).split("\0")[:-1]
 
 
 def joined(names: Iterable[str]) -> bytes:
-    """What a command reads under `-z`."""
+    """Join names as input for a git command run with `-z`."""
     return os.fsencode("".join(f"{name}\0" for name in names))
 
 
 async def _without_filters(cwd: Path, env: Mapping[str, str] | None) -> dict[str, str]:
-    """Git has no switch for all filters, so each one that is defined is emptied."""
+    """The settings that turn off git's filters.
+
+    Git has no switch for all of them, so each one that is defined is emptied.
+    """
     names = fields(await run_git(cwd, ("config", "--list", "--name-only", "-z"), env=env))
     drivers = {name.rpartition(".")[0] for name in names if name.startswith("filter.")}
     emptied = {"clean": "", "smudge": "", "process": "", "required": "false"}
@@ -105,7 +111,10 @@ def _inherited() -> dict[str, str]:
 
 
 def _as_variables(settings: Mapping[str, str]) -> dict[str, str]:
-    """Unlike `-c`, this form takes a name with `=` in it."""
+    """Express git settings as environment variables.
+
+    Unlike `-c`, this form takes a name with `=` in it.
+    """
     variables = {"GIT_CONFIG_COUNT": str(len(settings))}
     for number, (key, value) in enumerate(settings.items()):
         variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}

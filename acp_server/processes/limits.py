@@ -1,4 +1,4 @@
-"""Watching what a command's processes take together.
+"""Stops a command whose processes together use too much memory, or are too many.
 
 The kernel's own limits count one process's memory at a time, and exempt root from the number of
 processes, so on Linux we count for ourselves. A thread does it, which a slow editor cannot stall.
@@ -15,6 +15,8 @@ INTERVAL = 0.2  # Seconds between two counts.
 
 
 class ProcessLimits(Data):
+    """The most processes and memory that one command may use."""
+
     processes: int
     memory_mb: int
 

@@ -1,4 +1,4 @@
-"""Running commands.
+"""Starts commands, passes on their output, and ends them with all that they started.
 
 Invariant: a command cannot wait for a keyboard, and nothing that it starts outlives the daemon.
 Cancelling it, or its timeout, ends all that it started.
@@ -77,7 +77,10 @@ class Launch(Data):
 
 
 class Exit(Data):
-    """`code` is 128 plus the signal's number if a signal ended it, as in a shell."""
+    """How a program ended.
+
+    `code` is 128 plus the signal's number if a signal ended it, as in a shell.
+    """
 
     code: int
     timed_out: bool = False
@@ -133,7 +136,10 @@ async def ask_process(
 async def open_process(
     launch: Launch, stdin: int, stdout: int, stderr: int
 ) -> AsyncIterator[Process]:
-    """If the program is still running when the block is left, it ends with all that it started."""
+    """Start a program for the length of a block.
+
+    If the program is still running when the block is left, it ends with all that it started.
+    """
     job = f"{next(_job_numbers)}."
     await anyio.lowlevel.checkpoint()
     with anyio.CancelScope(shield=True):  # Or there might be a process that we do not know of.
@@ -150,8 +156,11 @@ async def open_process(
 
 
 class Supervised:
-    """For a program that a library starts. On Linux, with `mark` in its environment it can be
-    ended with all that it started, and does not outlive the daemon."""
+    """Tracks a program that a library starts.
+
+    On Linux, with `mark` in its environment it can be ended with all that it started, and does not
+    outlive the daemon.
+    """
 
     def __init__(self) -> None:
         self._job = f"{next(_job_numbers)}."
@@ -208,7 +217,9 @@ async def _start(launch: Launch, job: str, stdin: int, stdout: int, stderr: int)
 
 @functools.cache
 def _start_reaper() -> int:
-    """Returns the pipe on which it learns of new process groups."""
+    """Start the process that cleans up after us, and return the pipe on which it learns of new
+    process groups.
+    """
     outlet, inlet = os.pipe()
     process = subprocess.Popen(
         [sys.executable, "-I", "-S", reaper.__file__, _MARK],
@@ -227,7 +238,10 @@ def _start_reaper() -> int:
 
 
 class _Pipe:
-    """A command's output. Its end is no sign that the command is over, nor the reverse."""
+    """The pipe that carries a command's output.
+
+    It may close before the command ends, or stay open afterwards.
+    """
 
     def __init__(self, on_output: OnOutput) -> None:
         self._outlet, self.inlet = os.pipe()

@@ -1,4 +1,4 @@
-"""The OS sandbox: it bounds what a process can do, whatever the rules have allowed.
+"""The OS sandbox: it limits what a process can do, whatever the permission rules have allowed.
 
 Invariant: `Sandbox.launch` confines a command or raises. It never falls back to running it freely.
 """

@@ -1,4 +1,4 @@
-"""Telling from a failed command's output whether the sandbox stopped it."""
+"""Guesses from a failed command's output whether the sandbox stopped it."""
 
 import re
 
@@ -14,17 +14,20 @@ _SIGNS = {
         r"|\bE(NOTFOUND|CONNREFUSED)\b|connection refused|(couldn't|failed to|cannot) connect"
         r"|no such host|dns error|unknownhostexception|dial (tcp|udp|unix)"
     ),
-    "key stores, and files that a rule denies, are closed to it, as is writing elsewhere": (
+    "it cannot open key stores or files that a rule denies, or write outside the workspace": (
         r"permission denied|operation not permitted|\bE(ACCES|PERM)\b"
     ),
-    "key stores are out of its sight": r"\.(ssh|aws|gnupg|kube|docker)\b.*no such file",
-    "/tmp and /run are folders of its own": r"(?<![\w/])/(tmp|run|var/tmp)/\S*: no such file",
+    "key stores are hidden": r"\.(ssh|aws|gnupg|kube|docker)\b.*no such file",
+    "/tmp and /run are private folders": r"(?<![\w/])/(tmp|run|var/tmp)/\S*: no such file",
     "it could not be set up": r"^(bwrap|landlock|sandbox-exec): ",
 }
 
 
 def blame(output: str, failed: bool) -> str:
-    """The bound that the output points to, if any. It is a guess: a test can print these words."""
+    """The sandbox limit that the output points to, if any.
+
+    It is a guess: a test can print these words.
+    """
     # A pipe or a `;` hides the exit code, so these two count even after success.
     if not failed and not re.search(
         r": (Read-only file system|Network is unreachable)$", output, re.M

@@ -1,4 +1,4 @@
-"""What one command may touch, in terms that every backend can enforce."""
+"""Describes what one command may touch, in terms that every backend can enforce."""
 
 from pathlib import Path
 
@@ -6,7 +6,10 @@ from acp_server.core.messages import Data
 
 
 class Bounds(Data):
-    """All else can be read but not written. Paths are real; the deepest one that applies wins."""
+    """The places that a command may write, only read, or not see.
+
+    All else can be read but not written. Paths are real; the deepest one that applies wins.
+    """
 
     temp: Path
     writable: tuple[Path, ...] = ()

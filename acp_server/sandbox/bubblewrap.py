@@ -1,4 +1,6 @@
-"""Linux, with namespaces: a view of the disk of its own, its own processes and its own loopback."""
+"""The Linux sandbox that uses namespaces: a command gets its own view of the disk, its own
+processes and its own loopback.
+"""
 
 import os
 import shutil
@@ -26,14 +28,16 @@ Mount = tuple[Path, tuple[str, ...]]  # A place, and the arguments that put some
 
 
 def program() -> str | None:
-    """The system's own first, since PATH may lead into the workspace."""
+    """Find `bwrap`. The system's own is preferred, since PATH may lead into the workspace."""
     return shutil.which("bwrap", path=os.defpath) or shutil.which("bwrap")
 
 
 def confine(
     launch: Launch, bounds: Bounds, swapped: Sequence[Mount] = (), network: Sequence[str] = ()
 ) -> Launch:
-    """`swapped` puts another tree at a place, after all other mounts of the same depth.
+    """Wrap a command in bubblewrap.
+
+    `swapped` puts another tree at a place, after all other mounts of the same depth.
 
     `network` is a command that enters a private network, to use instead of making one.
     """
@@ -59,7 +63,7 @@ def confine(
 
 
 def cover(original: Path, place: Path) -> tuple[str, ...]:
-    """An empty folder, or a file that cannot be opened."""
+    """The arguments that hide a path behind an empty folder, or a file that cannot be opened."""
     return ("--tmpfs", str(place)) if original.is_dir() else ("--ro-bind", "/dev/null", str(place))
 
 
@@ -79,7 +83,9 @@ def _mounts(bounds: Bounds, hidden: Sequence[Path], kept: Sequence[Path]) -> Ite
 
 
 def _kept_in_sight(bounds: Bounds, launch: Launch) -> list[Path]:
-    """What a command needs from the emptied folders: its surroundings, and its tools."""
+    """The paths inside the emptied folders that a command still needs: its surroundings and its
+    tools.
+    """
     found = {_below(TEMP, path) for path in (launch.cwd, Path.home())}
     found |= {path for path in _tools(launch.env) if _is_emptied(path)}
     if bounds.network and _is_emptied(resolver := Path("/etc/resolv.conf").resolve()):
@@ -105,7 +111,10 @@ def _is_emptied(path: Path) -> bool:
 
 
 def _pinned(bounds: Bounds, hidden: Sequence[Path]) -> set[Path]:
-    """A mount point cannot be renamed, so nothing guarded can be moved aside with its folder."""
+    """The parent folders to make mount points.
+
+    A mount point cannot be renamed, so nothing protected can be moved aside with its folder.
+    """
     guarded = {*bounds.readable, *hidden}
     return {
         folder
@@ -127,7 +136,9 @@ def _topmost(hidden: Sequence[Path], bounds: Bounds) -> list[Path]:
 
 
 def _listening_sockets(bounds: Bounds, kept: Sequence[Path]) -> Iterator[Path]:
-    """Those elsewhere, such as Docker Desktop's or an editor's, are covered one by one."""
+    """Find the sockets outside the emptied folders, such as Docker Desktop's or an editor's, so
+    that each can be hidden.
+    """
     try:
         rows = [row.split(None, 7) for row in Path("/proc/net/unix").read_bytes().splitlines()]
     except OSError:

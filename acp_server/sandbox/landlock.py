@@ -1,4 +1,4 @@
-"""Linux, without namespaces: Landlock for the disk, and seccomp for the network."""
+"""The Linux sandbox that needs no namespaces: Landlock guards the disk, and seccomp the network."""
 
 import marshal
 import sys
@@ -38,7 +38,10 @@ def confine(launch: Launch, bounds: Bounds) -> Launch:
 
 
 def _all_but(folder: Path, hidden: Collection[Path]) -> Iterator[Path]:
-    """Landlock only grants, so a place is hidden by granting all that lies beside it."""
+    """The paths to grant so that all but the hidden places can be reached.
+
+    Landlock only grants, so a place is hidden by granting all that lies beside it.
+    """
     on_the_way = {parent for path in hidden for parent in path.parents}
     waiting = [folder]
     while waiting:

@@ -1,4 +1,4 @@
-"""Run as a script: confines itself with Landlock and seccomp, then becomes the command.
+"""A script that confines itself with Landlock and seccomp, then executes the command.
 
 It imports little, and only from the standard library, since it starts for every command.
 """

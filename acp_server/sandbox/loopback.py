@@ -9,14 +9,17 @@ from acp_server.sandbox import bubblewrap
 
 
 class Loopback:
-    """Open descriptors keep the namespace alive, so no process has to."""
+    """A shared network namespace. Open descriptors keep it alive, so no process has to."""
 
     def __init__(self) -> None:
         self.entry: tuple[str, ...] = ()  # Put before a program, starts it there.
         self._handles: list[int] = []
 
     def open(self) -> None:
-        """Blocks. Where it fails `entry` stays empty, and each command gets its own loopback."""
+        """Create the namespace; this blocks.
+
+        If it fails, `entry` stays empty and each command gets its own loopback.
+        """
         nsenter, bwrap = shutil.which("nsenter", path=os.defpath), bubblewrap.program()
         if self.entry or not (nsenter and bwrap):
             return

@@ -1,4 +1,4 @@
-"""The places and variables that are kept from a command, and the caches that it gets instead."""
+"""Lists the places and variables kept from a command, and the caches that it gets instead."""
 
 import os
 import re
@@ -60,20 +60,26 @@ def secret_places() -> list[Path]:
 
 
 def protected_places(root: Path) -> list[Path]:
-    """Those that exist: a mount cannot protect the others."""
+    """The workspace's paths that commands must not change.
+
+    Only existing ones are listed: a mount cannot protect the others.
+    """
     with suppress(OSError):
         return [*(root / name for name in PROTECTED & set(os.listdir(root))), *_git_extras(root)]
     return []
 
 
 def programs_within(root: Path, env: dict[str, str]) -> list[Path]:
-    """Folders on PATH, such as `.venv/bin`. A `git` put there would be run outside, by us too."""
+    """The workspace's folders that are on PATH, such as `.venv/bin`.
+
+    A `git` put there would be run outside the sandbox, by us too.
+    """
     folders = (root / entry for entry in dict.fromkeys(env.get("PATH", "").split(os.pathsep)))
     return [folder for folder in folders if beneath(Path(os.path.realpath(folder)), [root])]
 
 
 def granted_places(root: Path, names: Iterable[str]) -> list[Path]:
-    """The real places of configured paths, but for any that a link in the workspace leads away.
+    """Resolve the configured paths, dropping any that a link in the workspace redirects elsewhere.
 
     A command could have made that link, and would so choose what is opened to the next one.
     """

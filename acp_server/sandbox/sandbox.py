@@ -1,4 +1,4 @@
-"""One workspace's sandbox. It needs no session."""
+"""Runs one workspace's commands in the sandbox. It needs no session."""
 
 import os
 import tempfile
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class Sandbox:
-    """Its commands share a temp folder, until it is closed."""
+    """One workspace's sandbox. Its commands share a temp folder until it is closed."""
 
     def __init__(self, root: Path, settings: SandboxSettings, project: Path | None = None) -> None:
         """`project` is what `root` is a copy of, if it is one. The two share build caches."""
@@ -102,7 +102,10 @@ class Sandbox:
         return confine(trial.enter(launch) if trial else launch, bounds)
 
     def hidden(self) -> list[Path]:
-        """The settings can bring a key store back into sight, by naming it."""
+        """The paths that commands cannot see.
+
+        A key store becomes visible if the settings name it as readable or writable.
+        """
         shown = {*self.extras("readable"), *self.extras("writable")}
         found = [p for p in places.secret_places() if not shown or p.resolve() not in shown]
         roots = (self.root, self._project)  # An isolated subagent sees both.
@@ -125,7 +128,10 @@ class Sandbox:
 
 
 def _in_mounted_trial(launch: Launch, bounds: Bounds, trial: "Trial") -> Launch:
-    """What is hidden in the workspace is hidden in both of the places that show its files."""
+    """Adapt the sandbox to a mounted trial tree.
+
+    What is hidden in the workspace is hidden in both of the places that show its files.
+    """
     inside = [path for path in bounds.hidden if trial.root in path.parents]
     names = [path.relative_to(trial.root) for path in inside]
     copied = [trial.root / name for name in names if _is_own(trial.folder / name)]

@@ -1,4 +1,7 @@
-"""macOS: a Seatbelt profile for `sandbox-exec`. Written from its documentation, and not yet run."""
+"""The macOS sandbox: a Seatbelt profile for `sandbox-exec`.
+
+Written from its documentation, and not yet run.
+"""
 
 from pathlib import Path
 
@@ -39,7 +42,10 @@ _HIDDEN = "(deny file-read* file-write* {0})"
 
 
 def confine(launch: Launch, bounds: Bounds) -> Launch:
-    """Paths go in as parameters, so that no name can be read as part of the profile."""
+    """Wrap a command in `sandbox-exec`.
+
+    Paths go in as parameters, so that no name can be read as part of the profile.
+    """
     places = [(path, _WRITABLE) for path in (bounds.temp, *bounds.writable)]
     places += [(path, _READABLE) for path in bounds.readable]
     places += [(path, _HIDDEN) for path in bounds.hidden]

@@ -1,4 +1,5 @@
-"""The seccomp filter: closes the kernel's doors that namespaces and Landlock leave open.
+"""Builds the seccomp filter, which blocks the risky system calls that namespaces and Landlock
+allow.
 
 It is assembled here because libseccomp is often not installed, and the program is a flat list.
 """
@@ -40,7 +41,7 @@ def has_filter() -> bool:
 
 @cache
 def program(families: tuple[int, ...]) -> bytes:
-    """Sockets can be made of these families only."""
+    """Build the filter. It allows sockets of these families only."""
     column, architecture = _ARCHITECTURES[platform.machine()]
     code = [(_LOAD, 0, 0, _ARCHITECTURE), (_IF_EQUAL, 1, 0, architecture), _REFUSE]
     code += [(_LOAD, 0, 0, _NUMBER), (_IF_AT_LEAST, 0, 1, _X32), _REFUSE]

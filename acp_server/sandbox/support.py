@@ -1,4 +1,6 @@
-"""Which sandbox works on this machine, what it leaves open, and the cure if there is none."""
+"""Finds which sandbox works on this machine, what it leaves open, and how to get one if there is
+none.
+"""
 
 import os
 import subprocess
@@ -37,6 +39,8 @@ _SEATBELT_GAPS = ("servers on this machine's loopback can be reached", "no limit
 
 
 class Support(Data):
+    """The sandbox that works here, its gaps, and how to get a better one."""
+
     backend: Backend | None
     problem: str = ""  # Why the best sandbox is not the one in use.
     cure: str = ""
@@ -51,7 +55,10 @@ class Support(Data):
 
 @cache
 def sandbox_support(wanted: str = "auto") -> Support:
-    """Tries a command in it, so the first call blocks. `wanted` is `sandbox.backend`."""
+    """Find a working sandbox by trying a command in it, so the first call blocks.
+
+    `wanted` is `sandbox.backend`.
+    """
     if wanted == "none":
         return Support(None, 'the settings say `sandbox.backend = "none"`', "Remove that line.")
     if sys.platform == "darwin" or wanted == "seatbelt":
@@ -82,7 +89,7 @@ def _bubblewrap_problem() -> tuple[str, str]:
 
 
 def _try(backend: Backend) -> str:
-    """What went wrong, if anything."""
+    """Run a test command in the sandbox, and return what went wrong, if anything."""
     try:
         with tempfile.TemporaryDirectory() as temp, tempfile.TemporaryFile() as file:
             trial = Launch(("/bin/sh", "-c", ":"), Path("/"), {"PATH": os.defpath})

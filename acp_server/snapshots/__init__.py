@@ -1,4 +1,4 @@
-"""Snapshots: what the workspace's files held at one moment, byte for byte.
+"""Records what the workspace's files held at one moment, byte for byte.
 
 Invariant: we write only to a git directory of our own. The user's index, stash and refs are never
 touched, and the workspace need not be a repository.

@@ -1,4 +1,4 @@
-"""Files' bytes, stored under git's names for them. These functions block.
+"""Stores files' bytes under their git object ids. These functions block.
 
 They are plain files outside the git directory, so undo needs neither that nor the user's
 repository, and pruning is deleting.
@@ -15,6 +15,8 @@ from acp_server.workspace.disk import MAX_BYTES
 
 
 class Blobs:
+    """A folder of file contents, each named by its git object id."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -28,7 +30,7 @@ class Blobs:
         return name
 
     def renew(self, name: str) -> bool:
-        """Whether it is here. If so, it is now the last to be pruned."""
+        """Mark a blob as just used, so that it is pruned last. Returns whether it exists."""
         try:
             os.utime(self.folder / name)
         except FileNotFoundError:
@@ -75,7 +77,7 @@ def fits(path: Path, status: os.stat_result) -> bool:
 
 
 def place(path: Path, entry: Entry, data: bytes) -> None:
-    """Make a file where there is none."""
+    """Create a file or link at a path that is free."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if entry.kind == "link":
         path.symlink_to(os.fsdecode(data))

@@ -1,4 +1,4 @@
-"""What the agent changed, from the journal's records.
+"""Works out what the agent changed, from the journal's records.
 
 Invariant: "before" is a file as it is now with the agent's steps taken back. What the user has
 typed into it meanwhile is on both sides, so it is neither blamed on the agent nor credited to it.
@@ -30,6 +30,8 @@ class BytesBefore(Data, tag="bytes_before"):
 
 
 class FileChange(Data):
+    """One file's content before and after the agent changed it."""
+
     name: str  # Relative to the workspace, or absolute if it is outside.
     before: Version | None
     after: Version | None
@@ -37,7 +39,7 @@ class FileChange(Data):
 
 
 def unseen(writes: Iterable[Write]) -> str:
-    """Why what some command changed is not known, if that is so."""
+    """The reason why a command's changes are unknown, or "" if all are known."""
     reasons = (write.unseen for write in writes if isinstance(write, entries.CommandChanged))
     return next(filter(None, reasons), "")
 
@@ -69,7 +71,7 @@ class ChangeLog:
         return await run_sync(net)
 
     async def steps(self, writes: Sequence[Write]) -> dict[str, list[Step]]:
-        """For each file, in the order in which they were taken."""
+        """The changes made to each file, oldest first."""
         records = self.journal.history.records.all(BytesBefore)
         exact = {(each.call_id, each.path): each.entry for each in records}
         steps: dict[str, list[Step]] = {}
@@ -98,7 +100,7 @@ class ChangeLog:
         return await self.load(found[path.name])
 
     async def load(self, entry: Entry | None) -> Version | None:
-        """Bytes that have been pruned count as left out."""
+        """Load a stored version of a file. Bytes that have been pruned count as left out."""
         if entry is None:
             return None
         data = await self.snapshots.read(entry)

@@ -1,4 +1,7 @@
-"""Keeping the snapshots of all projects within an age and a size. It blocks."""
+"""Deletes old snapshots, to keep those of all projects within an age and a size limit.
+
+These functions block, so callers run them in a thread.
+"""
 
 import shutil
 import time
@@ -20,7 +23,7 @@ class _Item(NamedTuple):
 
 
 def prune(days: float, megabytes: float) -> None:
-    """Does its work at most once an hour."""
+    """Delete the snapshots that exceed the limits, at most once an hour."""
     now, stamp = time.time(), snapshots_dir() / "pruned"
     with suppress(OSError):
         if stamp.exists() and stamp.stat().st_mtime > now - HOUR:

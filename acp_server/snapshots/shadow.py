@@ -1,4 +1,7 @@
-"""Our own git directory for a workspace. It is a cache: it can be deleted and made again."""
+"""Keeps a private git directory for a workspace.
+
+It is a cache: it can be deleted and made again.
+"""
 
 import os
 import shutil
@@ -50,7 +53,10 @@ class Status(Data):
 
 
 class Shadow:
-    """`index` is for a second folder that shares the objects, as a trial tree does."""
+    """Runs git on the workspace with our private git directory.
+
+    `index` is for a second folder that shares the objects, as a trial tree does.
+    """
 
     def __init__(self, folder: Path, root: Path, index: Path | None = None) -> None:
         self.folder = folder
@@ -88,7 +94,7 @@ class Shadow:
         (self.folder / "ready").unlink(missing_ok=True)
 
     def forget_locks(self) -> None:
-        """Those of a git that was stopped. Only for whoever holds our own lock."""
+        """Remove the lock files of a git that was stopped. The caller must hold our own lock."""
         for name in ("index.lock", "HEAD.lock", "refs/heads/main.lock"):
             (self.folder / name).unlink(missing_ok=True)
 
@@ -102,7 +108,9 @@ class Shadow:
         return await run_sync(_read_status, listed)
 
     async def enter(self, repositories: list[str]) -> None:
-        """Git takes an inner repository for a plain folder once the index names a file in it."""
+        """Make git treat inner repositories as plain folders, by naming a file of each in the
+        index.
+        """
         lines = (f"100644 {_EMPTY_BLOB} 0\t{folder}/.acp-agent-0.tmp" for folder in repositories)
         flags = ("--no-untracked-cache", "-z", "--index-info")  # It would go on saying otherwise.
         await self.git("update-index", *flags, stdin=joined(lines))
@@ -121,14 +129,14 @@ class Shadow:
         await self.git("update-ref", "HEAD", commit)
 
     async def entries(self, commit: str, names: list[str] | None = None) -> dict[str, Entry]:
-        """At least the named files, of those that the commit holds."""
+        """The commit's entries for the named files. The result may hold other files too."""
         if names == []:
             return {}
         few = names if names and len(names) <= _NAMED_AT_ONCE else []
         return await run_sync(_read_tree, await self.git("ls-tree", "-rz", commit, "--", *few))
 
     async def read(self, ids: list[str]) -> dict[str, bytes]:
-        """The bytes of those that are here."""
+        """The bytes of the requested objects that this git directory has."""
         output = await self.git("cat-file", "--batch", stdin="\n".join([*ids, ""]).encode())
         found, at = {}, 0
         while at < len(output):
@@ -149,7 +157,7 @@ class Shadow:
         (self.folder / "info/attributes").write_text(_ATTRIBUTES)
 
     async def _start_from_the_users_index(self) -> None:
-        """So that a tracked file counts even if a rule ignores it.
+        """Copy the user's index, so that a tracked file counts even if a rule ignores it.
 
         The entries come without file times. The next `status` therefore reads every file, and
         finds those whose bytes are not the repository's, such as CRLF and LFS files.

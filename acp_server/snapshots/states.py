@@ -1,4 +1,4 @@
-"""Snapshots as plain values."""
+"""The plain data types that describe a snapshot."""
 
 import hashlib
 
@@ -25,6 +25,6 @@ class Snapshot(Data):
 
     @property
     def key(self) -> str:
-        """Snapshots with one key hold the same files."""
+        """An identifier of the content: snapshots with the same key hold the same files."""
         files = sorted((path, repr(spelled_entry(entry))) for path, entry in self.overlay.items())
         return hashlib.sha256(ascii((self.base, files)).encode()).hexdigest()

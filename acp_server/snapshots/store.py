@@ -1,4 +1,4 @@
-"""Taking, comparing and reading one workspace's snapshots."""
+"""Takes, compares and reads one workspace's snapshots."""
 
 import fcntl
 import hashlib
@@ -37,7 +37,10 @@ def snapshots_dir() -> Path:
 
 
 class Snapshots:
-    """Any method may raise `Unavailable`. Several processes can share a workspace's snapshots."""
+    """One workspace's snapshots, which several processes can share.
+
+    Any method may raise `Unavailable`.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -49,7 +52,7 @@ class Snapshots:
         self._preparing = False
 
     async def prepare(self) -> None:
-        """A project's first snapshot reads every file. In a large one, get that over with early."""
+        """Start a large project's first snapshot early, because it reads every file."""
         index = self.root / ".git" / "index"
         with suppress(Unavailable, OSError):
             if not self.shadow.warm and index.stat().st_size > LARGE_INDEX:
@@ -75,7 +78,7 @@ class Snapshots:
         raise Unavailable(self._too_large)
 
     async def ignored(self) -> list[str]:
-        """The files and whole folders that snapshots pass over."""
+        """The files and whole folders that snapshots skip."""
         with self._explained():
             async with self._locked():
                 return (await self.shadow.status("--ignored=matching")).ignored
@@ -108,13 +111,16 @@ class Snapshots:
         return {name: snapshot.overlay.get(name, base.get(name)) for name in names}
 
     async def edited(self, snapshot: Snapshot, entries: Mapping[str, Entry | None]) -> Snapshot:
-        """With these files replaced. It has the key that a snapshot of such a tree would have."""
+        """The snapshot with these files replaced.
+
+        It has the key that a snapshot of such a tree would have.
+        """
         base = await self.entries(Snapshot(snapshot.base), entries)
         overlay = snapshot.overlay | dict(entries)
         return Snapshot(snapshot.base, {n: e for n, e in overlay.items() if base.get(n, ...) != e})
 
     async def names(self, snapshot: Snapshot) -> list[str]:
-        """Every file in it."""
+        """The name of every file in the snapshot."""
         with self._explained():
             listed = await self.shadow.git("ls-tree", "-rz", "--name-only", snapshot.base)
         names = {*fields(listed), *snapshot.overlay}
@@ -130,7 +136,7 @@ class Snapshots:
                 await run_sync(self._add_all, found.values())
 
     async def read(self, entry: Entry) -> bytes | None:
-        """None if it was left out, or has been pruned."""
+        """A stored file's bytes, or None if it was left out or has been pruned."""
         if entry.kind == "left_out":
             return None
         if (data := await run_sync(self.blobs.get, entry.id)) is not None:
@@ -177,13 +183,13 @@ class Snapshots:
                 return status
 
     def _own_folders(self) -> list[str]:
-        """In CI, our home is often inside the checkout."""
+        """Ignore rules for our state and cache folders, which CI often puts in the checkout."""
         own = (paths.state_dir().resolve(), paths.cache_dir().resolve())
         inside = (folder.relative_to(self.root) for folder in own if self.root in folder.parents)
         return [ignoring.rule_for(str(folder)) for folder in inside]
 
     def _sizes(self, names: list[str]) -> tuple[dict[str, int], int]:
-        """Of the files and links that fit into a snapshot; and how many files do not."""
+        """The sizes of the files and links that fit a snapshot, and how many files do not."""
         sizes = {}
         for name in names:
             path = self.root / name

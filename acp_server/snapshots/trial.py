@@ -1,4 +1,5 @@
-"""Trial trees: the project at another state, with the environment that git ignores.
+"""Makes trial trees: temporary copies of the project at another state, with the environment that
+git ignores.
 
 Invariant: the user's files are never swapped. Where bubblewrap runs, a command finds the trial at
 the workspace's own path, so an editable install imports it. Elsewhere it runs in the copy, and
@@ -31,6 +32,8 @@ _HOOK = Path(__file__).with_name("trial_imports.py")
 
 
 class Trial:
+    """A temporary copy of the project, in which commands run without changing the user's files."""
+
     def __init__(self, snapshots: Snapshots, start: Snapshot, home: Path, mounted: bool) -> None:
         self.root = snapshots.root  # The user's workspace.
         self.home = home
@@ -58,7 +61,7 @@ class Trial:
         return ("--ro-bind", root, origin, "--bind", str(self.folder), root)
 
     def enter(self, launch: Launch) -> Launch:
-        """What was to start in the workspace, to start in the trial."""
+        """Rewrite a launch meant for the workspace so that it runs in the trial tree."""
         if self.mounted:
             outer = ("bwrap", "--dev-bind", "/", "/", *self.mounts(), "--chdir", str(launch.cwd))
             return replace(launch, argv=(*outer, "--", *launch.argv))
@@ -91,7 +94,10 @@ class Trial:
             await run_sync(self._put, name, entry, data)
 
     async def changes(self) -> list[Difference]:
-        """What has happened here since it was opened. `Snapshots.read` gives the bytes."""
+        """The files changed in the trial tree since it was opened.
+
+        `Snapshots.read` gives the bytes.
+        """
         with _explained():
             dirty = (await self._shadow.status()).dirty
         own = [name for name in dirty if not self._borrower.lent(name)]
@@ -133,7 +139,7 @@ class Trial:
 async def open_trial(
     snapshots: Snapshots, snapshot: Snapshot | None = None, mount: bool = True, name: str = ""
 ) -> AsyncIterator[Trial]:
-    """A trial of `snapshot`, or of the files as they are now. Raises `Unavailable`.
+    """Open a trial tree of `snapshot`, or of the files as they are now. Raises `Unavailable`.
 
     Trials of one `name` have one path, so only one of them can be open.
     """

@@ -1,4 +1,4 @@
-"""Giving a trial tree the files that snapshots pass over. These functions block.
+"""Gives a trial tree the files that snapshots skip. These functions block.
 
 Invariant: we never write through a link, since one may lead into the user's workspace.
 """
@@ -20,7 +20,10 @@ _NODE_CACHES = (".cache", ".vite", ".vite-temp", ".vitest")
 
 
 class IgnoredFileLinker:
-    """Links lead to `origin`, where a command in the trial finds the workspace `root`."""
+    """Links ignored files, such as `.venv`, into a trial tree.
+
+    The links point into `origin`, which is where a command in the trial finds the workspace `root`.
+    """
 
     def __init__(self, root: Path, folder: Path, origin: Path) -> None:
         self._root = root
@@ -56,7 +59,11 @@ class IgnoredFileLinker:
                 self.retarget(target)
 
     def own(self, name: str) -> Path:
-        """The path of a file that is about to be replaced, with only real folders above it."""
+        """Prepare a file for replacement, by making every folder above it a real one rather than a
+        link.
+
+        Returns its path.
+        """
         if Path(name).is_absolute() or ".." in Path(name).parts:
             raise PermissionError(f"{name} is outside the workspace")
         for parent in reversed(Path(name).parents[:-1]):
@@ -69,14 +76,16 @@ class IgnoredFileLinker:
         return self._folder / name
 
     def retarget(self, path: Path) -> None:
-        """A link that names a file of the workspace by its full path should name the trial's."""
+        """Point a link at the trial's file if it names a workspace file by its full path."""
         if path.is_symlink() and path.readlink().is_relative_to(self._root):
             inside = self._folder / path.readlink().relative_to(self._root)
             path.unlink()
             path.symlink_to(os.path.relpath(inside, path.parent))
 
     def _link_children(self, name: str) -> None:
-        """Tools write caches into node_modules, and a monorepo links its own packages there."""
+        """Link a folder's entries one by one, because tools write caches into node_modules, and a
+        monorepo links its own packages there.
+        """
         (self._folder / name).mkdir()
         for child in os.scandir(self._root / name):
             if (child.name.startswith("@") or child.name == ".bin") and not child.is_symlink():
@@ -92,7 +101,10 @@ class IgnoredFileLinker:
 
 
 def forget_bytecode(path: Path) -> None:
-    """Python trusts its cache after an edit that keeps a file's size, within the same second."""
+    """Delete a Python file's cached bytecode.
+
+    Python would still trust it after an edit that keeps the file's size, within the same second.
+    """
     cache = path.parent / "__pycache__"
     if path.suffix == ".py" and not cache.is_symlink():
         for stale in cache.glob(f"{glob.escape(path.stem)}.*.pyc"):
@@ -120,7 +132,10 @@ def _is_environment(path: Path) -> bool:
 
 
 def _is_cache(path: Path) -> bool:
-    """cargo goes by file times: with a shared `target` it would take one state for another."""
+    """Whether this is a cache, which a trial must not share.
+
+    cargo goes by file times, so with a shared `target` it would mistake one state for another.
+    """
     tagged = os.path.exists(path / "CACHEDIR.TAG") and not _is_environment(path)
     return tagged or any(fnmatch(path.name, pattern) for pattern in CACHES)
 

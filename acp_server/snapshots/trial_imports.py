@@ -1,4 +1,6 @@
-"""Runs as `sitecustomize` in the project's Python, in a trial tree that is not mounted.
+"""Makes Python import the trial's code instead of the workspace's.
+
+It runs as `sitecustomize` in the project's Python, in a trial tree that is not mounted.
 
 Whichever way a module of the workspace is found (PYTHONPATH, a .pth file, an editable install's
 finder), the trial's file is loaded in its place. It uses only what Python 3.7 has.
@@ -14,6 +16,8 @@ from typing import Any
 
 
 class ImportRedirect:
+    """An import finder that loads the workspace's modules from the trial tree."""
+
     def __init__(self, root: str, folder: str) -> None:
         self._root = root + os.sep
         self._folder = folder + os.sep

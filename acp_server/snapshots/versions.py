@@ -1,4 +1,4 @@
-"""Versions of one file, and carrying a change from one pair of them over to a third.
+"""Describes versions of one file, and reapplies the change between two of them to a third.
 
 Invariant: `reapply` keeps all that the third version has of its own, or it raises `Collision`.
 """
@@ -14,7 +14,10 @@ class Collision(Exception):
 
 
 class Version(Data):
-    """A link's `data` is its target. A file that is left out has a stand-in for its bytes."""
+    """One file's content at one moment.
+
+    A link's `data` is its target. A file that is left out has a stand-in for its bytes.
+    """
 
     data: bytes
     kind: Kind = "file"
@@ -37,7 +40,7 @@ class Version(Data):
 
 
 class Step(Data):
-    """What one edit or command did to a file. None: it does not exist."""
+    """What one edit or command did to a file. None means that the file does not exist."""
 
     before: Version | None
     after: Version | None
@@ -48,7 +51,7 @@ def backwards(steps: list[Step]) -> list[Step]:
 
 
 def forced(steps: list[Step], present: Version | None) -> Version | None:
-    """Carry each step. Where one collides, its result takes the place of what is there."""
+    """Reapply each step. Where one collides, its result replaces the present content."""
     for step in steps:
         try:
             present = reapply(step, present)
@@ -58,7 +61,7 @@ def forced(steps: list[Step], present: Version | None) -> Version | None:
 
 
 def reapply(step: Step, present: Version | None) -> Version | None:
-    """What the step makes of `present`, which may not be the version that it started from."""
+    """Apply the step to `present`, which may differ from the version that it started from."""
     before, after = step.before, step.after
     if same(present, before):
         if not (present and before and after):
@@ -89,7 +92,10 @@ def same(one: Version | None, other: Version | None) -> bool:
 
 
 def joined(steps: list[Step]) -> list[Step]:
-    """Steps with nobody else's change between them become one, which merges more often."""
+    """Combine consecutive steps with nobody else's change between them.
+
+    One step merges more often than several.
+    """
     result: list[Step] = []
     for step in steps:
         if result and same(result[-1].after, step.before) and _alike(result[-1], step):
@@ -99,7 +105,10 @@ def joined(steps: list[Step]) -> list[Step]:
 
 
 def _alike(first: Step, second: Step) -> bool:
-    """An edit's text next to a command's bytes would lose what the command did to the mode."""
+    """Whether two steps can be combined.
+
+    Combining an edit's text with a command's bytes would lose what the command did to the mode.
+    """
     versions = (first.before, first.after, second.before, second.after)
     return len({version.exact for version in versions if version}) < 2
 

@@ -1,4 +1,4 @@
-"""The functions of a source file, as its syntax tree has them."""
+"""Finds the functions of a source file in its syntax tree."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -32,6 +32,8 @@ _STRINGS = {"string", "template_string"}
 
 
 class SourceLine(Data):
+    """One line of a function, with its tokens and whether it lies in a string."""
+
     number: int  # In the file, from 1.
     raw: str
     text: str  # Without the function's own indentation.
@@ -41,7 +43,7 @@ class SourceLine(Data):
 
 
 class Function(Data):
-    """Decorators and `export` lie outside it."""
+    """One function and its place in a source file. Decorators and `export` are not part of it."""
 
     path: str
     language: str
@@ -66,7 +68,9 @@ class Function(Data):
 
     @property
     def shown(self) -> list[SourceLine]:
-        """Without blank lines or the docstring, which a model would spend its time copying."""
+        """The function as a model sees it: without blank lines or the docstring, which it would
+        spend its time copying.
+        """
         return [line for line in self.lines if line.tokens or (line.text and not line.in_docstring)]
 
     @property
@@ -80,7 +84,7 @@ class Function(Data):
 
 
 def functions_in(path: str, source: str, language: str | None = None) -> list[Function]:
-    """In the order of the source, so one that is nested follows the one that holds it."""
+    """List a file's functions in source order, so a nested one follows the one that holds it."""
     language = language or syntax.language_of(path)
     if language not in LANGUAGES:
         return []

@@ -1,4 +1,4 @@
-"""Sound code that the tree-sitter grammars reject.
+"""Recognises valid code that the tree-sitter grammars reject.
 
 Invariant: all of this only withdraws an error that a grammar has found, and never adds one.
 """

@@ -1,4 +1,4 @@
-"""Carrying a model's new lines over into a file's own indentation. Pure functions."""
+"""Converts a model's new lines to the file's own indentation. All of it is pure."""
 
 import itertools
 from collections import Counter
@@ -21,7 +21,7 @@ def width(line: str) -> int:
 def reindent(
     old: Sequence[str], new: Sequence[str], found: Sequence[str], file: Sequence[str]
 ) -> list[str]:
-    """`new` as it belongs in `file`, given that `old` stands there as `found`, line for line."""
+    """Indent `new` to fit `file`, given that `old` appears there as `found`, line for line."""
     anchors = [index for index, line in enumerate(old) if line.strip()]
     tabs = _uses_tabs(found if any(indent_of(found[index]) for index in anchors) else file)
     file_step = _TAB_WIDTH if tabs else _step(file) or _step(found) or _step(new) or _TAB_WIDTH
@@ -52,7 +52,7 @@ def _uses_tabs(lines: Sequence[str]) -> bool:
 
 
 def _step(lines: Sequence[str]) -> int | None:
-    """The commonest number of columns by which these lines go deeper."""
+    """The most common number of columns by which these lines indent."""
     widths = [width(line) for line in lines if line.strip()]
     steps = Counter(b - a for a, b in itertools.pairwise(widths) if b - a in _USUAL_STEPS)
     return steps.most_common(1)[0][0] if steps else None

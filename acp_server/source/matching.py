@@ -1,4 +1,4 @@
-"""Finding the passage that an edit names, and replacing it.
+"""Finds the passage that an edit names, and replaces it.
 
 Invariant: pure, and forgiving of form alone. Indentation, trailing spaces and copied line numbers
 may differ; a passage that differs in substance, or occurs twice, is never guessed at.
@@ -25,16 +25,22 @@ class Passage(Data):
 
 
 class Replaced(Data):
+    """The passage was found: `text` is the whole text after the replacement."""
+
     text: str
     count: int = 1
     reindented: bool = False
 
 
 class Ambiguous(Data):
+    """The passage occurs more than once, so nothing was replaced."""
+
     passages: tuple[Passage, ...]
 
 
 class Missing(Data):
+    """The passage was not found. `nearest` is the most similar one, if any."""
+
     nearest: Passage | None
 
 
@@ -123,7 +129,7 @@ def _by_lines(text: str, old: str, new: str, everywhere: bool) -> Outcome | None
 
 
 def _within_lines(text: str, old: str, new: str, everywhere: bool) -> Outcome | None:
-    """For a passage of several lines that starts or ends in the middle of one."""
+    """Match a passage of several lines that starts or ends in the middle of a line."""
     old_lines, new_lines = old.split("\n"), new.split("\n")
     if len(old_lines) < 2 or not old_lines[0].strip() or not "".join(old_lines[1:]).strip():
         return None
@@ -144,7 +150,7 @@ def _within_lines(text: str, old: str, new: str, everywhere: bool) -> Outcome | 
 
 
 def _without_margins(old: str, new: str) -> tuple[list[str], list[str]]:
-    """Both as lines, less the blank lines around `old` and as many around `new`."""
+    """Split both into lines, dropping the blank lines around `old` and as many around `new`."""
     old_lines, new_lines = old.split("\n"), new.split("\n")
     for edge in (-1, 0):
         while not old_lines[edge].strip():

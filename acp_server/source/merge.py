@@ -1,4 +1,4 @@
-"""Line diffs and three-way merges.
+"""Computes line diffs and three-way merges.
 
 Invariant: a merge holds every change of both sides, or it fails. It never writes conflict markers.
 Unlike diff3, it accepts changes to neighbouring lines: people type right beside an edit.
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 
 class Hunk(NamedTuple):
-    """`lines` take the place of the old lines from `start` up to `end`."""
+    """One change in a diff: `lines` replace the old lines from `start` up to `end`."""
 
     start: int
     end: int

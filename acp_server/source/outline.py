@@ -1,4 +1,4 @@
-"""A source file's definitions, from its syntax tree."""
+"""Lists a source file's definitions, from its syntax tree."""
 
 from pathlib import PurePath
 from typing import TYPE_CHECKING
@@ -31,6 +31,8 @@ _FUNCTION_VALUES = {"arrow_function", "function_expression"}
 
 
 class Symbol(Data):
+    """One definition in an outline, such as a class or a function."""
+
     depth: int
     first_line: int
     last_line: int
@@ -38,7 +40,10 @@ class Symbol(Data):
 
 
 def outline(path: PurePath, text: str) -> list[Symbol] | None:
-    """In the order of the source, without what functions hold. None for an unknown language."""
+    """List the definitions in source order, without those inside functions.
+
+    Returns None for an unknown language.
+    """
     if not (tree := parse_file(path, text)):
         return None
     symbols = []

@@ -1,4 +1,4 @@
-"""The patch format that OpenAI's models are trained on: reading it, and applying it to text.
+"""Parses and applies the patch format that OpenAI's models are trained on.
 
 Invariant: pure. A hunk goes where its lines stand, give or take indentation; one that fits
 nowhere, or equally well in two places, is never guessed at.
@@ -23,6 +23,8 @@ _LINE_RANGES = re.compile(r"^-\d+(,\d+)? \+\d+(,\d+)? @@")  # A unified diff's h
 
 @dataclass
 class PatchHunk:
+    """One change within a file: its old and new lines, and the `@@` lines that locate it."""
+
     anchors: list[str] = field(default_factory=list)  # Lines that stand somewhere above it.
     old: list[str] = field(default_factory=list)
     new: list[str] = field(default_factory=list)
@@ -31,6 +33,8 @@ class PatchHunk:
 
 @dataclass
 class FilePatch:
+    """What a patch does to one file: add, update, move or delete it."""
+
     action: str  # "Add", "Update" or "Delete".
     path: str
     moved_to: str | None = None
@@ -42,7 +46,7 @@ class FilePatch:
 
 
 def parse_patch(text: str) -> list[FilePatch]:
-    """Words or a shell's heredoc around the patch are passed over."""
+    """Parse a patch, ignoring any words or shell heredoc around it."""
     lines = text.replace("\r\n", "\n").split("\n")
     marks = [line.rstrip() for line in lines]
     if "*** Begin Patch" not in marks:
@@ -99,7 +103,7 @@ def _malformed(problem: str) -> ToolError:
 
 
 def patched(text: str, hunks: Sequence[PatchHunk], label: str) -> str:
-    """The file keeps its last line end, or its lack of one."""
+    """Apply a file's hunks to its text. The file keeps its last line end, or its lack of one."""
     lines = text.removesuffix("\n").split("\n") if text else []
     result: list[str] = []
     done = 0
@@ -165,7 +169,10 @@ def _places(lines: list[str], hunk: PatchHunk, after: int) -> Iterator[int]:
 
 
 def _below_anchors(lines: list[str], hunk: PatchHunk, after: int) -> int | None:
-    """None without anchors, or if one is not there: models repeat an anchor already passed."""
+    """The line after the hunk's anchors.
+
+    None if it has no anchors or one is missing: models repeat an anchor that is already passed.
+    """
     for anchor in hunk.anchors:
         rest = range(after, len(lines))
         whole = (index for index in rest if lines[index].strip() == anchor)

@@ -1,4 +1,4 @@
-"""From a model's reply to a file in which one function has changed, and nothing else.
+"""Puts the function from a model's reply into its file, and changes nothing else.
 
 Only lines whose code differs are taken from the reply. The function's docstring, comments and
 layout stay as they were, whatever the model did with them.
@@ -22,11 +22,15 @@ Code = tuple[tuple[int, tuple[str, ...]], ...]
 
 
 class Sample(Data):
+    """The file as one reply would change it."""
+
     source: str  # The whole file.
     code: Code  # The same for samples that differ only in comments and layout.
 
 
 class Dropped(Data):
+    """A reply that cannot be used, and the reason."""
+
     why: str
 
 
@@ -36,7 +40,10 @@ UNCHANGED = Dropped("changed nothing")
 
 
 def with_function(source: str, old: Function, reply: str) -> Sample | Dropped:
-    """If the reply quotes the old function before the new one, the new one is taken."""
+    """Replace the function with the one in the reply.
+
+    If the reply quotes the old function before the new one, the new one is taken.
+    """
     result: Sample | Dropped = NO_CODE
     for new in _offered(old, reply):
         result = _spliced(source, old, _merged(old, new))
@@ -46,7 +53,7 @@ def with_function(source: str, old: Function, reply: str) -> Sample | Dropped:
 
 
 def with_line(source: str, old: Function, wrong: SourceLine, reply: str) -> Sample | Dropped:
-    """The reply is one line to stand in for `wrong`, or else a whole function after all."""
+    """Replace the line `wrong` with the reply, or the whole function if the reply holds one."""
     if (whole := with_function(source, old, reply)) != NO_CODE:
         return whole
     text = next((line.strip() for line in _blocks(reply)[0].split("\n") if line.strip()), "")
@@ -109,7 +116,7 @@ def _merged(old: Function, new: Function) -> list[str]:
 
 
 def _indented_like(old: Function, new: Function) -> Function:
-    """Models write four spaces, whatever the file has."""
+    """Convert code to the file's indentation. Models write four spaces, whatever the file has."""
     ours, theirs = _step(old), _step(new)
     if not ours or not theirs or ours == theirs:
         return new

@@ -1,4 +1,4 @@
-"""Syntax trees, from tree-sitter.
+"""Parses source text into syntax trees, with tree-sitter.
 
 Each grammar is a wheel of its own, so nothing is downloaded or compiled at run time. The library
 and a grammar are imported when they are first needed.
@@ -51,7 +51,10 @@ def grammar(language: str) -> "Language":
 
 
 def parse(language: str, text: str) -> "Tree":
-    """Always gives a tree: see `root_node.has_error`. Offsets in it count bytes of UTF-8."""
+    """Parse source text.
+
+    It always returns a tree, so check `root_node.has_error`. Offsets in it count bytes of UTF-8.
+    """
     from tree_sitter import Parser
 
     # A parser must not be shared between threads, and a new one costs microseconds.

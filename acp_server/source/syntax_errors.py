@@ -1,4 +1,4 @@
-"""The syntax error that an edit adds to a file.
+"""Finds the syntax error that an edit adds to a file.
 
 Invariant: pure, and silent when in doubt. What was wrong before the edit, such as a macro or a
 template that no grammar knows, is not held against it.
@@ -36,6 +36,8 @@ _WARNINGS = threading.Lock()  # The filter is shared by all threads.
 
 
 class Problem(Data):
+    """A syntax error and its line."""
+
     line: int
     message: str
     certain: bool = True  # From the format's own parser, not from a grammar that approximates it.
@@ -79,7 +81,10 @@ def _python(text: str) -> Problem | None:
 
 
 def _is_newer_python(text: str, problem: Problem) -> bool:
-    """The project's Python may be newer than the one that we run on."""
+    """Whether the error may be syntax from a newer Python.
+
+    The project's Python may be newer than the one that we run on.
+    """
     line = text.split("\n")[problem.line - 1 : problem.line]
     if "indent" in problem.message or not any(map(_NEWER_PYTHON.search, line)):
         return False
@@ -87,7 +92,10 @@ def _is_newer_python(text: str, problem: Problem) -> bool:
 
 
 def _comment_made_division(before: str, after: str) -> Problem | None:
-    """`x = 1  # seconds` still parses with `//` for its `#`."""
+    """Detect a Python comment written with `//`.
+
+    `x = 1  # seconds` still parses with `//` for its `#`.
+    """
     old, new = set(before.split("\n")), after.split("\n")
     swapped = {
         number
@@ -200,7 +208,7 @@ def _grammar_errors(language: str, text: str) -> list["Node"]:
 
 
 def _errors(root: "Node") -> Iterator["Node"]:
-    """The innermost ones, which are nearest to their cause."""
+    """The innermost error nodes, which are nearest to their cause."""
     waiting = [root]
     while waiting:
         node = waiting.pop()

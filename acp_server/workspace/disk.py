@@ -1,4 +1,4 @@
-"""Whole files on disk. These functions block, so callers run them in a thread.
+"""Reads and writes whole files on disk. These functions block, so callers run them in a thread.
 
 Invariant: a write changes the content and nothing else, and a failed write changes nothing.
 """
@@ -27,7 +27,7 @@ _NOT_REPLACEABLE = (
 
 
 def read_bytes(path: Path) -> bytes | None:
-    """None if there is no such file."""
+    """The file's bytes, or None if there is no such file."""
     with _explained("read", path):
         try:
             status = path.stat()
@@ -46,7 +46,7 @@ def read_bytes(path: Path) -> bytes | None:
 
 
 def load(path: Path) -> Document | None:
-    """None if there is no such file."""
+    """The file as a text document, or None if there is no such file."""
     data = read_bytes(path)
     if data is None:
         return None
@@ -57,7 +57,10 @@ def load(path: Path) -> Document | None:
 
 
 def check_writable(path: Path) -> None:
-    """Renaming over a read-only file would succeed, against its owner's wish."""
+    """Refuse a read-only file.
+
+    Renaming over a read-only file would succeed, against its owner's wish.
+    """
     if path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
         raise ToolError("failed", f"{path} is read-only. Nothing was changed.")
 
@@ -84,14 +87,14 @@ def store(path: Path, data: bytes | None, expected: bytes | None) -> None:
 
 
 def make_executable(path: Path) -> None:
-    """For whoever may read it."""
+    """Let everyone who may read the file also execute it."""
     with suppress(FileNotFoundError):  # It is only a buffer.
         mode = path.stat().st_mode
         path.chmod(mode | (mode & 0o444) >> 2)
 
 
 def remove_drafts(path: Path, pid: int) -> None:
-    """Those that a process left beside this file when it was killed."""
+    """Delete the temporary files that a killed process left beside this file."""
     with suppress(OSError):
         for draft in path.parent.glob(f".acp-agent-{pid}-*.tmp"):
             draft.unlink()

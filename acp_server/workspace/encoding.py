@@ -1,4 +1,5 @@
-"""Between a file's bytes and the plain text, with LF line ends, that everything else works on.
+"""Converts between a file's bytes and the plain text, with LF line ends, that everything else works
+on.
 
 Invariant: decoding is reversible. Encoding an edited text gives back the bytes of all that the edit
 left alone, even where the encoding was guessed wrongly.
@@ -70,7 +71,7 @@ class Document(Data):
 
 
 def decode(data: bytes) -> Document | None:
-    """None if the bytes are not text."""
+    """Decode a file's bytes. Returns None if they are not text."""
     bom, codec = next((pair for pair in _BOMS if data.startswith(pair[0])), (b"", ""))
     body = data[len(bom) :]
     codec = codec or _guess_codec(body)

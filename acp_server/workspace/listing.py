@@ -1,4 +1,4 @@
-"""Which files a folder holds, leaving out what git ignores.
+"""Lists the files in a folder, leaving out what git ignores.
 
 Invariant: symbolic links are listed but never followed, so a listing stays inside its folder.
 """
@@ -28,7 +28,10 @@ _Rules = Sequence[tuple[str, "GitIgnoreSpec"]]  # Each with the folder that it a
 
 
 async def find_files(folder: Path, glob: str | None = None) -> list[str]:
-    """Sorted paths, relative to `folder`. An ignored folder is listed when it is the one named."""
+    """List a folder's files as sorted relative paths.
+
+    An ignored folder is listed if it is `folder` itself.
+    """
     names = await _ask_git(folder)
     if not names:
         names = await run_sync(lambda: list(_walk(folder, "", ())))
@@ -36,7 +39,10 @@ async def find_files(folder: Path, glob: str | None = None) -> list[str]:
 
 
 def matching(names: Sequence[str], glob: str) -> list[str]:
-    """Globs read as in .gitignore, with `{a,b}`; a leading `!` selects all that do not match."""
+    """Filter paths by a glob.
+
+    Globs read as in .gitignore, with `{a,b}`; a leading `!` selects all that do not match.
+    """
     from pathspec import GitIgnoreSpec
 
     globs = _expand(glob.removeprefix("!").removeprefix("./"))
@@ -71,7 +77,7 @@ async def _ask_git(folder: Path) -> list[str]:
 
 
 def _sort_out(folder: Path, entries: set[str]) -> tuple[list[str], list[str]]:
-    """Git's entries as files and inner repositories, without those that are gone."""
+    """Split git's entries into files and inner repositories, dropping those that are gone."""
     present: dict[str, os.DirEntry[str]] = {}
     for parent in {name.rpartition("/")[0] for name in entries}:
         place = folder / parent

@@ -1,4 +1,4 @@
-"""What a file holds now, when the editor's buffer and the disk may each have moved.
+"""Decides what a file holds now, when the editor's buffer and the disk may both have changed.
 
 ACP has no dirty flag: a buffer that differs from the disk is unsaved, stale or both. They are told
 apart by the last text that the two had in common.
@@ -23,7 +23,10 @@ State = Literal[
 
 
 class Sighting(Data):
-    """One look at a file. None stands for no file, no buffer or no known common text."""
+    """A file's state on disk and in the editor at one moment.
+
+    None stands for no file, no buffer or no known common text.
+    """
 
     state: State
     text: str | None
@@ -37,7 +40,10 @@ UNRELATED = Sighting("unrelated", None, None, None, None)
 
 
 def reconcile(disk: str | None, buffer: str | None, last: Sighting | None) -> Sighting:
-    """`last` is the look before. Without one, any difference is the user's typing."""
+    """Combine the disk's text and the buffer's.
+
+    `last` is the previous sighting; without one, any difference counts as the user's typing.
+    """
     if buffer is None or buffer == disk:
         return Sighting("clean", disk, disk, buffer, disk)
     base = _common_text(disk, buffer, last)
@@ -52,7 +58,7 @@ def reconcile(disk: str | None, buffer: str | None, last: Sighting | None) -> Si
 
 
 def after_disk_write(last: Sighting, disk: str | None) -> Sighting:
-    """What we know once we have written the disk and gone around the editor."""
+    """The file's state after we have written to the disk directly, bypassing the editor."""
     if last.buffer is None:
         return reconcile(disk, None, None)
     if last.state == "unsaved" and disk is not None and last.disk is not None:

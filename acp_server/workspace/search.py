@@ -1,4 +1,4 @@
-"""Searching files on disk: with ripgrep where it is installed, else with `scan.py`.
+"""Searches files on disk, with ripgrep where it is installed and with `scan.py` elsewhere.
 
 Invariant: both get the same list of files and print the same form, so only the speed differs.
 """
@@ -28,19 +28,24 @@ _RIPGREP_FLAGS = (
 
 
 class Hit(Data):
+    """One line that matches a search."""
+
     path: Path
     line: int
     text: str
 
 
 class BadPattern(Exception):
-    """Not a regular expression to either engine."""
+    """Neither search engine accepts the pattern as a regular expression."""
 
 
 async def search(
     pattern: str, folder: Path, names: Sequence[str], take: Callable[[Hit], bool]
 ) -> bool:
-    """Give `take` each matching line in order, until it says no. Returns whether it took all."""
+    """Pass each matching line to `take`, in order, until it returns False.
+
+    Returns whether it took them all.
+    """
     engine = await _engine(pattern, folder)
     unfinished = ""
 
@@ -81,7 +86,10 @@ def _launch(argv: tuple[str, ...], folder: Path) -> Launch:
 
 
 def _batches(folder: Path, names: Sequence[str]) -> Iterator[list[str]]:
-    """Only regular files: a link may lead out of the folder, and a pipe may never end."""
+    """Group the regular files for searching.
+
+    Others are skipped: a link may lead out of the folder, and a pipe may never end.
+    """
     batch: list[str] = []
     size = 0
     for name in names:

@@ -1,4 +1,4 @@
-"""Noticing changes on disk, with one watchfiles watcher for the whole process.
+"""Reports changes on disk, with one watchfiles watcher for the whole process.
 
 Invariant: only the folders that somebody asked about are watched, and none recursively, so the
 size of a project costs nothing. Nothing is imported or started before the first path is added.
@@ -22,7 +22,10 @@ TREE_FOLDERS = 200  # Watched beneath one tree.
 
 
 class Subscription:
-    """`on_change` gets the paths that changed. It must be quick: note them, and act later."""
+    """The files and folders that one listener watches.
+
+    `on_change` gets the paths that changed. It must be quick: note them, and act later.
+    """
 
     def __init__(self, watcher: "Watcher", on_change: Callable[[set[Path]], None]) -> None:
         self._watcher = watcher
@@ -47,7 +50,11 @@ class Subscription:
         self._watcher.drop(self)
 
     def deliver(self, changed: set[Path], new_folders: set[Path]) -> None:
-        """What is in a folder that has just come or gone has changed without news of its own."""
+        """Pass on the changes that concern this subscription.
+
+        The files in a folder that was just created or removed count as changed, since they get no
+        event of their own.
+        """
         mine = changed & self.files
         mine |= {path for path in changed if not self.trees.isdisjoint((path, *path.parents))}
         if new_folders:
@@ -57,6 +64,8 @@ class Subscription:
 
 
 class Watcher:
+    """Watches the folders that all subscriptions need, and tells each one of its changes."""
+
     def __init__(self, tasks: TaskGroup) -> None:
         self._tasks = tasks
         self._subscriptions: list[Subscription] = []
@@ -81,7 +90,7 @@ class Watcher:
             self._tasks.start_soon(self._run)
 
     async def catch_up(self) -> None:
-        """Deliver what has happened so far, and be watching all that was added."""
+        """Deliver the changes so far, and start watching every path that was added."""
         if not self._started:
             return
         with anyio.CancelScope(shield=True):  # Or news that was taken would be lost.
@@ -102,7 +111,10 @@ class Watcher:
             self._watch = _FolderWatch(set())
 
     async def _renew(self) -> set[Path]:
-        """A watcher's folders are fixed, so a new one takes over. Returns the old one's news."""
+        """Replace the watch, whose folders are fixed, with a new one.
+
+        Returns the old one's last changes.
+        """
         self._outdated = False
         parents = {file.parent for each in self._subscriptions for file in each.files}
         trees = {tree for each in self._subscriptions for tree in each.trees}
@@ -112,7 +124,7 @@ class Watcher:
 
 
 def _existing_folders(parents: Iterable[Path], trees: Iterable[Path]) -> set[Path]:
-    """A missing folder is awaited in the nearest one above it."""
+    """The folders to watch. For a missing folder, that is the nearest existing one above it."""
     folders = set(parents)
     for tree in trees:
         beneath = (Path(place) for place, _, _ in os.walk(tree, followlinks=True))

@@ -37,7 +37,7 @@ CLOCK_TICK = 0.01  # File times lag the clock by up to this many seconds.
 
 
 class _Look(Data):
-    """A file's two sources, and what they amount to."""
+    """A file's disk and buffer contents, and the text that they add up to."""
 
     path: Path
     file: Document | None
@@ -46,6 +46,8 @@ class _Look(Data):
 
 
 class Workspace:
+    """Reads and edits the project's files without losing the editor's unsaved text."""
+
     def __init__(self, root: Path, buffers: Buffers | None) -> None:
         """Give `root` as the editor spells it: it knows its buffers by that name."""
         self.root = root.resolve()
@@ -56,10 +58,13 @@ class Workspace:
         self._lock = anyio.Lock()
 
     def require_root(self) -> None:
-        """Writing on would make the folder anew, with nothing in it but our files."""
+        """Fail if the workspace folder is gone.
+
+        Writing would recreate it with only our files in it.
+        """
         if not self.root.is_dir():
             raise AgentError(
-                f"The workspace {self.root} no longer exists. Bring it back, or load this session "
+                f"The workspace {self.root} no longer exists. Restore it, or load this session "
                 "in the folder that it has moved to."
             )
 
@@ -107,11 +112,11 @@ class Workspace:
         return seen is not None and seen.state in ("conflict", "unrelated")
 
     def known_files(self) -> list[Path]:
-        """Those that we have asked the editor for."""
+        """The files that we have asked the editor for."""
         return list(self._sightings)
 
     async def unsaved(self, paths: Iterable[Path]) -> list[Path]:
-        """Those of the files whose buffer holds text that the disk lacks."""
+        """The given files whose buffer holds text that is not on disk."""
         found = []
         for path in paths if self._buffers else ():
             with suppress(ToolError):  # What is not text has no buffer.
@@ -156,7 +161,7 @@ class Workspace:
         async with self._lock:
             look = await self._look(path)
             if look.seen.state == "conflict":
-                problem = "has unsaved text in the editor that collides with a change on disk"
+                problem = "has unsaved text in the editor that conflicts with a change on disk"
                 raise self._conflict(path, problem, "Ask the user to save or reload it.")
             before = look.seen.text
             after = await self._rebase(change, before)
@@ -199,7 +204,7 @@ class Workspace:
         return False
 
     async def _rebase(self, change: Change, present: str | None) -> str | None:
-        """What the change makes of `present`, which may not be the text it was made for."""
+        """Apply the change to `present`, which may differ from the text that it was made for."""
         if present in (change.before, change.after):
             return change.after
         path = Path(change.path)
@@ -213,7 +218,7 @@ class Workspace:
         raise self._conflict(path, "was changed meanwhile, in the same lines")
 
     async def _write(self, look: _Look, text: str | None) -> str | None:
-        """Returns the text that the file ends up with."""
+        """Write the file, and return the text that it ends up with."""
         disk.check_writable(look.path)
         on_disk = text
         if text is not None:
@@ -253,7 +258,10 @@ class Workspace:
         return None if unmoved else back
 
     async def _settle(self, look: _Look, back: _Look, text: str) -> str:
-        """Finish what the editor began. It may have formatted the text, and may not have saved."""
+        """Make the disk match a write that went through the editor.
+
+        The editor may have formatted the text, and may not have saved.
+        """
         saved = back.file != look.file
         result = back.seen.disk if saved else back.seen.buffer
         # CodeCompanion takes the last line's end for the start of one more line.
@@ -261,7 +269,7 @@ class Workspace:
         if result is None or padded or same_text(result, text):
             result = text
         if saved or look.seen.state == "clean":
-            # Save for an editor that does not, and mend the bytes after one that does.
+            # Save for an editor that does not, and correct the bytes after one that does.
             await self._store(look, result, over=back.file)
             stale = padded or back.raw_buffer == look.raw_buffer
             base = back.seen.buffer if stale and back.seen.buffer is not None else result
@@ -309,5 +317,8 @@ def _suits_editor(look: _Look, text: str) -> bool:
 
 
 def _as_read(text: str | None) -> str | None:
-    """A new file may be given CRLF line ends, but is read with LF like any other."""
+    """The text as a later read returns it.
+
+    A new file may be given CRLF line ends, but is read with LF like any other.
+    """
     return None if text is None else from_text(text).text

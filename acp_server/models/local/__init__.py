@@ -1,4 +1,4 @@
-"""Models on this machine: a server that is already running, or the built-in engine.
+"""Runs models on this machine, on a server that is already running or on the built-in engine.
 
 Invariant: no weights are downloaded without a yes, and a file under its final name is whole.
 The engine's libraries are imported only in child processes, which end with the daemon.

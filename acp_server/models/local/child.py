@@ -1,4 +1,4 @@
-"""Starting one of this package's scripts in a process of its own."""
+"""Starts one of this package's scripts in a child process."""
 
 import os
 import sys
@@ -9,7 +9,9 @@ from acp_server.processes.running import Launch
 
 
 def python_launch(script: str, *arguments: str, files: dict[str, bytes] | None = None) -> Launch:
-    """-P keeps this folder, and the user's, off the import path."""
+    """Describe how to start a script of this package. -P keeps this folder, and the user's, off the
+    import path.
+    """
     argv = (sys.executable, "-P", "-u", str(Path(__file__).with_name(f"{script}.py")), *arguments)
     return Launch(argv, Path("/"), dict(os.environ), files or {})
 

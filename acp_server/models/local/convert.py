@@ -1,4 +1,6 @@
-"""A script: Llama-architecture safetensors to a quantised GGUF. Arguments: FOLDER OUTPUT.
+"""A script that converts Llama-architecture safetensors to a quantised GGUF.
+
+Arguments: FOLDER OUTPUT.
 
 It holds one tensor in memory at a time.
 """
@@ -27,6 +29,8 @@ SMALL = 1e9  # With fewer parameters a model is quick anyway, and four bits woul
 
 @dataclass(frozen=True)
 class Tensor:
+    """One tensor of the source model, under llama.cpp's name for it."""
+
     name: str  # llama.cpp's.
     stored: NDArray[Any]
     rotary_heads: int = 0
@@ -94,7 +98,7 @@ def _tensors(folder: Path, config: Json) -> Iterator[Tensor]:
 
 
 def _safetensors(file: Path) -> Iterator[tuple[str, NDArray[Any]]]:
-    """The format: the length of a JSON index in 8 bytes, the index, then the data."""
+    """Read a safetensors file: the length of a JSON index in 8 bytes, the index, then the data."""
     content = np.asarray(np.memmap(file, np.uint8, "r"))
     data_at = 8 + int.from_bytes(content[:8].tobytes(), "little")
     if data_at > len(content):
@@ -131,7 +135,10 @@ def _describe_network(writer: gguf.GGUFWriter, config: Json) -> None:
 
 
 def _rope_factors(config: Json) -> Iterator[Tensor]:
-    """Llama 3.1 slows its long waves down, leaves the short ones, and blends those between."""
+    """The scaling factors for rotary positions.
+
+    Llama 3.1 slows long wavelengths down, leaves short ones alone, and blends those between.
+    """
     rope, size = _rope(config), _head_size(config)
     if rope["rope_type"] == "llama3":
         wavelengths = 2 * math.pi * rope["rope_theta"] ** (np.arange(0, size, 2) / size)
@@ -174,7 +181,10 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: Json) -> 
 
 
 def _splitter(pre_tokenizer: Json) -> str:
-    """llama.cpp knows each way of splitting text by name. A wrong one garbles without an error."""
+    """llama.cpp's name for the way that this tokenizer splits text.
+
+    A wrong name garbles the output without an error.
+    """
     steps = pre_tokenizer.get("pretokenizers", [pre_tokenizer])
     match [step["type"] for step in steps]:
         case ["ByteLevel"]:

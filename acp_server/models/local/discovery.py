@@ -1,4 +1,4 @@
-"""Finding a model when the settings name none: a running server, else the built-in engine."""
+"""Finds a model when the settings name none: on a running server, else on the built-in engine."""
 
 from urllib.parse import urlsplit
 
@@ -18,7 +18,7 @@ ADVICE = "Choose another with /model, or `model` in config.toml."
 
 
 class LocalModel(Data):
-    """A model that is there to be had."""
+    """A model that is available on this machine."""
 
     model: str  # As the `model` setting spells it.
     note: str  # For the user: what was chosen, and why.
@@ -26,7 +26,9 @@ class LocalModel(Data):
     base_url: str = ""
 
     def choice(self, settings: Settings, name: str | None = None) -> ModelChoice | None:
-        """As `configured_model`, but knowing this server, and with this model to fall back on."""
+        """Like `configured_model`, but with this server as a provider and this model as the
+        fallback.
+        """
         if self.provider:
             settings = _knowing(settings, self.provider, self.base_url)
         choice = configured_model(settings, name)
@@ -37,13 +39,18 @@ class LocalModel(Data):
 
 
 class RunningServer(Data):
+    """A local model server that answered, and the models that it lists."""
+
     provider: str  # A preset's name at its usual address; elsewhere HOST:PORT.
     base_url: str
     models: tuple[str, ...]
 
 
 async def discover(settings: Settings) -> LocalModel | None:
-    """If the settings name a model but no server, only a server that has that model will do."""
+    """Look for a model on this machine.
+
+    If the settings name a model but no server, only a server that has that model will do.
+    """
     wanted = settings.model
     for server in await running_servers(settings):
         fitting = (
@@ -60,7 +67,7 @@ async def discover(settings: Settings) -> LocalModel | None:
 
 
 async def running_servers(settings: Settings) -> list[RunningServer]:
-    """Those of `local_servers` that answer with a chat model, in the setting's order."""
+    """The servers in `local_servers` that answer and have a chat model, in the setting's order."""
     found: dict[str, RunningServer] = {}
 
     async def look(address: str) -> None:
@@ -102,6 +109,6 @@ def _provider_at(address: str) -> str:
 
 
 def _knowing(settings: Settings, provider: str, base_url: str) -> Settings:
-    """The user's own entry for that provider, if there is one, stays."""
+    """Add a provider to the settings, unless the user has configured one of that name."""
     providers = {provider: ProviderSettings(base_url)} | settings.providers
     return replace(settings, providers=providers)

@@ -1,4 +1,6 @@
-"""The built-in engine: llama.cpp in a child process for each model, on loopback, behind a key."""
+"""The built-in engine: runs llama.cpp in a child process for each model, on loopback, protected by
+a key.
+"""
 
 import json
 import logging
@@ -25,12 +27,14 @@ log = logging.getLogger(__name__)
 
 WINDOW = 16_384  # Unless `context_window` is set. A larger one costs memory that laptops lack.
 WEAKNESS = (
-    "It is a very weak model: with /fix it can mend a small bug that a test pins down, but it "
+    "It is a very weak model: with /fix it can repair a small bug that a test exposes, but it "
     "finishes almost no open-ended task. For real work, configure a larger one."
 )
 
 
 class Engine:
+    """Starts a llama.cpp server for each `local:` model, and reuses it."""
+
     def __init__(self, tasks: TaskGroup) -> None:
         self._tasks = tasks  # The processes end when it does, or when this process is killed.
         self._servers: dict[tuple[str, int], Server] = {}
@@ -56,7 +60,9 @@ class Engine:
                 await weights.obtain(DEFAULT_MODEL, user)
                 self._default = DEFAULT_MODEL
             except HubUnavailable as error:
-                words = f"The default model cannot be had: {error} Using {FALLBACK_MODEL} instead."
+                words = (
+                    f"The default model is not available: {error} Using {FALLBACK_MODEL} instead."
+                )
                 await user.emit(Notice(f"{words} {WEAKNESS}", "warning"))
                 await weights.obtain(FALLBACK_MODEL, user)
                 self._default = FALLBACK_MODEL
@@ -75,7 +81,7 @@ class Engine:
         *,
         task_status: TaskStatus[str | None],
     ) -> None:
-        """Once it has died, the next step starts it again."""
+        """Run one model's server until it exits. The next step then starts it again."""
         key = secrets.token_urlsafe(32)
         options = {"path": str(path), "window": name[1], "threads": threads, "key": key}
         launch = python_launch("serve", "OPTIONS", files={"OPTIONS": json.dumps(options).encode()})

@@ -1,4 +1,4 @@
-"""Slow work of the runtime's own, shown to the user as a call with output."""
+"""Shows slow work, such as a download, to the user as a tool call with output."""
 
 import hashlib
 from collections.abc import AsyncIterator
@@ -17,7 +17,10 @@ def size_text(size: float) -> str:
 
 
 def view_of(title: str, kind: Kind, text: str = "") -> CallView:
-    """The id is the same each time, so that a resumed turn finds its answer."""
+    """Build the tool call that the user sees.
+
+    The id is the same each time, so that a resumed turn finds its answer.
+    """
     call_id = f"model_{hashlib.sha256(ascii(title).encode()).hexdigest()[:16]}"
     return CallView(call_id, "local_model", title, kind, text=text)
 
@@ -38,7 +41,7 @@ async def shown(user: User, view: CallView) -> AsyncIterator[None]:
 
 
 class ByteCounter:
-    """Writes a line for each tenth, and more often on a slow connection."""
+    """Reports a download's progress after each tenth, and more often on a slow connection."""
 
     QUIET = 10  # Seconds, at most.
 

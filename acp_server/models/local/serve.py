@@ -1,4 +1,4 @@
-"""A script: llama.cpp's server for one model, on a free loopback port.
+"""A script that runs llama.cpp's server for one model, on a free loopback port.
 
 Its argument is a descriptor from which it reads its options, so that no other user sees the key.
 """
@@ -14,7 +14,11 @@ UNLOAD_AFTER = 900  # Idle seconds, after which the memory is freed until the ne
 
 
 def trained_window(path: str) -> int | None:
-    """Read from the head of the file: the `gguf` library would first parse the whole vocabulary."""
+    """The context window that the model was trained with.
+
+    It is read from the head of the file, because the `gguf` library would first parse the whole
+    vocabulary.
+    """
     with open(path, "rb") as file:
         head = file.read(1 << 16)
     if not head.startswith(b"GGUF"):

@@ -1,4 +1,4 @@
-"""From what follows `local:` to a GGUF file on the disk: find it, download it, convert it."""
+"""Finds, downloads or converts the GGUF file for a `local:` model name."""
 
 import fcntl
 import hashlib
@@ -45,7 +45,10 @@ def downloaded() -> list[str]:
 
 
 async def obtain(source: str, user: User) -> Path:
-    """`source` is a GGUF file, a folder of safetensors, or OWNER/REPOSITORY[:QUANTISATION]."""
+    """Return the model's GGUF file, downloading or converting it if needed.
+
+    `source` is a GGUF file, a folder of safetensors, or OWNER/REPOSITORY[:QUANTISATION].
+    """
     path = Path(source).expanduser().absolute()
     if path.is_dir():
         return await _from_folder(path, user)
@@ -55,13 +58,16 @@ async def obtain(source: str, user: User) -> Path:
         return path
     named = _REPOSITORY.fullmatch(source)
     if not named or named[1].endswith(".gguf"):
-        raise UsageError(f"There is no file or folder {path}, and it is no OWNER/REPOSITORY.")
+        raise UsageError(
+            f"There is no file or folder {path}. "
+            "Check the path, or name a Hugging Face model as local:OWNER/REPOSITORY."
+        )
     folder = models_dir() / source.replace("/", "--").replace(":", "@")
     return _ready(folder) or await _from_hub(named[1], named[2], folder, user)
 
 
 def pick_files(repository: str, files: Sequence[HubFile], tag: str | None) -> list[HubFile]:
-    """One GGUF with all its shards, or else what a conversion needs."""
+    """Choose what to fetch: one GGUF with all its shards, or else what a conversion needs."""
     models: dict[str, list[HubFile]] = {}
     for file in sorted(files, key=lambda file: file.path):
         if file.name.endswith(".gguf") and not re.search("mmproj|imatrix", file.name):
@@ -77,7 +83,9 @@ def pick_files(repository: str, files: Sequence[HubFile], tag: str | None) -> li
         raise UsageError(f"Name a file as local:{repository}:FILE. That repository has {names}.")
     needed = [file for file in files if _NEEDED_TO_CONVERT.fullmatch(file.path)]
     if not any(file.name.endswith(".safetensors") for file in needed):
-        raise UsageError(f"{repository} has neither GGUF nor safetensors weights.")
+        raise UsageError(
+            f"{repository} has neither GGUF nor safetensors weights. Name another model."
+        )
     return sorted(needed, key=lambda file: file.size)
 
 
@@ -123,7 +131,8 @@ async def _download(repository: str, files: list[HubFile], folder: Path, user: U
     view = view_of(f"Download {repository} ({size_text(total)})", "fetch")
     if missing > (free := shutil.disk_usage(folder).free):
         raise ModelError(
-            f"{repository} needs {size_text(missing)}; {folder} has {size_text(free)}."
+            f"{repository} needs {size_text(missing)}; {folder} has {size_text(free)} free. "
+            "Free some space, or choose a smaller model."
         )
     if missing:
         await _ask(view, f"{size_text(missing)} will be saved under {models_dir()}.", user)
@@ -182,7 +191,7 @@ def _ready(folder: Path) -> Path | None:
 
 @asynccontextmanager
 async def _alone_in(folder: Path, user: User) -> AsyncIterator[None]:
-    """Two editors may want the same model at the same moment."""
+    """Lock a model's folder, because two editors may want the same model at the same moment."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
         said = False
@@ -192,7 +201,9 @@ async def _alone_in(folder: Path, user: User) -> AsyncIterator[None]:
                 break
             except BlockingIOError:
                 if not said:
-                    await user.emit(Notice("Another acp-agent is fetching this model. Waiting."))
+                    await user.emit(
+                        Notice("Another acp-agent is fetching this model. Waiting for it.")
+                    )
                 said = True
                 await anyio.sleep(0.5)
         yield

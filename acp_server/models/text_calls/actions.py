@@ -1,4 +1,4 @@
-"""Reading the text protocol's actions from a reply as it streams.
+"""Reads the text protocol's actions from a reply as it streams.
 
 Only the first run of actions counts. What a model writes after it, without having seen a result,
 is invention.
@@ -20,6 +20,8 @@ _RAMBLING = 200  # Characters after the last action.
 
 
 class Actions:
+    """Splits a streaming reply into prose to show and actions to run."""
+
     def __init__(self) -> None:
         self._pending = ""
         self.holding = False
@@ -28,7 +30,7 @@ class Actions:
         self._looked = 0
 
     def feed(self, text: str) -> str:
-        """The prose that can be shown now."""
+        """Take more of the reply, and return the prose that can be shown now."""
         self._pending += text
         return "" if self.holding else self._pass_prose(final=False)
 
@@ -44,7 +46,7 @@ class Actions:
         return bool(calls) and not waiting and len(rest.strip()) > _RAMBLING
 
     def close(self) -> tuple[str, list[Written]]:
-        """The rest of the prose, and the calls."""
+        """End the reply, and return the rest of the prose and the calls."""
         prose = "" if self.holding else self._pass_prose(final=True)
         if not self.holding:
             return prose, []
@@ -141,7 +143,10 @@ def _read_edit(text: str, path: str, at: int) -> Read:
 
 
 def _trimmed(pair: tuple[str, str]) -> tuple[str, str]:
-    """Without its line end, a block may be part of a line. A deletion takes the line end along."""
+    """Drop the blocks' last line ends, so that a block can match part of a line.
+
+    A deletion keeps its line end, so that the whole line goes.
+    """
     old, new = pair
     return (old.removesuffix("\n"), new.removesuffix("\n")) if new else pair
 

@@ -1,4 +1,4 @@
-"""The forms in which model families write a tool call."""
+"""Parses the forms in which different model families write a tool call."""
 
 import ast
 import json
@@ -44,7 +44,7 @@ _PYTHON_TOKEN = re.compile(
 
 
 class Written(Data):
-    """A call as the model wrote it. `arguments` is no valid JSON if they could not be read."""
+    """A call as the model wrote it. `arguments` is invalid JSON if they could not be read."""
 
     name: str
     arguments: str
@@ -99,7 +99,10 @@ def _named_object(text: str, head: re.Match[str]) -> Read:
 
 
 def _elements(parameter: str, closer: str) -> Callable[[str, re.Match[str]], Read]:
-    """Values in these forms have no type. They stay text until the tool's schema says more."""
+    """Build a reader for arguments that are written as tagged elements.
+
+    Values in these forms have no type. They stay text until the tool's schema says more.
+    """
     one, last = re.compile(rf"\s*{parameter}", re.DOTALL), re.compile(rf"\s*{closer}")
 
     def read(text: str, head: re.Match[str]) -> Read:

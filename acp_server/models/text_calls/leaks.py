@@ -1,4 +1,4 @@
-"""Sifting a reply's text, as it streams, into prose and the calls that leaked into it.
+"""Separates a streaming reply into prose and the tool calls that the server left in its text.
 
 Prose passes at once. From the first thing that may open a call, text is held until the reply ends,
 since only the end shows whether the call was made or just quoted in an explanation.
@@ -35,6 +35,8 @@ _AN_EXAMPLE = re.compile(
 
 
 class Sieve:
+    """Holds back text that may be a tool call, and lets prose through."""
+
     def __init__(self, tools: Iterable[str], is_tool: Callable[[str], bool]) -> None:
         """`is_tool` may know more names than `tools`, such as their common misnamings."""
         self._bare = (*_OBJECTS, *(f"[{name}(" for name in tools))
@@ -48,12 +50,12 @@ class Sieve:
         self._fenced = self._spanned = False
 
     def feed(self, text: str) -> str:
-        """The prose that can be shown now."""
+        """Take more of the reply, and return the prose that can be shown now."""
         self._pending += text
         return "" if self.holding else self._pass_prose(final=False)
 
     def close(self) -> tuple[str, list[Written]]:
-        """The rest of the prose, and the calls."""
+        """End the reply, and return the rest of the prose and the calls."""
         before = "" if self.holding else self._pass_prose(final=True)
         while (echo := _ECHO.match(self._pending)) and not _AN_EXAMPLE.search(self._said):
             self._pending, self.echoed = self._pending[echo.end() :], True
@@ -121,7 +123,10 @@ class Sieve:
         )
 
     def _note(self, prose: str) -> None:
-        """A line end or a backtick can only be the first character of `prose`."""
+        """Track whether the prose so far ends inside a code block or a code span.
+
+        A line end or a backtick can only be the first character of `prose`.
+        """
         if prose.startswith("\n"):
             self._fenced ^= self._line.startswith(("```", "~~~"))
             self._line, self._spanned = "", False

@@ -1,4 +1,4 @@
-"""JSON as models write it.
+"""Parses the imperfect JSON that models write.
 
 Only what has one meaning is forgiven: other quotes, bare keys, trailing commas, comments, Python's
 constants, raw line ends and stray backslashes. Libraries that repair JSON also close what was left
@@ -27,7 +27,7 @@ _FENCE = re.compile(r"\A\s*```\w*\s|```\s*\Z")
 
 
 class Unreadable(ValueError):
-    pass
+    """The text cannot be read as JSON, even leniently."""
 
 
 def read_value(text: str, at: int = 0, depth: int = 0) -> tuple[Any, int]:

@@ -1,4 +1,4 @@
-"""The text protocol, for a server that takes no tools.
+"""Describes tools and their calls in plain text, for a server that does not support tools.
 
 An action is a line that starts with a keyword, and code follows it in fenced blocks, where nothing
 needs escaping. The conversation keeps ordinary calls and results; they become text only on the way

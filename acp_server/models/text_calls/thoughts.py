@@ -1,4 +1,4 @@
-"""Reasoning that a server left in the text, between <think> and </think>."""
+"""Extracts reasoning that a server left in the text, between <think> and </think>."""
 
 from typing import Literal
 
@@ -6,14 +6,17 @@ _OPEN, _CLOSE = "<think>", "</think>"
 
 
 class Thoughts:
-    """Only a reply that opens with the tag has any. Elsewhere it is just text."""
+    """Splits a streaming reply into reasoning and answer.
+
+    The tag counts only at the start of a reply; elsewhere it is ordinary text.
+    """
 
     def __init__(self) -> None:
         self._state: Literal["start", "thinking", "answering"] = "start"
         self._pending = ""
 
     def feed(self, text: str, final: bool = False) -> tuple[str, str]:
-        """The reasoning and the answer that are now known to be such."""
+        """Take more of the reply, and return the reasoning and answer that are certain so far."""
         text, self._pending = self._pending + text, ""
         if self._state == "start":
             start = text.lstrip()

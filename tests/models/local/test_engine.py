@@ -18,7 +18,7 @@ async def test_with_nothing_configured_a_model_is_offered_fetched_and_run(
     hub.repositories[FALLBACK_MODEL] = tiny_llama
     run = await scenario(prompt="Hello", permissions=["reject_once"])
     assert "built-in engine" in run.notices[0]
-    assert "cannot be had" in run.notices[1] and "very weak" in run.notices[1]
+    assert "is not available" in run.notices[1] and "very weak" in run.notices[1]
     assert f"Download {FALLBACK_MODEL} (0.1 MB)" in str(run.questions[0])
     assert ("declined" in run.error["message"], hub.fetched) == (True, [])
 
