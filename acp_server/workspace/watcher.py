@@ -95,8 +95,9 @@ class Watcher:
             return
         with anyio.CancelScope(shield=True):  # Or news that was taken would be lost.
             async with self._lock:
-                changed = await run_sync(self._watch.drain)
-                folders = {path for path in changed if path in self._folders or path.is_dir()}
+                watched = self._folders
+                changed = await (self._renew() if self._outdated else run_sync(self._watch.drain))
+                folders = {path for path in changed if path in watched or path.is_dir()}
                 if folders or self._outdated or self._watch.broken:
                     changed |= await self._renew()
                 for subscription in self._subscriptions:
