@@ -7,6 +7,7 @@ from pathlib import Path
 import jsonschema
 import msgspec
 import pytest
+from pydantic.json_schema import GenerateJsonSchema
 
 from acp_server.config.grants import Grants
 from acp_server.config.settings import Settings
@@ -21,10 +22,15 @@ FORMATS = {
     "settings": lambda: msgspec.json.schema(Settings),
     "grants": lambda: msgspec.json.schema(Grants),
     "verdict": lambda: msgspec.json.schema(Verdict),
-    "eval-tasks": lambda: msgspec.json.schema(TaskFile),
+    "eval-tasks": lambda: TaskFile.model_json_schema(schema_generator=WithoutFieldTitles),
     "eval-results": lambda: msgspec.json.schema(Row),
     "journal": lambda: any_of(Header, Line),
 }
+
+
+class WithoutFieldTitles(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema):
+        return False
 
 
 def any_of(*kinds):

@@ -164,7 +164,7 @@ def _mine(args: argparse.Namespace) -> int:
 
     if args.out.exists() or args.out.suffix != ".json" or not args.out.parent.is_dir():
         raise UsageError("--out must name a new .json file, in a folder that exists.")
-    package = Package(pinned(args.package)) if args.package else None
+    package = Package(type="package", requirement=pinned(args.package)) if args.package else None
     requirements = list(map(pinned, args.requirement))
     return _complete(work)
 

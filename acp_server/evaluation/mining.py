@@ -3,13 +3,10 @@
 Every task that comes out has passed the controls.
 """
 
-import os
 import random
 import re
 from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from acp_server.core.errors import AgentError, UsageError
 from acp_server.core.text import one_line
@@ -24,7 +21,8 @@ from acp_server.evaluation.grading import (
 from acp_server.evaluation.mutations import mutations_of
 from acp_server.evaluation.projects import TaskProject, intact
 from acp_server.evaluation.tasks import Edit, Package, Repository, Task
-from acp_server.processes.git import GitError, git
+from acp_server.processes.git import GitError
+from acp_server.processes.history import History
 from acp_server.source import syntax
 from acp_server.verify.discovery import discover
 from acp_server.verify.reports import Report
@@ -65,7 +63,7 @@ class Miner:
             if len(taken) == wanted or (each.path, each.function) in taken:
                 continue
             name = f"mutation-{seed}-{len(taken) + 1}"
-            edits = [Edit(each.path, each.bad, each.line)]
+            edits = [Edit(path=each.path, new=each.bad, line=each.line)]
             task = await self._task(name, self._source, project, edits, usual)
             self._say(f"{each.path}:{each.line}: {_fate(task)}")
             if task:
@@ -78,7 +76,7 @@ class Miner:
             return
         tries = TRIES * wanted
         async for commit, subject, edits in _undone_fixes(self._source):
-            source = replace(self._source, commit=commit)
+            source = self._source.model_copy(update={"commit": commit})
             project = await intact(source, self._requirements)
             usual = await run_tests(project, project.start, self._check, FIRST_PATIENCE)
             task = await self._task(f"fix-{commit[:10]}", source, project, edits, usual)
@@ -107,9 +105,9 @@ class Miner:
         title = Path(source.path).name if isinstance(source, Repository) else source.requirement
         title = re.sub(r"[^A-Za-z0-9]+", "-", title.partition("=")[0]).strip("-")[:50] or "project"
         task = Task(
-            f"{title}-{name}",
-            self._check,
-            self._requirements,
+            id=f"{title}-{name}"[:100],
+            check=self._check,
+            requirements=self._requirements,
             source=source,
             defect=tuple(edits),
             test=caught[0],
@@ -120,10 +118,11 @@ class Miner:
 async def repository_at(folder: Path) -> Repository:
     """Its last commit. What is not committed is not used."""
     try:
-        root, commit = (await git(folder, "rev-parse", "--show-toplevel", "HEAD")).splitlines()
+        history = await History.open(folder)
+        commit = await history.resolve("HEAD")
     except GitError as error:
         raise UsageError(f"{folder} is not in a git repository with a commit.") from error
-    return Repository(os.fsdecode(root), commit.decode())
+    return Repository(type="repository", path=str(history.root), commit=commit)
 
 
 def check_of(root: Path) -> str:
@@ -136,25 +135,25 @@ def check_of(root: Path) -> str:
 
 async def _undone_fixes(source: Repository) -> AsyncIterator[tuple[str, str, list[Edit]]]:
     """Small commits that say that they fix something; then others that also changed a test."""
-    root = Path(source.path)
-    options = ("--no-merges", "--no-renames", "--name-status", "-z", "--format=%x01%H %s")
-    log = await git(root, "log", f"-{COMMITS_SEARCHED}", *options, source.commit, "--")
-    commits = [entry.split("\0") for entry in log.decode(errors="replace").split("\x01")[1:]]
-    for heading, *fields in sorted(commits, key=lambda each: not _SAYS_FIX.search(each[0])):
-        commit, _, subject = heading.partition(" ")
-        changed = dict(zip(fields[1::2], (kind.strip() for kind in fields[::2]), strict=False))
+    history = await History.open(Path(source.path))
+    commits = await history.commits(source.commit, COMMITS_SEARCHED)
+    for commit in sorted(commits, key=lambda each: not _SAYS_FIX.search(each.subject)):
+        subject, changed = commit.subject, commit.changes
         code = list(filter(_is_code, changed))
         small = 0 < len(code) <= LARGEST_FIX and all(changed[name] == "M" for name in code)
         if not small or not (_SAYS_FIX.search(subject) or any(map(is_off_limits, changed))):
             continue
         try:
-            old = [(await git(root, "show", f"{commit}^:{name}")).decode() for name in code]
+            old = [(await history.read(f"{commit.id}^", name)).decode() for name in code]
         except (GitError, UnicodeDecodeError):
             continue
-        yield commit, subject, list(map(Edit, code, old))
+        edits = [Edit(path=name, new=text) for name, text in zip(code, old, strict=True)]
+        yield commit.id, subject, edits
 
 
 def _is_code(name: str) -> bool:
+    if not name.isprintable():  # A task file could not name it.
+        return False
     programming = syntax.language_of(name) not in (None, "json", "yaml")
     return programming and not is_off_limits(name) and not _NOT_THE_PRODUCT.fullmatch(name)
 

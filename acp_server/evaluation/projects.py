@@ -20,7 +20,7 @@ from acp_server.core.messages import Data
 from acp_server.evaluation import trees
 from acp_server.evaluation.tasks import Package, Repository, Task
 from acp_server.evaluation.trees import Tree
-from acp_server.processes.git import git
+from acp_server.processes.history import History
 from acp_server.processes.running import Launch, ask_process, command_environment
 
 _TOOL_FOLDERS = (".venv", "venv", "node_modules")
@@ -84,11 +84,12 @@ async def intact(source: Package | Repository, requirements: Sequence[str] = ())
     root = Path(source.path)
     if not root.is_dir():
         raise AgentError(f"The task's repository is not at {root}.")
-    archive = io.BytesIO(await git(root, "archive", "--format=tar", source.commit))
+    # `root` may be a folder inside the repository. Then only that folder is the project.
+    history = await History.open(root)
+    archive = io.BytesIO(await history.archive(source.commit, root))
     # A linked work tree keeps its history in another folder, beside another checkout.
-    common = await git(root, "rev-parse", "--git-common-dir")
-    history = (root / os.fsdecode(common.strip())).resolve()
-    secrets = (root, history.parent if history.name == ".git" else history)
+    storage = await history.storage()
+    secrets = (root, storage.parent if storage.name == ".git" else storage)
     own = tuple(root / name for name in _TOOL_FOLDERS if (root / name).is_dir())
     return TaskProject(await run_sync(trees.from_archive, archive), {}, own + tools, secrets)
 

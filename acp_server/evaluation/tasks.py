@@ -1,71 +1,124 @@
-"""Tasks, as their files spell them. This is a public format."""
+"""Reads and writes the task files of `acp-agent eval`. Their format is public.
+
+pydantic checks them, so that one message lists every mistake. It is slow to import: keep this
+module off the start-up path.
+"""
 
 import fnmatch
 import hashlib
+import re
 import tomllib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 import msgspec
-from msgspec import Meta, field
-from msgspec.structs import replace
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 from acp_server.core.errors import UsageError
-from acp_server.core.messages import Data
 
 Tier = Literal["1", "1.5", "1.6", "2", "fix"]
 TIERS: tuple[Tier, ...] = get_args(Tier)
 BUILT_IN = Path(__file__).with_name("builtin")
 PYTEST = "python -m pytest"
 
-Pin = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][\w.-]*==[\w.!+]+$")]
-# Relative, and with no way out of the project or into its history.
-Name = Annotated[str, Meta(pattern=r"^(?!/)(?!(.*/)?(\.\.|\.git)(/|$))[^\u0000\n]+$")]
+_PIN = r"^[A-Za-z0-9][\w.-]*==[\w.!+]+$"
+_NAME = r"^(?!/)(?!(.*/)?(\.\.|\.git)(/|$))[^\u0000\n]+$"
+_COMMIT = r"^[0-9a-f]{7,64}$"
+_ID = r"^[A-Za-z0-9][\w.-]{0,99}$"
+# What a message says in place of a pattern, or of pydantic's words for Python's types.
+_ADVICE = {
+    _PIN: "Give it as NAME==VERSION",
+    _NAME: "Give a relative path that stays in the project and out of .git",
+    _COMMIT: "Give a commit's id: 7 to 64 hexadecimal digits, in lower case",
+    _ID: "Use up to 100 letters, digits, `_`, `.` and `-`, and start with a letter or digit",
+    "extra_forbidden": "There is no such field",
+    "tuple_type": "Input should be a list",
+    "model_type": "Input should be a table of fields",
+    "union_tag_not_found": 'Give a `type`: "package" or "repository"',
+}
+
+Pin = Annotated[str, Field(pattern=_PIN)]
+Name = Annotated[str, Field(pattern=_NAME)]
+# pydantic's own schema would say `patternProperties`, which lets any other name pass.
+Files = Annotated[
+    dict[Name, str],
+    WithJsonSchema(
+        {
+            "type": "object",
+            "propertyNames": {"pattern": _NAME},
+            "additionalProperties": {"type": "string"},
+        }
+    ),
+]
 
 
-class Package(Data, tag="package", forbid_unknown_fields=True):
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", regex_engine="python-re")
+
+
+class Package(_Table):
     """A source distribution, which pip downloads from the configured index."""
 
+    type: Literal["package"]
     requirement: Pin
     sha256: str = ""
 
 
-class Repository(Data, tag="repository", forbid_unknown_fields=True):
+class Repository(_Table):
     """A commit of a git repository. A relative `path` starts at the task file's folder."""
 
+    type: Literal["repository"]
     path: str
-    commit: Annotated[str, Meta(pattern=r"^[0-9a-f]{7,64}$")]
+    commit: Annotated[str, Field(pattern=_COMMIT)]
 
 
-class Edit(Data, forbid_unknown_fields=True):
-    """Gives `path` the text `new`: the one line `line`, counted from 1, or else the whole file."""
+class Edit(_Table):
+    """Replaces one line of the file `path` with `new`, or the whole file if there is no `line`.
+
+    Lines are counted from 1.
+    """
 
     path: Name
     new: str
-    line: Annotated[int, Meta(ge=1)] | None = None
+    line: Annotated[int, Field(ge=1, strict=True)] | None = None
 
 
-class Task(Data, forbid_unknown_fields=True):
-    """With a `source`, a defect to mend. Without one, a `prompt` for an empty folder."""
+class Task(_Table):
+    """One task: a `defect` to fix in a `source`, or a `prompt` to carry out in an empty folder."""
 
-    id: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][\w.-]{0,99}$")]
+    id: Annotated[str, Field(pattern=_ID)]
     check: str = PYTEST
     requirements: tuple[Pin, ...] = ()
     prompt: str = ""
-    solution: dict[Name, str] = field(default_factory=dict)
-    tests: dict[Name, str] = field(default_factory=dict)
-    source: Package | Repository | None = None
+    solution: Files = Field(default={})
+    tests: Files = Field(default={})
+    source: Annotated[Package | Repository, Field(discriminator="type")] | None = None
     defect: tuple[Edit, ...] = ()
     test: str = ""
 
-    def __post_init__(self) -> None:
-        written, mended = (self.prompt, self.solution, self.tests), (self.defect, self.test)
-        if self.source and (any(written) or not all(mended)):
-            raise ValueError("With a `source`, give `defect` and `test`, and no tier 1 fields")
-        if not self.source and (any(mended) or not all(written)):
-            raise ValueError("Without a `source`, give just `prompt`, `solution` and `tests`")
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        to_write, to_fix = (self.prompt, self.solution, self.tests), (self.defect, self.test)
+        if self.source and (any(to_write) or not all(to_fix)):
+            raise ValueError(
+                "With a `source`, give `defect` and `test`, and no `prompt`, `solution` or `tests`"
+            )
+        if not self.source and (any(to_fix) or not all(to_write)):
+            raise ValueError(
+                "Without a `source`, give `prompt`, `solution` and `tests`, "
+                "and no `defect` or `test`"
+            )
+        return self
 
     @property
     def paths(self) -> list[str]:
@@ -80,21 +133,46 @@ class Task(Data, forbid_unknown_fields=True):
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:12]
+        """A hash that tells whether the task has changed since a run.
+
+        Stored results hold it, so its input must stay the same: the fields in their order, without
+        defaults, but with `check` whenever the file names it.
+        """
+        first = self.model_dump(include={"id", "check"}, exclude_unset=True)
+        fields = first | self.model_dump(exclude_defaults=True)
+        return hashlib.sha256(msgspec.json.encode(fields)).hexdigest()[:12]
 
 
-class TaskFile(Data, forbid_unknown_fields=True):
+class TaskFile(_Table):
     """Tasks for `acp-agent eval`, in TOML or JSON."""
 
     version: Literal[1]
     tasks: tuple[Task, ...]
 
+    @field_validator("version", mode="before")
+    @classmethod
+    def _is_whole_number(cls, version: object) -> object:
+        if isinstance(version, bool | float):  # `true` and `1.0` equal 1 in Python.
+            raise ValueError("Input should be 1")
+        return version
+
 
 def load_tasks(places: Sequence[Path] = (), patterns: Sequence[str] = ()) -> list[Task]:
-    """From files and folders, or else the built-in set; those whose id fits one of `patterns`."""
-    tasks = [task for file in task_files(places) for task in _read(file)]
+    """Reads the tasks in these files and folders, or else the built-in ones.
+
+    With `patterns`, only tasks whose id matches one are returned. A `UsageError` lists the mistakes
+    of all the files, one on each line.
+    """
+    tasks, mistakes = [], []
+    for file in task_files(places):
+        try:
+            tasks += _read(file)
+        except UsageError as error:
+            mistakes.append(str(error))
+    if mistakes:
+        raise UsageError("\n".join(mistakes))
     if twice := [name for name, seen in Counter(task.id for task in tasks).items() if seen > 1]:
-        raise UsageError(f"Two tasks have the id {twice[0]}.")
+        raise UsageError(f"Two tasks have the id {twice[0]}. Rename one.")
     if not tasks:
         raise UsageError(f"There are no tasks in {', '.join(map(str, places))}.")
     for pattern in patterns:
@@ -104,10 +182,10 @@ def load_tasks(places: Sequence[Path] = (), patterns: Sequence[str] = ()) -> lis
 
 
 def pinned(requirement: str) -> str:
-    try:
-        return str(msgspec.convert(requirement, Pin))
-    except msgspec.ValidationError:
-        raise UsageError(f"Give {requirement!r} as NAME==VERSION.") from None
+    """Returns the requirement, or raises `UsageError` if it names no exact version."""
+    if not re.match(_PIN, requirement):
+        raise UsageError(f"Give {requirement!r} as NAME==VERSION.")
+    return requirement
 
 
 def task_files(places: Sequence[Path]) -> list[Path]:
@@ -119,7 +197,8 @@ def task_files(places: Sequence[Path]) -> list[Path]:
 
 def save_tasks(file: Path, tasks: Sequence[Task]) -> None:
     scratch = file.with_name(f".{file.name}.part")
-    scratch.write_bytes(msgspec.json.format(msgspec.json.encode(TaskFile(1, tuple(tasks)))) + b"\n")
+    text = TaskFile(version=1, tasks=tuple(tasks)).model_dump_json(indent=2, exclude_defaults=True)
+    scratch.write_text(f"{text}\n", encoding="utf-8")
     scratch.replace(file)
 
 
@@ -127,16 +206,30 @@ def _read(file: Path) -> list[Task]:
     try:
         text = file.read_text(encoding="utf-8-sig")
         table = tomllib.loads(text) if file.suffix == ".toml" else msgspec.json.decode(text)
-        tasks = msgspec.convert(table, TaskFile).tasks
+        tasks = TaskFile.model_validate(table).tasks
     except OSError as error:
         raise UsageError(f"{file}: {error.strerror}.") from error
+    except ValidationError as error:
+        lines = (f"{file}: {_describe(mistake)}" for mistake in error.errors())
+        raise UsageError("\n".join(lines)) from error
     except (ValueError, msgspec.MsgspecError, RecursionError) as error:
         raise UsageError(f"{file}: {error}") from error
     return [_anchored(task, file.parent) for task in tasks]
 
 
+def _describe(mistake: Any) -> str:
+    """Words one of pydantic's errors, as in `tasks[2].id: Field required.`"""
+    steps = (step for step in mistake["loc"] if step != "[key]")
+    place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
+    place = re.sub(r"\.source\.(package|repository)", ".source", place).removeprefix(".")
+    advice = _ADVICE.get(mistake.get("ctx", {}).get("pattern", mistake["type"]))
+    words = advice or mistake["msg"].removeprefix("Value error, ")
+    return f"{place}: {words}." if place else f"{words}."
+
+
 def _anchored(task: Task, folder: Path) -> Task:
+    """Makes the path of the task's repository absolute."""
     if not isinstance(task.source, Repository):
         return task
     path = (folder / Path(task.source.path).expanduser()).resolve()
-    return replace(task, source=replace(task.source, path=str(path)))
+    return task.model_copy(update={"source": task.source.model_copy(update={"path": str(path)})})

@@ -48,7 +48,7 @@ async def git(
     cwd: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
 ) -> bytes:
     """Run git in a repository that may be untrusted, and return its output."""
-    settings = {} if arguments[0] in _READS_NO_FILES else await _without_filters(cwd, env)
+    settings = {} if arguments[0] in _READS_NO_FILES else await without_filters(cwd, env)
     return await run_git(cwd, arguments, stdin, env, settings)
 
 
@@ -64,16 +64,13 @@ async def run_git(
     Use it only on a git directory whose settings we wrote.
     """
     name, *rest = arguments
-    variables = _inherited() | _VARIABLES | _as_variables(dict(settings or {}))
-    # A git before 2.31 reads no settings from variables, so the ones that always matter are flags.
-    flags = [word for key, value in _SETTINGS.items() for word in ("-c", f"{key}={value}")]
     try:
         done = await anyio.run_process(
-            ["git", *flags, name, *_FLAGS.get(name, ()), *rest],
+            safe_command([name, *rest]),
             input=stdin or None,
             stdin=None if stdin else subprocess.DEVNULL,
             cwd=cwd,
-            env=variables | dict(env or {}),
+            env=safe_environment(settings or {}) | dict(env or {}),
             check=False,
             start_new_session=True,  # Ctrl-C in a terminal is for us to handle.
         )
@@ -82,6 +79,19 @@ async def run_git(
     if done.returncode:
         raise GitError(f"git {name} failed: {one_line(done.stderr.decode(errors='replace'), 300)}")
     return done.stdout
+
+
+def safe_command(arguments: Iterable[str]) -> list[str]:
+    """Returns git's command line, with hooks, the file monitor and diff drivers off."""
+    name, *rest = arguments
+    # A git before 2.31 reads no settings from variables, so the ones that always matter are flags.
+    flags = [word for key, value in _SETTINGS.items() for word in ("-c", f"{key}={value}")]
+    return ["git", *flags, name, *_FLAGS.get(name, ()), *rest]
+
+
+def safe_environment(settings: Mapping[str, str]) -> dict[str, str]:
+    """Returns git's whole environment, which carries `settings` and turns transports off."""
+    return _inherited() | _VARIABLES | _as_variables(settings)
 
 
 def fields(output: bytes) -> list[str]:
@@ -94,7 +104,7 @@ def joined(names: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{name}\0" for name in names))
 
 
-async def _without_filters(cwd: Path, env: Mapping[str, str] | None) -> dict[str, str]:
+async def without_filters(cwd: Path, env: Mapping[str, str] | None = None) -> dict[str, str]:
     """The settings that turn off git's filters.
 
     Git has no switch for all of them, so each one that is defined is emptied.

@@ -99,3 +99,29 @@ def test_a_bad_task_is_refused_with_its_place(tmp_path, change, words):
 
     with pytest.raises(UsageError, match=rf"t\.json: .*{words}"):
         load_tasks([tmp_path])
+
+
+def test_the_mistakes_of_all_files_are_reported_at_once(tmp_path):
+    task = {"id": "a", "source": {"type": "package"}, "defect": [{"path": "a", "line": "1"}]}
+    (tmp_path / "a.json").write_text(json.dumps({"version": 1, "tasks": [task]}))
+    (tmp_path / "b.toml").write_text("version = true\ntasks = []")
+
+    with pytest.raises(UsageError) as refusal:
+        load_tasks([tmp_path])
+
+    assert [line.split(": ")[1] for line in str(refusal.value).splitlines()] == [
+        "tasks[0].source.requirement",
+        "tasks[0].defect[0].new",
+        "tasks[0].defect[0].line",
+        "version",
+    ]
+
+
+def test_a_task_keeps_the_digest_that_released_results_hold(tmp_path):
+    written = {"id": "a", "check": "python -m pytest", "prompt": "é\n\x01"}
+    written |= {"solution": {"a.py": ""}, "tests": {"t.py": ""}, "requirements": ["a==1"]}
+    source = {"type": "package", "requirement": "a==1", "sha256": ""}
+    fixed = {"id": "c", "source": source, "defect": [{"path": "a", "new": ""}], "test": "t"}
+    (tmp_path / "t.json").write_text(json.dumps({"version": 1, "tasks": [written, fixed]}))
+
+    assert [task.digest for task in load_tasks([tmp_path])] == ["2db3dab4c64c", "2f6e1fda9909"]
