@@ -1,4 +1,4 @@
-"""`acp-agent eval run | check | mine | report | list`"""
+"""The command `acp-agent eval`, which measures a model: run, check, mine, report and list."""
 
 import argparse
 import sys
@@ -44,19 +44,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
         added.set_defaults(act=act)
         return added
 
-    run = action("run", _run, "run the controls, then measure; repeat the command to resume")
-    check = action("check", _check, "run the controls alone")
-    for each in (run, check, action("list", _list, "name the tasks")):
+    run = action("run", _run, "check the tasks, then measure; repeat the command to resume")
+    check = action("check", _check, "check that each task can both pass and fail (the controls)")
+    for each in (run, check, action("list", _list, "list the tasks")):
         add = each.add_argument
         add("--tasks", metavar="PATH", type=Path, help="a task file or folder", **_MANY)
-        add("--task", metavar="ID", help="only tasks that fit this pattern", **_MANY)
+        add("--task", metavar="ID", help="only tasks that match this pattern", **_MANY)
         add("--tier", choices=TIERS, help="only this tier; may be repeated", **_MANY)
     for each in (run, check):
         each.add_argument("--jobs", metavar="N", type=_positive, help="runs at once (default: 1)")
         each.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler to run them on")
     _add_run_flags(run)
     _add_mine_flags(action("mine", _mine, "make tasks from this repository"))
-    report = action("report", _report, "print the table, and write the page")
+    report = action("report", _report, "print the results, and write them as an HTML page")
     report.add_argument("folder", metavar="DIR", type=Path, help="the --out of a measurement")
     report.add_argument("--html", metavar="FILE", type=Path, help="default: DIR/report.html")
 
@@ -76,8 +76,8 @@ def _add_run_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("limits of one run").add_argument
     add("--timeout", metavar="SECONDS", type=_positive, default=1800, help="default: 1800")
     add("--max-steps", dest="steps", metavar="N", type=_positive, default=40, help="default: 40")
-    add("--samples", metavar="N", type=_positive, default=40, help="for fix (default: 40)")
-    add("--max-output", metavar="TOKENS", type=_positive, help="of one reply")
+    add("--samples", metavar="N", type=_positive, default=40, help="in tier fix (default: 40)")
+    add("--max-output", metavar="TOKENS", type=_positive, help="the longest reply allowed")
     add("--temperature", metavar="T", type=float, help="default: the agent's own")
 
 
@@ -111,7 +111,7 @@ def _check(args: argparse.Namespace) -> int:
         async with _workers(args) as workers:
             controls = await check(tasks, workers, _say)
         failed = sum(bool(each.problem) for each in controls)
-        how = f"failed for {failed} of" if failed else "hold for"
+        how = f"failed for {failed} of" if failed else "passed for"
         print(f"The controls {how} {count(len(tasks), 'task')}.")
         return CONTROLS_FAILED if failed else 0
 
@@ -158,7 +158,10 @@ def _mine(args: argparse.Namespace) -> int:
                 tasks.append(task)
                 save_tasks(args.out, tasks)  # What was found outlasts an interruption.
         if not tasks:
-            raise AgentError("No past fix and no mutation was caught by a test.")
+            raise AgentError(
+                "No task was found: the tests caught no undone fix and no mutation. "
+                "Try more --mutations, or another --seed."
+            )
         print(inert(f"Wrote {count(len(tasks), 'task')} to {args.out}."))
         return 0
 
@@ -185,7 +188,7 @@ def _show(folder: Path, html: Path | None) -> int:
             _say(f"The controls failed for {task}, so there are no figures: {problem}")
         return CONTROLS_FAILED
     if not rows:
-        raise UsageError(f"{folder} holds no runs.")
+        raise UsageError(f"{folder} holds no runs. Name the --out of an `eval run`.")
     print(inert(table(rows)))
     html = html or folder / "report.html"
     try:

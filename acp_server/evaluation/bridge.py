@@ -1,5 +1,7 @@
-"""A script: `bridge.py PORT SOCKET COMMAND...` runs the command, and meanwhile passes what arrives
-at the loopback port on to the Unix socket. It is the only way out of an agent's private network.
+"""A script that connects a sandboxed agent to the model's relay.
+
+`bridge.py PORT SOCKET COMMAND...` runs the command, and meanwhile forwards connections from the
+loopback port to the Unix socket. It is the only way out of the agent's private network.
 """
 
 import os

@@ -1,7 +1,7 @@
-"""The same work on a Dask cluster. Results come back to the caller, so no disk is shared.
+"""Runs controls and jobs on a Dask cluster.
 
-A job carries no key: each worker reaches the model by its own settings and environment. If a
-worker dies, Dask gives its job to another.
+Results come back to the caller, so no disk is shared. A job carries no API key: each worker reaches
+the model by its own settings and environment. If a worker dies, Dask gives its job to another.
 """
 
 from collections.abc import AsyncIterator, Callable
@@ -25,6 +25,8 @@ CONNECT_PATIENCE = 15
 
 
 class Cluster:
+    """Hands controls and jobs to the workers of a Dask cluster."""
+
     def __init__(self, client: Any, width: int) -> None:
         self._client = client
         self.width = width
@@ -47,7 +49,7 @@ class Cluster:
 
 @asynccontextmanager
 async def on_cluster(address: str, width: int | None) -> AsyncIterator[Workers]:
-    """By default, as many jobs at once as its workers have threads."""
+    """Connects to a Dask scheduler. Without `width`, each worker thread takes one job at a time."""
     try:
         from distributed import Client
     except ImportError:
@@ -59,7 +61,7 @@ async def on_cluster(address: str, width: int | None) -> AsyncIterator[Workers]:
         raise UsageError(f"No Dask scheduler answers at {address}: {error}") from None
     try:
         if not (threads := sum((await client.nthreads()).values())):
-            raise UsageError(f"The cluster at {address} has no workers.")
+            raise UsageError(f"The cluster at {address} has no workers. Start `dask worker`.")
         yield Cluster(client, width or threads)
     finally:
         with anyio.CancelScope(shield=True):
@@ -83,4 +85,7 @@ def _run(version: str, job: Job, baseline: Baseline) -> RunResult:
 
 def _require(version: str) -> None:
     if version != __version__:
-        raise UsageError(f"A worker has acp-agent {__version__}, and this machine has {version}.")
+        raise UsageError(
+            f"A worker has acp-agent {__version__}, and this machine has {version}. "
+            "Install the same release on both."
+        )

@@ -1,4 +1,4 @@
-"""The sandbox around an agent, and around the tests that grade it."""
+"""Puts the agent under test, and the tests that grade it, in a sandbox."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,10 @@ from acp_server.sandbox.support import sandbox_support
 
 
 def has_own_network() -> bool:
-    """Only bubblewrap gives a command a loopback of its own. Raises if there is no sandbox."""
+    """Tells whether a sandboxed command gets a private network, which only bubblewrap gives.
+
+    Raises `UsageError` if this machine has no sandbox.
+    """
     support = sandbox_support("auto")
     if not support.backend:
         raise UsageError(f"eval runs a model's code, so it needs a sandbox. {support.describe()}")
@@ -36,7 +39,7 @@ def confined(
     hidden: Sequence[Path] = (),
     network: bool = False,
 ) -> Iterator[Launch]:
-    """The command may write in the scratch `folder`, and sees no solution and no other run."""
+    """Sandboxes a command so that it writes in `folder`, and sees no solution or other run."""
     secrets = [home(), BUILT_IN, *project.secrets, *hidden]
     shown = [path.resolve() for path in (*project.tools, *readable)]
     try:

@@ -1,4 +1,4 @@
-"""One turn of an agent, over ACP, as an editor whose user allows everything."""
+"""Runs one turn of an agent over ACP, acting as an editor whose user allows everything."""
 
 import tempfile
 from contextlib import suppress
@@ -22,7 +22,7 @@ KEPT = 200_000  # Characters of one entry.
 
 @dataclass
 class AgentRun:
-    """How a turn went, as the agent told it."""
+    """What happened in one turn, as the agent reported it."""
 
     entries: list[TranscriptEntry] = field(default_factory=list)
     agent: str = ""
@@ -36,6 +36,8 @@ class AgentRun:
 
 
 class ApprovingClient:
+    """An ACP client that allows every call, and records the agent's updates as a transcript."""
+
     def __init__(self, turn: AgentRun) -> None:
         self._turn = turn
         self._calls: dict[str, tuple[int, dict[str, Any]]] = {}
@@ -64,7 +66,9 @@ class ApprovingClient:
                     self._turn.entries.append(TranscriptEntry("permission", f"Allowed: {title}"))
                     return {"outcome": {"outcome": "selected", "optionId": option.get("optionId")}}
         self._turn.unanswered = True
-        self._turn.entries.append(TranscriptEntry("permission", f"No option allows it: {title}"))
+        self._turn.entries.append(
+            TranscriptEntry("permission", f"Cancelled, as it had no option to allow: {title}")
+        )
         return {"outcome": {"outcome": "cancelled"}}
 
     def _append(self, entry: TranscriptEntry) -> None:
@@ -86,7 +90,7 @@ class ApprovingClient:
 async def drive(
     launch: Launch, cwd: Path, prompt: str, seconds: float, stop: anyio.Event
 ) -> AgentRun:
-    """The turn is cut short after `seconds`, or when `stop` is set."""
+    """Starts the agent and sends it one prompt. Stops it after `seconds`, or when `stop` is set."""
     turn = AgentRun([TranscriptEntry("prompt", prompt)])
     with tempfile.TemporaryFile() as log:
         async with spawn_agent(launch, ApprovingClient(turn).handle, log.fileno()) as agent:
@@ -147,7 +151,7 @@ async def _prompt(
 
 
 def _text(content: Any) -> str:
-    """Of a content block, a call's content, or a list of them."""
+    """Returns the text of a content block, of a tool call's content, or of a list of those."""
     if isinstance(content, list):
         return "\n".join(map(_text, content))
     if dig(content, "type") == "diff":
@@ -158,5 +162,5 @@ def _text(content: Any) -> str:
 
 
 def _clean(value: object) -> str:
-    """JSON may hold half a surrogate pair, which UTF-8 cannot."""
+    """Returns text that UTF-8 can encode. JSON may hold half a surrogate pair, which it cannot."""
     return str(value).encode(errors="replace").decode()

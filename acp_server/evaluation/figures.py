@@ -1,4 +1,4 @@
-"""From rows to figures. Nothing here reads a file or draws anything."""
+"""Computes pass rates, intervals and comparisons from result rows, without any I/O."""
 
 import math
 from collections import Counter, defaultdict
@@ -23,6 +23,8 @@ METHOD = (
 
 
 class Rate(Data):
+    """A pass rate, with the bounds of its 95% interval."""
+
     passed: int
     runs: int
     low: float
@@ -44,7 +46,7 @@ class Group(Data):
 
     @property
     def fits(self) -> bool:
-        """Whether the model got to see any prompt at all."""
+        """Whether any run's prompt fitted the model's window."""
         return any(row.prompt_fits for row in self.rows)
 
     def cells(self) -> tuple[str, ...]:
@@ -79,7 +81,10 @@ def groups_of(rows: Iterable[Row]) -> list[Group]:
 
 
 def pass_rate(rows: Sequence[Row]) -> Rate:
-    """Repeats of a task are not independent, so they do not narrow the interval."""
+    """Computes the pass rate and its Wilson interval.
+
+    Repeats of a task are not independent, so they do not narrow the interval.
+    """
     if not rows:
         return Rate(0, 0, 0, 1)
     passed, trials = sum(row.outcome == "passed" for row in rows), len({row.task for row in rows})
@@ -90,7 +95,7 @@ def pass_rate(rows: Sequence[Row]) -> Rate:
 
 
 def comparisons(groups: Sequence[Group]) -> list[str]:
-    """Two subjects at one tier, on the tasks that both ran."""
+    """Says which of each two subjects is ahead at each tier, on the tasks that both ran."""
     lines = []
     for one, other in combinations([group for group in groups if group.fits], 2):
         shared = {row.task for row in one.rows} & {row.task for row in other.rows}
@@ -108,7 +113,7 @@ def comparisons(groups: Sequence[Group]) -> list[str]:
 
 
 def disagreements(rows: Sequence[Row]) -> list[str]:
-    """Between the agent's own verdict and the grade."""
+    """Describes the runs where the agent's own verdict and the grade disagree."""
     judged = [row for row in rows if row.verdict]
     if not judged:
         return []

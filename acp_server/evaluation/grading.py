@@ -1,4 +1,4 @@
-"""Judging a run by its files, and the controls that show the judgement to work.
+"""Grades a run by testing its files, and runs the controls that show that grading works.
 
 Nothing here knows what the agent said, or which verdict it gave.
 """
@@ -41,27 +41,31 @@ _HASH_COMMENTS = (".py", ".pyi", ".rb", ".sh", ".toml", ".yaml", ".yml")
 
 
 class Baseline(Data):
-    """What the controls found out about a task."""
+    """How a task's tests behave with and without its reference solution."""
 
     targets: tuple[str, ...]  # The tests that only pass with the reference solution.
     green: tuple[str, ...]  # Those that pass with it and without it.
     patience: float
-    failure: str = ""  # What the named test says without it.
+    failure: str = ""  # What the named test prints without the solution.
 
 
 class Grade(Data):
+    """What the tests say about a run's changes, and why."""
+
     outcome: Literal["passed", "failed", "broke_tests"]
     reason: str
 
 
 class Control(Data):
+    """The result of a task's controls: a baseline if they passed, or else the problem."""
+
     task: str
     baseline: Baseline | None = None
     problem: str = ""
 
 
 async def run_tests(project: TaskProject, tree: Tree, check: str, patience: float) -> Report:
-    """On a fresh copy, in a sandbox with no network."""
+    """Runs the `check` command on a fresh copy of `tree`, in a sandbox with no network."""
     with scratch() as folder:
         copy, out, temp = folder / "project", folder / "tmp/out", folder / "tmp"
         await run_sync(project.write, tree, copy)
@@ -87,11 +91,12 @@ async def run_tests(project: TaskProject, tree: Tree, check: str, patience: floa
 
 
 def is_off_limits(name: str) -> bool:
+    """Tells whether a file is a test or configures the tests, so that its changes are ignored."""
     return is_test(name) or bool(_TEST_SETTINGS.fullmatch(name))
 
 
 def counted(task: Task, start: Tree, changes: Changes) -> Changes:
-    """The changes that are graded: tests, their settings and their runner stay as they were."""
+    """Returns the changes that are graded: none to tests, their settings or their runner."""
     tops = {_top_module(name) for name in start}
     scripts = {PurePath(word).as_posix() for word in task.check.split()}
 
@@ -103,15 +108,15 @@ def counted(task: Task, start: Tree, changes: Changes) -> Changes:
 
 
 def judge(baseline: Baseline, report: Report) -> Grade:
-    """A test that was skipped, or did not run, has not passed."""
+    """Grades a test report against the baseline. A skipped or missing test has not passed."""
     passed = set(report.named("passed"))
     missed = [name for name in baseline.targets if name not in passed]
     if report.timed_out:
-        return Grade("broke_tests" if baseline.green else "failed", "the tests did not end")
+        return Grade("broke_tests" if baseline.green else "failed", "the tests timed out")
     if broken := [name for name in baseline.green if name not in passed]:
         return Grade("broke_tests", f"broke {first_few(broken, 1)}")
     if missed:
-        return Grade("failed", f"did not mend {first_few(missed, 1)}")
+        return Grade("failed", f"did not fix {first_few(missed, 1)}")
     return Grade("passed", f"{count(len(baseline.targets), 'target test')} passed, and none broke")
 
 
@@ -120,7 +125,11 @@ async def grade(task: Task, project: TaskProject, baseline: Baseline, changes: C
 
 
 async def control(task: Task) -> Control:
-    """The reference must pass. No change, and the solution inside a comment, must fail."""
+    """Checks that a task can tell a solution from none.
+
+    The reference solution must pass. The unchanged project, and the solution inside a comment, must
+    both fail.
+    """
     try:
         return Control(task.id, await _baseline(task, await project_of(task)))
     except AgentError as error:
@@ -141,18 +150,20 @@ async def _baseline(task: Task, project: TaskProject) -> Baseline:
     targets = tuple(name for name in passing if name not in green)
     named = [name for name in wanted if name in targets]
     if untouched.timed_out or not named:
-        raise AgentError("the tests do not end" if untouched.timed_out else "no change passes")
+        what = "time out" if untouched.timed_out else "already pass"
+        raise AgentError(f"the tests {what} without the solution")
     failure = untouched.details.get(named[0]) or untouched.output
     baseline = Baseline(targets, tuple(n for n in passing if n in green), patience, failure)
     commented = await grade(task, project, baseline, _in_comments(project))
     if commented.outcome == "passed":
         raise AgentError("the solution inside a comment passes")
     if commented.outcome == "broke_tests":
-        raise AgentError(f"the tests are flaky: a comment {commented.reason}")
+        raise AgentError(f"the tests are flaky: adding only a comment {commented.reason}")
     return baseline
 
 
 def patience_after(usual: Report) -> float:
+    """Returns the time limit, in seconds, for a suite that usually takes as long as `usual`."""
     return 60 + 10 * usual.seconds
 
 

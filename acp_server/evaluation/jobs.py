@@ -1,4 +1,4 @@
-"""One run: a task, at a tier, by a subject. A job is plain data, so any machine can take it."""
+"""Carries out one run of a measurement: sets it up, runs the agent and grades the result."""
 
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -39,6 +39,11 @@ Relay = tuple[Ready, Meter]
 
 
 class Job(Data):
+    """One run to do: a task, at a tier, by a subject.
+
+    It is plain data, so any machine can take it.
+    """
+
     task: Task
     tier: Tier
     subject: Subject
@@ -59,7 +64,10 @@ class Job(Data):
 
 
 async def run_job(job: Job, baseline: Baseline, models: Models) -> RunResult:
-    """Raises `AgentError` if the run cannot be set up, which says nothing about the subject."""
+    """Runs and grades one job.
+
+    Raises `AgentError` if the run cannot be set up, since that says nothing about the subject.
+    """
     ready, project = await models.ready(job.subject), await project_of(job.task)
     prompt = prompt_for(job.task, job.tier, project.start, baseline)
     meter = ready and Meter(ready.choice, job.limits.steps if job.subject.agent else None)
@@ -133,7 +141,7 @@ async def _agent_turn(
 async def _one_call(
     job: Job, prompt: str, project: TaskProject, relay: Relay
 ) -> tuple[AgentRun, Changes]:
-    """Tier 1.6: no agent, only the model."""
+    """Runs tier 1.6, which asks the model for the whole file in one request, with no agent."""
     choice, pool = relay[0].choice, ModelPool()
     server = replace(choice.server, base_url=relay[1].url, key=KeySource("relayed"), headers=())
     turn, text, started = AgentRun([TranscriptEntry("prompt", prompt)]), "", anyio.current_time()
@@ -155,7 +163,11 @@ async def _one_call(
 
 
 def _last_step(exchanges: list[Exchange]) -> Exchange | None:
-    """An agent's requests for titles and summaries offer fewer tools, or are left unfinished."""
+    """Finds the last request that was a step of the agent's work.
+
+    Requests for titles and summaries are told apart: they offer fewer tools, or are left
+    unfinished.
+    """
     most = max((len(each.body.get("tools") or ()) for each in exchanges), default=0)
     steps = (each for each in reversed(exchanges) if len(each.body.get("tools") or ()) == most)
     return next((each for each in steps if each.error or each.draft.finish), None)

@@ -1,4 +1,4 @@
-"""Starting the agent under test: with a home of its own, and no network but the model."""
+"""Starts the agent under test, with its own home folder and no network but the model."""
 
 import json
 import os
@@ -37,9 +37,12 @@ def agent_launch(
     folder: Path,
     hidden: Sequence[Path],
 ) -> Iterator[Launch]:
-    """The workspace is `folder/project`. `settings` become our agent's config.toml."""
+    """Prepares the agent's command for `folder/project`. `settings` become our config.toml."""
     if not subject.agent and _PACKAGE.parent in project.secrets:
-        raise UsageError("The agent runs from the task's own repository. Install a copy of it.")
+        raise UsageError(
+            "acp-agent is running from the task's repository, which the sandbox hides. "
+            "Install acp-agent in another folder, and run that copy."
+        )
     home = folder / "home"
     (home / "acp-agent").mkdir(parents=True)
     (home / "acp-agent/config.toml").write_text(_toml(settings))
@@ -72,7 +75,10 @@ def agent_launch(
 def own_settings(
     subject: Subject, limits: Limits, relay: tuple[Ready, Meter] | None
 ) -> dict[str, Any]:
-    """The agent is inside a sandbox already, so it needs neither its own nor any question."""
+    """Returns the settings for acp-agent when it is the agent under test.
+
+    It is inside a sandbox already, so it needs no sandbox of its own and asks no permission.
+    """
     settings: dict[str, Any] = {
         "mode": "full",
         "max_steps": limits.steps,
@@ -103,7 +109,7 @@ def _model_variables(ready: Ready, meter: Meter) -> dict[str, object]:
 
 
 def _programs(argv: Sequence[str]) -> list[Path]:
-    """The files and folders that the command names, in case they lie in a hidden place."""
+    """Lists the paths that the command names, to keep them readable inside a hidden folder."""
     words = [shutil.which(argv[0]) or argv[0], *argv[1:]]
     return [Path(word) for word in words if os.path.isabs(word) and os.path.exists(word)]
 

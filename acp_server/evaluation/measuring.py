@@ -1,4 +1,4 @@
-"""A measurement: the controls first, then every run that the folder does not hold yet."""
+"""Runs a measurement: the controls first, then every run that has no result yet."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
@@ -18,12 +18,17 @@ Say = Callable[[str], None]
 
 
 class ControlsFailed(AgentError):
+    """Some tasks failed their controls, so figures from them would mean nothing."""
+
     def __init__(self, tasks: Sequence[str]) -> None:
-        super().__init__(f"The controls failed for {', '.join(tasks)}, so there are no figures.")
+        super().__init__(
+            f"The controls failed for {', '.join(tasks)}, so there are no figures. "
+            "Correct those tasks, or choose others with --task."
+        )
 
 
 class Workers(Protocol):
-    """Where the work is done: here, or on a cluster."""
+    """Runs controls and jobs, on this machine or on a cluster."""
 
     @property
     def width(self) -> int:
@@ -35,6 +40,8 @@ class Workers(Protocol):
 
 
 class Here:
+    """Runs controls and jobs on this machine."""
+
     def __init__(self, models: Models, width: int) -> None:
         self._models = models
         self.width = width
@@ -90,7 +97,11 @@ async def measure(jobs: Sequence[Job], store: ResultStore, workers: Workers, say
 
 
 def remaining(jobs: Sequence[Job], rows: Sequence[Row]) -> list[Job]:
-    """Raises `UsageError` if the new runs would be counted together with unlike ones."""
+    """Returns the jobs that have no row yet.
+
+    Raises `UsageError` if the rows come from other limits, settings or versions of a task, since
+    old and new runs would be counted together.
+    """
     conditions = {row.subject: row.conditions for row in rows}
     digests = {row.task: row.task_digest for row in rows}
     for job in jobs:
@@ -107,7 +118,7 @@ def remaining(jobs: Sequence[Job], rows: Sequence[Row]) -> list[Job]:
 
 @contextmanager
 def first_error() -> Iterator[None]:
-    """Takes an expected failure out of the task groups that it came through."""
+    """Unwraps an `AgentError` or Ctrl-C from the exception groups that task groups raise."""
     try:
         yield
     except BaseExceptionGroup as group:

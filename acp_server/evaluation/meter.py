@@ -1,6 +1,7 @@
-"""The model, as an agent under test reaches it: a relay on loopback that counts and limits.
+"""Relays the requests of an agent under test to the model, and counts and limits them.
 
-Every agent is thus held to the same limits and measured by the same clock, and none sees the key.
+The relay listens on loopback. It holds every agent to the same limits, times them all by the same
+clock, and keeps the API key from them.
 """
 
 import json
@@ -36,7 +37,7 @@ _HANGUPS = (anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStr
 
 @dataclass
 class Exchange:
-    """One request for a reply."""
+    """One request to the model, with its reply and their timing."""
 
     api: Api
     body: Json
@@ -49,7 +50,7 @@ class Exchange:
     framing: Framing = field(default_factory=Framing)
 
     def hear(self, data: bytes) -> None:
-        with suppress(AgentError, AttributeError, LookupError, TypeError):  # The agent's trouble.
+        with suppress(AgentError, AttributeError, LookupError, TypeError):  # The agent reports it.
             for event in self.framing.feed(data):
                 ADAPTERS[self.api].read(event, self.draft)
         if self.draft.unheard:
@@ -64,12 +65,16 @@ class Exchange:
 
 
 class Upstream(Connection):
+    """The relay's connection to the model's real server."""
+
     async def forward(self, path: str, body: Json | None, purpose: str) -> httpx.Response:
-        """Whatever the server answers, its errors too."""
+        """Sends a request on, and returns the server's response even if that is an error."""
         return await self._send(path, body, purpose, STALL_TIMEOUT)
 
 
 class Meter:
+    """The relay for one run. It records every exchange with the model."""
+
     def __init__(self, choice: ModelChoice, requests: int | None) -> None:
         self.exchanges: list[Exchange] = []
         self.exhausted = anyio.Event()  # The agent asked for more than `requests` replies.
@@ -77,9 +82,8 @@ class Meter:
         self.socket = Path()  # The same relay, for a sandbox with a network of its own.
         self._choice = choice
         self._requests = requests
-        self._secret = (
-            f"/{secrets.token_hex(16)}"  # Other users of this machine have no part in it.
-        )
+        # Only who knows this path can use the relay, which keeps this machine's other users out.
+        self._secret = f"/{secrets.token_hex(16)}"
         self._upstream = Upstream(choice.server)
 
     @property
@@ -103,7 +107,11 @@ class Meter:
             await self._upstream.aclose()
 
     def spent(self) -> RunUsage:
-        """A reply that was broken off has no count from the server: its pieces stand in."""
+        """Adds up the run's requests, tokens and times.
+
+        The server gives no count for a reply that was broken off, so its pieces are counted
+        instead.
+        """
         usages = [(each, each.draft.usage) for each in self.exchanges]
         timed = [(e, u) for e, u in usages if u.output and e.last > e.first and self._was_alone(e)]
         return RunUsage(
@@ -121,7 +129,7 @@ class Meter:
         )
 
     def sampling(self) -> Json:
-        """A value that changed from request to request is given as a list."""
+        """Returns the sampling options that were sent. One that varied is given as a list."""
         found: Json = {}
         for name in _SAMPLING:
             sent = [dig(_options(e.body, e.api), name) for e in self.exchanges]
@@ -131,7 +139,10 @@ class Meter:
 
     @property
     def overflowed_at_once(self) -> bool:
-        """Whether the agent's first real request was too large. It may have asked for a title."""
+        """Whether the agent's first real request was too large for the window.
+
+        A request with tools is preferred, since the agent may have asked for a title before it.
+        """
         for each in sorted(self.exchanges, key=lambda e: not e.body.get("tools")):
             return isinstance(each.error, ContextOverflow)
         return False
@@ -166,7 +177,7 @@ class Meter:
         body = json_object(content.decode(errors="replace"))
         known = body is not None if api else path.startswith(_QUESTIONS) and ".." not in path
         if not target.startswith(self._secret) or not known:
-            return await _refuse(send, 404, "The measurement relays only requests for replies.")
+            return await _refuse(send, 404, "The measurement relays only requests to the model.")
         exchange = None
         if api and body is not None:
             if len(self.exchanges) == self._requests:

@@ -1,6 +1,6 @@
-"""Making tasks from a project: by undoing past fixes, and by mutations that its tests catch.
+"""Makes tasks from a project, by undoing past fixes and by small changes that its tests catch.
 
-Every task that comes out has passed the controls.
+Every task that it yields has passed the controls.
 """
 
 import random
@@ -35,6 +35,8 @@ _NOT_THE_PRODUCT = re.compile(r"(.*/)?(docs?|examples?|benchmarks?|bench|scripts
 
 
 class Miner:
+    """Finds tasks in one repository or package, and reports each attempt through `say`."""
+
     def __init__(
         self,
         source: Package | Repository,
@@ -48,6 +50,7 @@ class Miner:
         self._say = say
 
     async def mutations(self, wanted: int, seed: int) -> AsyncIterator[Task]:
+        """Yields up to `wanted` tasks that each change one operator or constant."""
         if wanted <= 0:
             return
         project = await intact(self._source, self._requirements)
@@ -71,7 +74,10 @@ class Miner:
                 yield task
 
     async def past_fixes(self, wanted: int) -> AsyncIterator[Task]:
-        """The project as the fix left it, its tests included, with the code as it was before."""
+        """Yields up to `wanted` tasks that each undo a past fix.
+
+        Such a task has the project as the fix left it, tests included, but the code from before.
+        """
         if not isinstance(self._source, Repository) or wanted <= 0:
             return
         tries = TRIES * wanted
@@ -116,7 +122,7 @@ class Miner:
 
 
 async def repository_at(folder: Path) -> Repository:
-    """Its last commit. What is not committed is not used."""
+    """Returns the last commit of the repository around `folder`. Uncommitted work is not used."""
     try:
         history = await History.open(folder)
         commit = await history.resolve("HEAD")
@@ -126,15 +132,19 @@ async def repository_at(folder: Path) -> Repository:
 
 
 def check_of(root: Path) -> str:
+    """Finds the project's test command, or asks for --check if there is not exactly one."""
     suites = discover(root).suites
     if len(suites) != 1 or suites[0].folder:
-        raise UsageError("Name the command that runs the tests, with --check.")
+        raise UsageError("No single test command was found. Name one with --check.")
     # The copies have no environment of their own: the repository's is put on their PATH.
     return re.sub(r"^(\S+/bin/|uv run --frozen )python", "python", suites[0].command)
 
 
 async def _undone_fixes(source: Repository) -> AsyncIterator[tuple[str, str, list[Edit]]]:
-    """Small commits that say that they fix something; then others that also changed a test."""
+    """Yields small commits, each with the edits that undo it.
+
+    Those whose subject speaks of a fix come first, then others that also changed a test.
+    """
     history = await History.open(Path(source.path))
     commits = await history.commits(source.commit, COMMITS_SEARCHED)
     for commit in sorted(commits, key=lambda each: not _SAYS_FIX.search(each.subject)):
@@ -159,4 +169,6 @@ def _is_code(name: str) -> bool:
 
 
 def _fate(task: Task | None) -> str:
-    return f"{task.id}, caught by {task.test}" if task else "no test pins it down"
+    return (
+        f"{task.id}, caught by {task.test}" if task else "no test reliably catches it"
+    )

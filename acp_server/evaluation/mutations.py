@@ -1,7 +1,8 @@
-"""Small defects, chosen by a rule that does not know what any agent can mend.
+"""Lists one-line defects that can be put into source code, such as `<` for `<=`.
 
-The rule: list every change in MUTATIONS that fits a line inside a function, shuffle the list with
-the seed, and take the first ones that make a test fail, one for each function.
+Defects are chosen by a rule that does not depend on what any agent can fix: list every change in
+MUTATIONS that fits a line inside a function, shuffle the list with the seed, and take the first
+ones that make a test fail, one for each function.
 """
 
 import ast
@@ -43,6 +44,8 @@ Place = tuple[str, int, int, int]  # A function, a line, and two columns in byte
 
 
 class Mutation(Data):
+    """A one-line defect: the line as it is (`good`), and as changed (`bad`)."""
+
     path: str
     function: str
     line: int
@@ -51,7 +54,7 @@ class Mutation(Data):
 
 
 def mutations_of(path: str, source: bytes) -> Iterator[Mutation]:
-    """There are none in a file that does not parse, or is not UTF-8."""
+    """Yields a file's possible mutations: none if it does not parse, or is not UTF-8."""
     language, lines = syntax.language_of(path), source.split(b"\n")
     try:
         text = source.decode()
@@ -92,7 +95,7 @@ def _in_python(text: str) -> Iterator[Place]:
 
 
 def _functions(node: ast.AST) -> Iterator[ast.FunctionDef | ast.AsyncFunctionDef]:
-    """The outermost ones."""
+    """Yields the functions that are not inside another function."""
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
             yield child

@@ -1,4 +1,4 @@
-"""Naming how a run ended. A run that was stopped is never counted as one that failed."""
+"""Decides a run's outcome. A run that was stopped is never counted as one that failed."""
 
 from acp_server.core.messages import AssistantMessage
 from acp_server.evaluation.driving import AgentRun
@@ -17,9 +17,10 @@ _STOPS: dict[str | None, Outcome] = {
 def outcome_of(
     turn: AgentRun, last: AssistantMessage | None, grade: Grade | None
 ) -> tuple[Outcome, str]:
-    """`last` is the model's last reply, and `grade` is None if there was no change to grade.
+    """Returns the run's outcome, and the reason for it.
 
-    Only the grade can make a pass. The agent's own words can only say why it stopped.
+    `last` is the model's last reply, and `grade` is None if there was no change to grade. Only the
+    grade can make a pass. The agent's own words can only say why it stopped.
     """
     if grade and grade.outcome == "passed":
         return "passed", grade.reason
@@ -36,7 +37,7 @@ def _stopped(turn: AgentRun) -> tuple[Outcome, str] | None:
     if turn.verdict in _STOPS:
         return _STOPS[turn.verdict], turn.why
     if turn.unanswered:
-        return "needs_approval", "it asked a question that has no option to allow"
+        return "needs_approval", "the agent asked a question that could not be answered with allow"
     if turn.stop == "max_turn_requests":
         return "timeout", "the limit of steps was reached"
     if turn.stop == "max_tokens":
@@ -49,9 +50,12 @@ def _stopped(turn: AgentRun) -> tuple[Outcome, str] | None:
 def _bad_reply(
     turn: AgentRun, last: AssistantMessage | None, wrote: bool
 ) -> tuple[Outcome, str] | None:
-    """Other agents end their turn normally after such a reply."""
+    """Detects a last reply that repeats itself, was cut off or is empty.
+
+    Other agents end their turn normally after such a reply, so we have to look at it.
+    """
     if last and _goes_in_circles(last.reasoning + last.text):
-        return "degenerate", "the reply went in circles"
+        return "degenerate", "the reply kept repeating itself"
     if last and last.finish == "length":
         return "truncated", "the reply was cut off"
     silent = not any(e.text.strip() for e in turn.entries if e.kind in ("agent", "tool"))

@@ -1,4 +1,4 @@
-"""The report as one HTML page. It has no script and loads nothing; all text in it is escaped."""
+"""Renders the report as one HTML page that has no script, loads nothing and escapes all text."""
 
 from collections.abc import Iterable, Sequence
 from html import escape

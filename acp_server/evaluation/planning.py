@@ -1,4 +1,4 @@
-"""From the command line's choices to the subjects and the jobs."""
+"""Turns the command line's flags into the subjects to measure and the runs to do."""
 
 import os
 import shlex
@@ -30,12 +30,12 @@ def subjects_of(
     connection: dict[str, Any],
     sampling: dict[str, Any],
 ) -> list[Subject]:
-    """Each model, in each agent, with each variant of the settings."""
+    """Returns a subject for each combination of model, agent and variant of the settings."""
     subjects: dict[str, Subject] = {}
     for model, agent, variant in product(models or [""], agents or [OURS], variants or [""]):
         argv, settings = _command(agent), _checked(sampling | _variant(variant))
         if argv and settings.keys() - set(SAMPLING):
-            raise UsageError(f"Of another agent, --set can change only {', '.join(SAMPLING)}.")
+            raise UsageError(f"With --agent, --set can change only {', '.join(SAMPLING)}.")
         named = connection | ({"model": model} if model else {})
         choice = chosen(Subject("", named, settings, argv))[1]
         name = choice.name if choice else ""
@@ -45,14 +45,17 @@ def subjects_of(
         label = " ".join(filter(None, [who, short and f"on {short}", variant and f"({variant})"]))
         subject = Subject(label, named, settings, argv)
         if subjects.setdefault(label, subject) != subject:
-            raise UsageError(f"Two subjects would both be called {label}. Rename a file.")
+            raise UsageError(
+                f"Two subjects would both be called {label} in the report. "
+                "Rename one of the model files or agent programs."
+            )
     return list(subjects.values())
 
 
 def runs_of(
     tasks: Sequence[Task], tiers: Sequence[Tier], subjects: Sequence[Subject], repeats: int
 ) -> list[tuple[Task, Tier, Subject, int]]:
-    """In such an order that a measurement that is stopped early is still a balanced one."""
+    """Lists the runs, in an order that keeps a measurement balanced if it is stopped early."""
     runs = [
         (task, tier, subject, repeat)
         for repeat, task, subject in product(range(1, repeats + 1), tasks, subjects)
@@ -61,27 +64,27 @@ def runs_of(
     ]
     if not runs:
         raise UsageError(
-            "No task has such a tier. Tier 1 takes tasks with a prompt, and the others take "
+            "No task runs at that --tier. Tier 1 takes tasks with a prompt, and the others take "
             "defects. Tiers 1.6 and fix do not run with --agent."
         )
     return runs
 
 
 def _command(agent: str) -> tuple[str, ...]:
-    """It will run in another folder, so the files that it names get their whole paths."""
+    """Splits an --agent command. Its paths become absolute, since it runs in another folder."""
     if agent == OURS:
         return ()
     try:
         program, *words = shlex.split(agent)
     except ValueError as error:
-        raise UsageError(f"--agent {agent!r} is not a command.") from error
+        raise UsageError(f"--agent {agent!r} cannot be read as a command.") from error
     if not (found := shutil.which(os.path.expanduser(program))):
         raise UsageError(f"--agent: there is no program {program}.")
     return os.path.abspath(found), *(os.path.abspath(w) if os.path.isfile(w) else w for w in words)
 
 
 def _variant(text: str) -> dict[str, Any]:
-    """`profile=full,guards.loops=false`"""
+    """Parses a --set value, such as `profile=full,guards.loops=false`."""
     settings: dict[str, Any] = {}
     for pair in filter(None, text.split(",")):
         name, equals, value = (part.strip() for part in pair.partition("="))
@@ -104,5 +107,5 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
     try:
         msgspec.convert({k: v for k, v in settings.items() if k in SAMPLING}, ModelSettings)
     except msgspec.ValidationError as error:
-        raise UsageError(f"The sampling is wrong: {error}") from error
+        raise UsageError(f"A sampling setting is not valid: {error}") from error
     return settings

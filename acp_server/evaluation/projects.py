@@ -1,4 +1,4 @@
-"""Getting a task's project, and the tools that its tests need. Downloads are kept in the cache."""
+"""Fetches a task's project and the tools that its tests need. Downloads are cached."""
 
 import fcntl
 import hashlib
@@ -27,6 +27,8 @@ _TOOL_FOLDERS = (".venv", "venv", "node_modules")
 
 
 class TaskProject(Data):
+    """A task's files and reference solution, and the folders that its sandbox shows and hides."""
+
     start: Tree  # As the agent finds it.
     reference: Tree  # The files of the reference solution.
     tools: tuple[Path, ...] = ()  # Installed environments, shown read-only.
@@ -39,7 +41,7 @@ class TaskProject(Data):
                 (folder / tool.name).symlink_to(tool)
 
     def environment(self, folder: Path) -> dict[str, str]:
-        """For a copy in `folder`, whose own code comes before any that is installed."""
+        """Returns the variables for a copy in `folder`, whose code comes before installed code."""
         inherited = command_environment(())
         env = {k: v for k, v in inherited.items() if not k.startswith(("PYTHON", "ACP_AGENT_"))}
         for tool in self.tools:
@@ -52,7 +54,7 @@ class TaskProject(Data):
 
 
 def home() -> Path:
-    """Agents and tests see nothing of it but their own folder and their tools."""
+    """Returns eval's cache folder. Agents and tests see only their own folder and tools in it."""
     folder = paths.cache_dir() / "eval"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder.resolve()
@@ -76,14 +78,14 @@ async def project_of(task: Task) -> TaskProject:
 
 
 async def intact(source: Package | Repository, requirements: Sequence[str] = ()) -> TaskProject:
-    """The project without a defect."""
+    """Returns the source's project as it is, before a task puts a defect in."""
     tools = await _environment(requirements)
     if isinstance(source, Package):
         archive = io.BytesIO(await _download(source))
         return TaskProject(await run_sync(trees.from_archive, archive, 1), {}, tools)
     root = Path(source.path)
     if not root.is_dir():
-        raise AgentError(f"The task's repository is not at {root}.")
+        raise AgentError(f"The task's repository is not at {root}. Correct its `source.path`.")
     # `root` may be a folder inside the repository. Then only that folder is the project.
     history = await History.open(root)
     archive = io.BytesIO(await history.archive(source.commit, root))
@@ -95,7 +97,10 @@ async def intact(source: Package | Repository, requirements: Sequence[str] = ())
 
 
 async def _environment(requirements: Sequence[str]) -> tuple[Path, ...]:
-    """A Python with nothing of ours in it. With no requirements, the one on PATH serves."""
+    """Returns a virtual environment with the requirements, and none of our own packages.
+
+    With no requirements there is none, and the Python on PATH is used.
+    """
     return (await _venv(requirements),) if requirements else ()
 
 
@@ -120,13 +125,19 @@ async def _download(package: Package) -> bytes:
         raise AgentError(f"{package.requirement} has no source distribution in tar format.")
     content = archives[0].read_bytes()
     if package.sha256 and hashlib.sha256(content).hexdigest() != package.sha256:
-        raise AgentError(f"{archives[0]} does not have the task's `sha256`.")
+        raise AgentError(
+            f"{archives[0]} does not match the task's `sha256`. "
+            "Correct the task, or delete that file's folder to download it again."
+        )
     return content
 
 
 @asynccontextmanager
 async def _making(folder: Path) -> AsyncIterator[tuple[Path, bool]]:
-    """Whether the folder is yet to be made. One process makes it, and half of one is not used."""
+    """Locks a cached folder, and yields it with whether it still has to be made.
+
+    Only one process makes it, and a half-made folder is never used.
+    """
     with folder.with_name(f"{folder.name}.made").open("a+") as mark:
         while True:
             try:

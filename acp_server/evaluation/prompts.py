@@ -1,4 +1,4 @@
-"""What each tier tells the model, and how tier 1.6 reads its answer."""
+"""Builds each tier's prompt, and reads the file out of a tier 1.6 reply."""
 
 import re
 from pathlib import PurePath
@@ -32,12 +32,12 @@ def prompt_for(task: Task, tier: Tier, start: Tree, baseline: Baseline) -> str:
 
 
 def file_in(reply: str) -> str | None:
-    """The longest closed code block."""
+    """Returns the reply's longest closed code block, if it has one."""
     return max((found[2] for found in _BLOCK.finditer(reply)), key=len, default=None)
 
 
 def _test_code(test: str, start: Tree) -> str:
-    """The test's function or, if that cannot be told, the start of its file."""
+    """Returns the test's function or, if that is not found, the start of its file."""
     path, *names = test.partition("[")[0].split("::")
     if path not in start:
         return ""

@@ -1,7 +1,7 @@
-"""What a measurement leaves in its folder. `results.jsonl` is a public format.
+"""Stores a measurement's results in its folder. `results.jsonl` is a public format.
 
 Invariant: a row is appended last, after its transcript and diff, so a run that has a row is whole.
-A kill can tear only the last line, which is dropped.
+A kill can cut short only the last line, which is then dropped.
 """
 
 import fcntl
@@ -36,7 +36,7 @@ FINISHED = OUTCOMES[:4]  # The run came to its own end.
 
 
 class Limits(Struct, frozen=True):
-    """Null: not known, or left to the server."""
+    """The limits of one run. Null means that a limit is not known, or is left to the server."""
 
     seconds: float
     steps: int
@@ -46,7 +46,10 @@ class Limits(Struct, frozen=True):
 
 
 class RunUsage(Struct, frozen=True):
-    """As the model's server counted. The pairs are tokens and seconds, for the speeds."""
+    """The requests and tokens that a run used, as the model's server counted them.
+
+    `reading` and `writing` are pairs of tokens and seconds, from which the speeds are computed.
+    """
 
     requests: int = 0
     input_tokens: int = 0
@@ -56,7 +59,7 @@ class RunUsage(Struct, frozen=True):
 
 
 class Row(Struct, frozen=True, kw_only=True):
-    """One run. `outcome` is the grader's; `verdict` is the agent's own, if it gave one."""
+    """The result of one run. `outcome` is the grader's, and `verdict` the agent's own, if any."""
 
     version: Literal[1] = 1
     task: str
@@ -82,24 +85,30 @@ class Row(Struct, frozen=True, kw_only=True):
 
 
 class TranscriptEntry(Data):
-    """A piece of a transcript."""
+    """One message, call or log excerpt in a run's transcript."""
 
     kind: Literal["prompt", "agent", "thought", "tool", "permission", "model", "log"]
     text: str
 
 
 class RunResult(Data):
+    """All that is kept of one run: its row, its transcript and the diff of its changes."""
+
     row: Row
     transcript: tuple[TranscriptEntry, ...] = ()
     diff: str = ""
 
 
 class Transcript(Data):
+    """The content of a run's `transcript.json`."""
+
     version: Literal[1]
     entries: tuple[TranscriptEntry, ...]
 
 
 class ResultStore:
+    """Reads and writes a measurement's --out folder."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._rows = folder / "results.jsonl"
@@ -116,7 +125,10 @@ class ResultStore:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                raise UsageError(f"Another measurement is writing in {self.folder}.") from None
+                raise UsageError(
+                    f"Another measurement is writing in {self.folder}. "
+                    "Wait for it, or choose another --out."
+                ) from None
             file.truncate(self._rows.read_bytes().rfind(b"\n") + 1)
             yield
 
@@ -156,12 +168,12 @@ class ResultStore:
         return RunResult(row, stored.entries, changes)
 
     def vetoes(self) -> dict[str, str]:
-        """The tasks whose latest controls failed, and how."""
+        """Returns the tasks whose latest controls failed, each with its problem."""
         lines = self._veto.read_text().splitlines() if self._veto.exists() else []
         return {line.partition(": ")[0]: line.partition(": ")[2] for line in lines}
 
     def note_controls(self, problems: dict[str, str]) -> None:
-        """`problems` has an empty text for a task that passed them."""
+        """Records each task's problem with its controls. An empty text means that it passed."""
         known = self.vetoes() | problems
         lines = [f"{task}: {' '.join(why.split())}\n" for task, why in known.items() if why]
         if lines:

@@ -1,4 +1,4 @@
-"""What is measured: an agent, a model and settings. Also how the model is made ready."""
+"""Describes what is measured, and gets its model loaded and warmed up."""
 
 from typing import Any
 
@@ -24,6 +24,8 @@ SAMPLING = ("max_output", "temperature", "top_p", "reasoning")
 
 
 class Subject(Data):
+    """What is measured: one agent, with one model and one set of settings."""
+
     label: str
     connection: dict[str, Any] = field(default_factory=dict)  # `model`, `base_url` and the like.
     settings: dict[str, Any] = field(default_factory=dict)  # For our agent, and `SAMPLING`.
@@ -31,14 +33,14 @@ class Subject(Data):
 
 
 class Ready(Data):
-    """A model that is loaded and warm."""
+    """A model that is loaded and has answered a first request."""
 
     choice: ModelChoice
     info: ModelInfo
 
 
 class Models:
-    """Each model is started and warmed up once, so that no run's clock counts its loading."""
+    """Starts and warms up each model once, so that no run's time includes its loading."""
 
     def __init__(self, tasks: TaskGroup) -> None:
         self._engine = Engine(tasks)
@@ -46,7 +48,7 @@ class Models:
         self._lock = anyio.Lock()
 
     async def ready(self, subject: Subject) -> Ready | None:
-        """None if another agent is measured with no model of ours."""
+        """Returns the subject's model, ready to use, or None if another agent brings its own."""
         key = short_hash(subject)
         async with self._lock:
             if key not in self._ready:
@@ -87,11 +89,13 @@ async def ask(model: Model, prompt: str, purpose: str, max_output: int | None = 
 
 
 class _Nobody:
+    """Stands in for the user, and refuses when asked whether to download a model."""
+
     async def emit(self, event: Event) -> None:
         pass
 
     async def ask(self, question: Question) -> Answer:
         raise UsageError(
-            f"{question.about.title}: a measurement downloads no model. "
+            f"{question.about.title}: `eval` does not download models. "
             "Run `acp-agent demo` with the same --model first."
         )

@@ -1,4 +1,4 @@
-"""A project's files as a value, so that every copy is a clean one."""
+"""Holds a project's files in memory, so that every copy written from them is a clean one."""
 
 import os
 import re
@@ -21,6 +21,8 @@ _BY_PRODUCTS = re.compile(
 
 
 class File(Data):
+    """A file's content and mode, or a symbolic link."""
+
     content: bytes
     executable: bool = False
     link: bool = False  # Then `content` is its target.
@@ -73,7 +75,7 @@ def applied(tree: Tree, changes: Mapping[str, File | None]) -> Tree:
 
 
 def write(tree: Tree, folder: Path) -> None:
-    """Nothing is written through a link, or where a file has taken a folder's name."""
+    """Writes the tree into `folder`, leaving out any path that lies below a link or a file."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, file in tree.items():
         if any(str(parent) in tree for parent in PurePosixPath(name).parents):
@@ -88,7 +90,10 @@ def write(tree: Tree, folder: Path) -> None:
 
 
 def changes_in(folder: Path, start: Tree) -> Changes:
-    """What differs from `start`. Links are not followed, and a new one is not taken."""
+    """Returns how `folder` differs from `start`.
+
+    Links are not followed, and new ones are ignored.
+    """
     now: Tree = {}
     for place, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if not _BY_PRODUCTS.fullmatch(name)]

@@ -101,7 +101,7 @@ class History:
         # GitPython can add variables to our environment, but cannot take any away.
         unset = [word for name in os.environ.keys() - env.keys() for word in ("-u", name)]
         try:
-            output: bytes = Git(self.root).execute(  # type: ignore[call-overload]
+            output: bytes = Git(self.root).execute(
                 ["env", *unset, *safe_command(arguments)],
                 env=env,
                 stdout_as_string=False,

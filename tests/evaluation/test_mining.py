@@ -21,10 +21,10 @@ async def test_tasks_are_mined_from_past_fixes_and_from_mutations(bench, project
     assert "a - b" in undone["defect"][0]["new"] and undone["id"].startswith("project-fix-")
     assert mutated["defect"] == [{"path": "calc.py", "new": "    return a - b", "line": 2}]
     assert undone["test"] == mutated["test"] == "test_calc.py::Test::test_add"
-    assert "calc.py:10: no test pins it down" in done.stderr
+    assert "calc.py:10: no test reliably catches it" in done.stderr
     assert done.files["calc.py"] == "unfinished work"
     assert again.code == 2
-    assert (checked.code, checked.stdout) == (0, "The controls hold for 2 tasks.\n")
+    assert (checked.code, checked.stdout) == (0, "The controls passed for 2 tasks.\n")
 
 
 @pytest.mark.parametrize(

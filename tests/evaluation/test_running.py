@@ -153,7 +153,7 @@ async def test_settings_are_compared_and_not_ranked_on_one_task(bench):
     ("test", "problem"),
     [
         ("self.fail()", "the reference solution fails"),
-        ("pass", "no change passes"),
+        ("pass", "already pass without the solution"),
         ("assert 'a + b' in open('calc.py').read()", "the solution inside a comment passes"),
     ],
 )
