@@ -169,6 +169,4 @@ def _is_code(name: str) -> bool:
 
 
 def _fate(task: Task | None) -> str:
-    return (
-        f"{task.id}, caught by {task.test}" if task else "no test reliably catches it"
-    )
+    return f"{task.id}, caught by {task.test}" if task else "no test reliably catches it"
