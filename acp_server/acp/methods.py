@@ -80,7 +80,7 @@ class Methods:
         assert self._can
         if all(method["id"] != request.method_id for method in sign_in.methods(self._can)):
             raise UsageError(f"There is no sign-in method {request.method_id!r}.")
-        self._host.pool.forget()
+        self._host.models.pool.forget()
         await self._host.require_model(None)
         return {}
 
@@ -94,10 +94,10 @@ class Methods:
         session = await self._host.load(request.session_id, self._editor(cwd), servers, cwd)
         if replaying:
             for event in replay(session.journal.lines()):
-                await session.frontend.emit(event)
+                await session.user.emit(event)
                 await anyio.lowlevel.checkpoint()
             if session.history.title:
-                await session.frontend.emit(TitleShown(session.history.title))
+                await session.user.emit(TitleShown(session.history.title))
         return self._opened(session)
 
     async def _list(self, request: params.ListSessions) -> Json:
@@ -165,11 +165,13 @@ async def _greet(session: Session) -> None:
     await anyio.sleep(EDITOR_SETTLES)
     with suppress(AgentError):  # The first prompt meets the same error, and reports it.
         await session.ready()
-        await session.show_commands()
+        await session.parts.commands.show()
         if session.journal.damaged:
             lines = ", ".join(map(str, sorted(session.journal.damaged)))
-            await session.warn_once(f"Skipped unreadable lines of {session.journal.path}: {lines}.")
-        session.tasks.start_soon(session.model.list_from_server)
+            await session.user.warn_once(
+                f"Skipped unreadable lines of {session.journal.path}: {lines}."
+            )
+        session.tasks.start_soon(session.options.list_models)
         if parked and session.history.turn.parked is parked:
             await session.resume()
 

@@ -4,6 +4,7 @@ Invariant: each move is read from the journal, never from a local variable, so a
 enters the loop again. A feature joins through `Parts`, not as a branch here.
 """
 
+from collections.abc import Sequence
 from functools import partial
 
 from acp_server.agent.streaming import ShownReply
@@ -48,7 +49,7 @@ async def _step(turn: Turn) -> None:
 
 
 async def _guarded(
-    turn: Turn, guards: list[Guard], request: Request, listen: Listener
+    turn: Turn, guards: Sequence[Guard], request: Request, listen: Listener
 ) -> AssistantMessage:
     if not guards:
         return await turn.model.reply(request, listen)

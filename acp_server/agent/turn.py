@@ -1,6 +1,6 @@
 """A turn: everything that the loop, its gates and its guards work with."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -55,35 +55,28 @@ BeforeCompaction: TypeAlias = Callable[["Turn", Trigger, str], Awaitable[str | N
 AfterCompaction: TypeAlias = Callable[["Turn", Trigger, str], Awaitable[None]]
 
 
-async def _judge_changes(turn: "Turn") -> Verdict:
-    from acp_server.verify.judge import judge_changes  # Not needed to open a session.
-
-    return judge_changes(turn.changed())
-
-
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class Parts:
-    tools: dict[str, Tool[Any]] = field(default_factory=dict)
-    call_hooks: list[CallHook] = field(default_factory=list)
-    # Each of the user's messages, before the model sees it.
-    on_prompt: list[Callable[["Turn", UserMessage], Awaitable[None]]] = field(default_factory=list)
-    before_step: list[Callable[["Turn"], Awaitable[None]]] = field(default_factory=list)
-    # Paragraphs of the system prompt. Each must stay the same from step to step.
-    sections: list[Callable[["Turn"], str]] = field(default_factory=list)
-    # Last changes to a step's request, such as leaving tools out to save room.
-    shapers: list[Callable[["Turn", Request], Request]] = field(default_factory=list)
-    before_compaction: list[BeforeCompaction] = field(default_factory=list)
-    after_compaction: list[AfterCompaction] = field(default_factory=list)
-    # Paragraphs that the model gets again after each compaction, whatever the summary says.
-    carried: list[Callable[["Turn"], str]] = field(default_factory=list)
-    # Further things to ask of the model that summarises.
-    summary_asks: list[Callable[["Turn"], str]] = field(default_factory=list)
-    guards: list[Guard] = field(default_factory=list)
-    gates: list[Gate] = field(default_factory=list)
-    judge: Callable[["Turn"], Awaitable[Verdict]] = _judge_changes
+    """The places where features join a turn. Within each, earlier members run first."""
 
-    def add_tools(self, *tools: Tool[Any]) -> None:
-        self.tools.update((tool.name, tool) for tool in tools)
+    tools: Mapping[str, Tool[Any]]
+    call_hooks: Sequence[CallHook]
+    # Each of the user's messages, before the model sees it.
+    on_prompt: Sequence[Callable[["Turn", UserMessage], Awaitable[None]]]
+    before_step: Sequence[Callable[["Turn"], Awaitable[None]]]
+    # Paragraphs of the system prompt. Each must stay the same from step to step.
+    sections: Sequence[Callable[["Turn"], str]]
+    # Last changes to a step's request, such as leaving tools out to save room.
+    shapers: Sequence[Callable[["Turn", Request], Request]]
+    guards: Sequence[Guard]
+    gates: Sequence[Gate]
+    judge: Callable[["Turn"], Awaitable[Verdict]]
+    before_compaction: Sequence[BeforeCompaction]
+    # Further things to ask of the model that summarises.
+    summary_asks: Sequence[Callable[["Turn"], str]]
+    after_compaction: Sequence[AfterCompaction]
+    # Paragraphs that the model gets again after each compaction, whatever the summary says.
+    carried: Sequence[Callable[["Turn"], str]]
 
 
 @dataclass

@@ -2,7 +2,8 @@
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from functools import cached_property
+from functools import cache, partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,23 +12,25 @@ from anyio.abc import TaskGroup
 
 from acp_server.config import paths
 from acp_server.config.loading import Flags, load_settings
-from acp_server.config.settings import Settings
 from acp_server.core.errors import UnknownSession, UsageError
 from acp_server.core.frontend import Frontend
+from acp_server.core.startup import importing
 from acp_server.journal.entries import Picked
 from acp_server.journal.journal import Journal
 from acp_server.journal.store import Store
 from acp_server.models.choice import configured_model
-from acp_server.session.model_choice import no_model
+from acp_server.session.asker import Asker
+from acp_server.session.model_choice import ModelServers, SessionModel, no_model
+from acp_server.session.options import Options
+from acp_server.session.parts import SessionParts
+from acp_server.session.project import Project
 from acp_server.session.recovery import end_crashed_turn
 from acp_server.session.session import Session
 from acp_server.workspace.watcher import Watcher
 from acp_server.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from acp_server.models.local.discovery import LocalModel
-    from acp_server.models.local.engine import Engine
-    from acp_server.models.pool import ModelPool
+    from acp_server.app.wiring import Wiring
 
 # A front end is made for one session, whose id it is given.
 FrontendFor = Callable[[str], Frontend]
@@ -41,19 +44,8 @@ class Host:
         self.store = Store(paths.sessions_dir())
         self.watcher = Watcher(tasks)
         self.sessions: dict[str, Session] = {}
-        self.found: LocalModel | None = None  # What stands in for a model that is not configured.
-
-    @cached_property
-    def pool(self) -> "ModelPool":
-        from acp_server.models.pool import ModelPool
-
-        return ModelPool()
-
-    @cached_property
-    def engine(self) -> "Engine":
-        from acp_server.models.local.engine import Engine
-
-        return Engine(self.tasks)
+        self.models = ModelServers(tasks)
+        self._wirings: dict[str, Wiring] = {}
 
     def session(self, session_id: str) -> Session:
         if session_id not in self.sessions:
@@ -62,17 +54,16 @@ class Host:
 
     async def require_model(self, cwd: Path | None) -> None:
         settings = load_settings(cwd, self.flags).settings
-        if configured_model(settings) or await self.discover(settings):
+        if configured_model(settings) or await self.models.discover(settings):
             return
         # The project may name one. The session then opens, so that its first turn can ask.
         if not configured_model(load_settings(cwd, self.flags, lambda _: True).settings):
             raise no_model(settings.model)
 
-    async def discover(self, settings: Settings) -> "LocalModel | None":
-        from acp_server.models.local.discovery import discover
-
-        self.found = await discover(settings)
-        return self.found
+    async def features(self, session: Session) -> "Wiring":
+        """A session's features, for a command that uses one outside a turn, as `undo` does."""
+        await session.ready()
+        return self._wirings[session.id]
 
     async def create(self, cwd: Path, frontend: FrontendFor, mcp: McpServers = ()) -> Session:
         _require_folder(cwd)
@@ -93,11 +84,11 @@ class Host:
     ) -> Session:
         """`cwd` is for a project that has moved since the session began."""
         try:
-            session = self._assemble(journal, frontend(journal.header.id), mcp, cwd)
+            session = self._assemble(journal, frontend(journal.header.id), cwd)
         except BaseException:
             journal.close()
             raise
-        await self.tasks.start(session.live)
+        await self.tasks.start(session.live, partial(self._wire, session, mcp))
         self.sessions[session.id] = session
         return session
 
@@ -105,6 +96,7 @@ class Host:
         session = self.session(session_id)
         await session.close(park)
         self.sessions.pop(session_id, None)
+        self._wirings.pop(session_id, None)
 
     async def delete(self, session_id: str) -> None:
         if session_id in self.sessions:
@@ -116,20 +108,38 @@ class Host:
             for session in self.sessions.values():
                 closing.start_soon(session.close, park)
         self.sessions.clear()
+        self._wirings.clear()
 
-    def _assemble(
-        self, journal: Journal, frontend: Frontend, mcp: McpServers, cwd: Path | None
-    ) -> Session:
+    def _assemble(self, journal: Journal, frontend: Frontend, cwd: Path | None) -> Session:
         cwd = cwd or Path(journal.header.cwd)
         _require_folder(cwd)
         workspace = Workspace(cwd, frontend.buffers)
-        settings = load_settings(workspace.root, self.flags).settings
+        user = Asker(frontend, journal)
+        project = Project(workspace, self.flags, journal, user)
         end_crashed_turn(journal, workspace)
         if journal.header.parent is None:
             # A flag outranks what was picked before, and still holds when the turn is resumed.
             for option in self.flags.settings.keys() & {"mode", "model"}:
                 journal.append(Picked(option, self.flags.settings[option]))
-        return Session(self, journal, frontend, workspace, settings, mcp)
+        model = SessionModel(self.models, project, journal, user)
+        options = Options(journal, user, project, model)
+        return Session(journal, user, workspace, project, options, model)
+
+    async def _wire(self, session: Session, mcp: McpServers) -> SessionParts:
+        await anyio.to_thread.run_sync(_import_features)
+        from acp_server.app.wiring import Surroundings, Wiring
+
+        wiring = Wiring(session, Surroundings(self.store, self.watcher, mcp))
+        self._wirings[session.id] = wiring
+        return await wiring.parts()
+
+
+@cache
+def _import_features() -> None:
+    """Import the features, and with them what the first request needs."""
+    with importing():
+        import_module("acp_server.models.pool").preload()
+        import_module("acp_server.app.wiring")
 
 
 @asynccontextmanager
@@ -145,8 +155,7 @@ async def open_host(flags: Flags) -> AsyncIterator[Host]:
         finally:
             with anyio.CancelScope(shield=True):
                 await host.close_all(park="the agent exited")
-                if "pool" in vars(host):
-                    await host.pool.aclose()
+                await host.models.aclose()
             tasks.cancel_scope.cancel()
     if failure:
         raise failure

@@ -18,10 +18,11 @@ from acp_server.cli.inspect import scratch_session
 from acp_server.cli.options import add_output_flag, add_session_flags, flags_from, workspace_from
 from acp_server.config import paths
 from acp_server.config.loading import Flags, load_settings
+from acp_server.config.settings import Settings
 from acp_server.core.errors import AgentError, TurnStopped, UsageError
 from acp_server.core.text import count
 from acp_server.models.choice import configured_model
-from acp_server.session.session import Session
+from acp_server.session.model_choice import ModelServers
 
 _SET_UP = "Run `acp-agent setup`."
 
@@ -66,20 +67,23 @@ async def _examine(folder: Path, flags: Flags, report: Callable[[CheckupResult],
         return report(
             CheckupResult("settings", "failed", str(error), "Fix this, then run `doctor` again.")
         )
-    async with scratch_session(folder, flags) as session:
-        for finding in surroundings.settings(session):
+    async with scratch_session(folder, flags) as (host, features):
+        for finding in surroundings.settings(features):
             report(finding)
-        for check in (_model, surroundings.tools, surroundings.servers):
-            async for finding in check(session):
+        for check in (
+            _model(host.models, features.project.settings),
+            surroundings.tools(features.project),
+            surroundings.servers(features),
+        ):
+            async for finding in check:
                 report(finding)
     return None
 
 
-async def _model(session: Session) -> AsyncIterator[CheckupResult]:
-    host, settings = session.host, session.settings
+async def _model(servers: ModelServers, settings: Settings) -> AsyncIterator[CheckupResult]:
     try:
         choice = configured_model(settings)
-        if not choice and (found := await host.discover(settings)):
+        if not choice and (found := await servers.discover(settings)):
             choice = found.choice(settings)
         if not choice:
             named = settings.model
@@ -88,7 +92,7 @@ async def _model(session: Session) -> AsyncIterator[CheckupResult]:
             )
             yield CheckupResult("model", "failed", detail, _SET_UP)
             return
-        model = await model_checks.reach(host, choice, Absent(), settings.local_threads)
+        model = await model_checks.reach(servers, choice, Absent(), settings.local_threads)
     except (AgentError, TurnStopped) as error:
         detail = str(error).replace(", then send your message again", "")
         yield CheckupResult("model", "failed", detail, _SET_UP)

@@ -10,14 +10,14 @@ from pathlib import Path
 import anyio
 import msgspec
 
-from acp_server.app.host import open_host
+from acp_server.app.host import Host, open_host
+from acp_server.app.wiring import Wiring
 from acp_server.cli.options import add_output_flag, add_session_flags, flags_from, workspace_from
 from acp_server.config.loading import Flags
 from acp_server.core.events import Event
 from acp_server.core.questions import Question, Unanswered
-from acp_server.features.inspection import Inspection, as_text, inspect
+from acp_server.features.inspection import Inspection, as_text
 from acp_server.journal.store import Store
-from acp_server.session.session import Session
 
 MCP_PATIENCE = 15  # Seconds.
 
@@ -56,15 +56,16 @@ def main(args: argparse.Namespace) -> int:
 
 
 async def inspect_folder(folder: Path, flags: Flags) -> Inspection:
-    async with scratch_session(folder, flags) as session:
-        return await inspect(session, max(MCP_PATIENCE, session.settings.mcp_wait))
+    async with scratch_session(folder, flags) as (_, features):
+        return await features.inspector.inspect(
+            max(MCP_PATIENCE, features.project.settings.mcp_wait)
+        )
 
 
 @asynccontextmanager
-async def scratch_session(folder: Path, flags: Flags) -> AsyncIterator[Session]:
+async def scratch_session(folder: Path, flags: Flags) -> AsyncIterator[tuple[Host, Wiring]]:
     """A real session, from which a report cannot differ. It needs no model, and is not kept."""
     with tempfile.TemporaryDirectory() as scratch:
         async with open_host(flags) as host:
             session = await host.open(Store(Path(scratch)).create(folder), lambda _: _Nobody())
-            await session.ready()
-            yield session
+            yield host, await host.features(session)

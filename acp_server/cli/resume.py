@@ -2,6 +2,7 @@
 
 import argparse
 
+from acp_server.app.host import Host
 from acp_server.cli import goals
 from acp_server.cli.headless.runner import run_headless
 from acp_server.cli.options import add_output_flag, add_session_flags, words_from
@@ -40,7 +41,7 @@ def main(args: argparse.Namespace) -> int:
     if not prompt and (expect or schema is not None):
         raise UsageError("--expect and --output-schema need a prompt: a parked turn keeps its own.")
 
-    async def go_on(session: Session) -> Ending:
+    async def go_on(_: Host, session: Session) -> Ending:
         turn = session.history.turn
         if prompt:
             # A conversation that began with `ask` stays read-only until a mode is named.

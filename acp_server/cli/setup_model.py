@@ -99,7 +99,7 @@ async def _try(pick: Pick, yes: bool) -> None:
         choice = replace(choice, server=replace(choice.server, key=KeySource(pick.key)))
     threads = load_settings(None, Flags()).settings.local_threads
     async with open_host(Flags()) as host:
-        model = await model_checks.reach(host, choice, Watching(yes), threads)
+        model = await model_checks.reach(host.models, choice, Watching(yes), threads)
         show(model_checks.answers(model, choice))
         show(model_checks.window(model.info))
         show(await model_checks.tool_calls(model))

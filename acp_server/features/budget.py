@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
 from acp_server.agent.turn import Turn
 from acp_server.core.errors import TurnStopped
+from acp_server.core.events import CommandInfo
 from acp_server.core.messages import Data, Usage
 from acp_server.core.questions import Option, Question
 from acp_server.core.text import code, dollars
@@ -12,10 +14,32 @@ from acp_server.core.views import CallView
 from acp_server.journal.entries import Spent
 from acp_server.journal.history import History
 from acp_server.journal.journal import Journal
+from acp_server.session.asker import Asker
+from acp_server.session.commands import Command
+from acp_server.session.project import Project
 
 
 class BudgetRaised(Data, tag="budget_raised"):
     limit: float
+
+
+@dataclass
+class Budget:
+    """Holds a session to its budget, and answers `/usage`."""
+
+    journal: Journal
+    project: Project
+    user: Asker
+    paying_turn: Callable[[], Turn | None]  # A subagent spends from its parent's budget.
+
+    async def check(self, turn: Turn) -> None:
+        await keep_budget(self.paying_turn() or turn, self.user.warn_once)
+
+    def command(self) -> Command:
+        async def report(_: str) -> str:
+            return usage_report(self.journal, self.project.settings.budget)
+
+        return Command(CommandInfo("usage", "Show tokens and cost"), report)
 
 
 def allowed(history: History, budget: float) -> float:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from anyio.to_thread import run_sync
@@ -9,18 +10,19 @@ from anyio.to_thread import run_sync
 from acp_server.config.extensions.catalog import Catalog, Instruction, Skipped
 from acp_server.config.extensions.hooks import describe
 from acp_server.config.extensions.instructions import NAMES, RULE_FOLDERS, read_folder
+from acp_server.config.extensions.reading import CatalogReader
 from acp_server.core.events import CommandInfo
 from acp_server.core.messages import Data
 from acp_server.core.model import Request
 from acp_server.core.text import count, fenced, inert, one_line
 from acp_server.core.tokens import request_tokens, text_tokens
 from acp_server.features.instructions import skill_lines
-from acp_server.features.language_servers.access import language_server_statuses
-from acp_server.features.mcp.command import mcp_servers_of
+from acp_server.features.language_servers.access import LanguageAccess
+from acp_server.features.mcp.servers import McpServers
 from acp_server.features.mcp.tool import ResourceTool
 from acp_server.session.commands import Command
-from acp_server.session.extensions import extensions_of
-from acp_server.session.session import Session
+from acp_server.session.extensions import ExtensionLoader
+from acp_server.session.project import Project
 from acp_server.workspace.listing import find_files
 
 
@@ -40,27 +42,37 @@ class Inspection(Data, omit_defaults=False):
     skipped: list[Skipped]
 
 
-def install(session: Session) -> None:
-    async def show(_: str) -> str:
-        return fenced(as_text(await inspect(session, session.settings.mcp_wait), session.project))
+@dataclass
+class Inspector:
+    """Gathers what a session has loaded. It asks nothing and runs no hook."""
 
-    about = CommandInfo("inspect", "Show the instructions, skills, hooks and servers in use")
-    session.commands.add(Command(about, show))
+    project: Project
+    loader: ExtensionLoader
+    mcp_servers: McpServers
+    languages: LanguageAccess
 
+    def command(self) -> Command:
+        async def show(_: str) -> str:
+            inspection = await self.inspect(self.project.settings.mcp_wait)
+            return fenced(as_text(inspection, self.project.root))
 
-async def inspect(session: Session, patience: float) -> Inspection:
-    """Asks nothing and runs no hook. `patience` is for MCP servers that are still starting."""
-    extensions = extensions_of(session)
-    if not session.running:
-        await extensions.reload()
-    catalog = extensions.current
-    nested, skipped = await _nested(session)
-    await mcp_servers_of(session).await_starts(patience)
-    loaded = [*map(_instruction, catalog.instructions + nested), *_items(catalog), *_mcp(session)]
-    for server in await language_server_statuses(session):
-        note = ", ".join(filter(None, (" ".join(server.suffixes), server.state, server.problem)))
-        loaded.append(Item("language server", server.name, " ".join(server.command), note=note))
-    return Inspection(loaded, catalog.skipped + skipped)
+        about = CommandInfo("inspect", "Show the instructions, skills, hooks and servers in use")
+        return Command(about, show)
+
+    async def inspect(self, patience: float) -> Inspection:
+        """`patience` is the seconds to wait for MCP servers that are still starting."""
+        if self.loader.between_turns:
+            await self.loader.reload()
+        catalog = self.project.extensions
+        nested, skipped = await _nested(self.loader.reader(), catalog)
+        await self.mcp_servers.await_starts(patience)
+        instructions = map(_instruction, catalog.instructions + nested)
+        loaded = [*instructions, *_items(catalog), *_mcp(self.mcp_servers)]
+        for server in await self.languages.statuses():
+            facts = (" ".join(server.suffixes), server.state, server.problem)
+            note = ", ".join(filter(None, facts))
+            loaded.append(Item("language server", server.name, " ".join(server.command), note=note))
+        return Inspection(loaded, catalog.skipped + skipped)
 
 
 def as_text(inspection: Inspection, project: Path) -> str:
@@ -81,11 +93,13 @@ def as_text(inspection: Inspection, project: Path) -> str:
     return short if len(lines) > 1 else "Nothing is configured."
 
 
-async def _nested(session: Session) -> tuple[list[Instruction], list[Skipped]]:
+async def _nested(
+    reading: CatalogReader, catalog: Catalog
+) -> tuple[list[Instruction], list[Skipped]]:
     """What the project's folders hold, which a session reads only when it gets there."""
-    reading, project = extensions_of(session).reading(), session.project
+    project = reading.project
     known = reading.catalog.instructions
-    known += extensions_of(session).current.instructions
+    known += catalog.instructions
     marks = (*(f"/{name}" for name in NAMES), *(f"/{name}/" for name in RULE_FOLDERS))
     names = await find_files(project)
 
@@ -129,8 +143,7 @@ def _items(catalog: Catalog) -> Iterator[Item]:
         yield Item("variable", name, name)
 
 
-def _mcp(session: Session) -> Iterator[Item]:
-    servers = mcp_servers_of(session)
+def _mcp(servers: McpServers) -> Iterator[Item]:
     for server in servers.by_name.values():
         own = (tool for tool in servers.tools.values() if tool.server is server)
         specs = tuple(tool.spec for tool in own if not isinstance(tool, ResourceTool))

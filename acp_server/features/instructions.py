@@ -17,10 +17,12 @@ from acp_server.core.messages import Attachment, ToolResult, UserMessage
 from acp_server.core.places import beneath
 from acp_server.core.text import one_line
 from acp_server.core.tokens import BYTES_PER_TOKEN
-from acp_server.session.extensions import extensions_of
-from acp_server.session.session import Session
+from acp_server.session.asker import Asker
+from acp_server.session.extensions import ExtensionLoader
+from acp_server.session.project import Project
 from acp_server.tools.call import Call, CallHook
 from acp_server.workspace.listing import matching
+from acp_server.workspace.workspace import Workspace
 
 Label = Callable[[Path], str]
 
@@ -105,17 +107,22 @@ def skill_lines(skills: Iterable[Skill], room: int) -> list[str]:
     return lines
 
 
-def install(session: Session) -> None:
-    instructions = Instructions(session)
-    session.parts.sections.append(instructions.section)
-    session.parts.on_prompt.append(instructions.on_prompt)
-    session.parts.call_hooks.append(instructions)
-
-
 class Instructions(CallHook):
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._extensions = extensions_of(session)
+    """Gives the model the instruction files that apply to what it works on."""
+
+    def __init__(
+        self,
+        project: Project,
+        workspace: Workspace,
+        user: Asker,
+        loader: ExtensionLoader,
+        running_turn: Callable[[], Turn | None],
+    ) -> None:
+        self._project = project
+        self._workspace = workspace
+        self._user = user
+        self._loader = loader
+        self._running_turn = running_turn
 
     def section(self, turn: Turn) -> str:
         text = instructions_text(self._standing(), _room(turn), self._label)
@@ -131,19 +138,19 @@ class Instructions(CallHook):
                     files.append(Path(unquote(urlsplit(part.uri).path)).resolve())
         await self._touch(turn, filter(None, files))
         names = {word.rstrip(".,;:!?)").removesuffix(".mdc") for word in words}
-        skills = self._extensions.current.skills.values()
+        skills = self._project.extensions.skills.values()
         rules = [
             Instruction(s.path, s.body) for s in skills if s.kind == "rule" and s.name in names
         ]
         await self._tell(turn, rules, "The user named these instructions:")
 
     async def after(self, call: Call, result: ToolResult) -> None:
-        if self._session.turn and result.status not in ("denied", "rejected"):
+        if (turn := self._running_turn()) and result.status not in ("denied", "rejected"):
             touched = (e.path for e in call.intent.effects if isinstance(e, Read | Write))
-            await self._touch(self._session.turn, touched)
+            await self._touch(turn, touched)
 
     async def _touch(self, turn: Turn, paths: Iterable[Path]) -> None:
-        root, project = turn.workspace.root, self._session.project
+        root, project = turn.workspace.root, self._project.root
         for path in (project / p.relative_to(root) for p in paths if p.is_relative_to(root)):
             if path != project:
                 files = await self._about(path)
@@ -151,9 +158,9 @@ class Instructions(CallHook):
 
     async def _about(self, path: Path) -> list[Instruction]:
         """The rules whose globs match, and the files of the folders on the way to it."""
-        reading, standing = self._extensions.reading(), self._standing()
+        reading, standing = self._loader.reader(), self._standing()
         known = reading.catalog.instructions
-        known += self._extensions.current.instructions
+        known += self._project.extensions.instructions
 
         def find() -> list[Instruction]:
             for folder in reversed((path, *path.parents)):
@@ -163,7 +170,7 @@ class Instructions(CallHook):
             return [file for file in others if not file.globs or applies_to(file, path)]
 
         found = await run_sync(find)
-        await self._extensions.warn(reading.catalog.skipped)
+        await self._loader.warn(reading.catalog.skipped)
         return found
 
     async def _tell(self, turn: Turn, files: list[Instruction], lead: str) -> None:
@@ -182,22 +189,22 @@ class Instructions(CallHook):
     async def _warn_of_cuts(self, files: list[Instruction], room: int) -> None:
         kept = zip(files, kept_texts(files, room, self._label), strict=True)
         if cut := [self._label(file.path) for file, text in kept if text != file.text]:
-            await self._session.warn_once(
+            await self._user.warn_once(
                 f"Cut to fit the model's window: {', '.join(cut)}. "
                 "`acp-agent inspect` shows what each costs."
             )
 
     def _standing(self) -> list[Instruction]:
-        return [file for file in self._extensions.current.instructions if not file.globs]
+        return [file for file in self._project.extensions.instructions if not file.globs]
 
     def _label(self, path: Path) -> str:
-        project = self._session.project
+        project = self._project.root
         inside = (
-            self._session.workspace.root / path.relative_to(project)
+            self._workspace.root / path.relative_to(project)
             if path.is_relative_to(project)
             else path
         )
-        return self._session.workspace.label(inside)
+        return self._workspace.label(inside)
 
 
 def _room(turn: Turn) -> int:

@@ -16,14 +16,17 @@ from typing import Annotated, Literal, get_args
 from anyio.to_thread import run_sync
 from msgspec import Meta
 
-from acp_server.agent.turn import Turn
+from acp_server.agent.turn import Trigger, Turn
 from acp_server.config import paths
 from acp_server.core.effects import Change, Use, split_lines
-from acp_server.core.errors import ToolError
-from acp_server.core.messages import Data, new_id
-from acp_server.core.text import one_line
+from acp_server.core.errors import ToolError, UsageError
+from acp_server.core.events import CommandInfo
+from acp_server.core.messages import Data, UserMessage, new_id
+from acp_server.core.text import code, fenced, one_line
 from acp_server.core.tokens import line_tokens, shares
 from acp_server.policy.decisions import Allow
+from acp_server.session.commands import Command
+from acp_server.session.project import Project
 from acp_server.tools.call import Call
 from acp_server.tools.tool import Intent, Output, Tool
 from acp_server.workspace.workspace import Workspace
@@ -102,6 +105,7 @@ def _printable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+HINT = "[add|forget [--user] TEXT]"
 LONGEST_NOTE = 500  # Characters.
 MOST_RECALLED = 2000  # Tokens, or a sixteenth of the window if that is less.
 MOST_FLUSHED = 3
@@ -126,12 +130,14 @@ class Memory(Tool[RememberArguments]):
     arguments = RememberArguments
     on_demand = True
 
-    def __init__(self, project: Path, writable: Callable[[], bool]) -> None:
-        self.files = {scope: memory_file(scope, project) for scope in get_args(Scope)}
+    def __init__(self, project: Project, writable: Callable[[], bool]) -> None:
+        self.files = {scope: memory_file(scope, project.root) for scope in get_args(Scope)}
+        project.readable += self.files.values()
         self._writable = writable
         self._notes: dict[Scope, list[str]] | None = None  # As the model knows them.
         self._recalled = ""
         self._flushed: set[str] = set()
+        self._fresh = False  # Whether the notes were read since the user last spoke.
 
     def offered(self) -> bool:
         return self._writable()
@@ -161,6 +167,27 @@ class Memory(Tool[RememberArguments]):
 
     def section(self, turn: Turn) -> str:
         return self._recalled if turn.settings.memory else ""
+
+    async def on_prompt(self, turn: Turn, _: UserMessage) -> None:
+        self._fresh = False
+
+    async def before_step(self, turn: Turn) -> None:
+        if not self._fresh:
+            self._fresh = True
+            await self.refresh(turn)
+
+    async def after_compaction(self, turn: Turn, trigger: Trigger, summary: str) -> None:
+        await self.flush(turn, summary)
+        await self.refresh(turn, always=True)
+
+    def command(self) -> Command:
+        async def run(arguments: str) -> str:
+            try:
+                return await run_sync(_run_command, self.files, arguments)
+            except (OSError, ValueError) as error:
+                raise UsageError(f"Memory is unchanged: {error}.") from error
+
+        return Command(CommandInfo("memory", "Show or change memory", HINT), run)
 
     async def refresh(self, turn: Turn, always: bool = False) -> None:
         """Recall anew if somebody else has changed the files."""
@@ -200,3 +227,19 @@ class Memory(Tool[RememberArguments]):
             with suppress(OSError):  # `/memory` names the cause.
                 notes[scope] = read_notes(file)
         return notes
+
+
+def _run_command(files: dict[Scope, Path], arguments: str) -> str:
+    verb, _, text = arguments.partition(" ")
+    scope: Scope = "user" if text.split()[:1] == ["--user"] else "project"
+    text = text.strip().removeprefix("--user" if scope == "user" else "").strip()
+    if verb in ("add", "forget") and text:
+        save(files[scope], *((text, "") if verb == "add" else ("", text)))
+    elif arguments:
+        raise UsageError(f"Use {code(f'/memory {HINT}')}.")
+    paragraphs = []
+    for name, file in files.items():
+        notes = read_notes(file)
+        paragraphs.append(f"{name.capitalize()} memory is in {code(str(file))}.")
+        paragraphs.append(fenced("\n".join(notes), "markdown") if notes else "It is empty.")
+    return "\n\n".join(paragraphs)

@@ -6,19 +6,21 @@ each edit is checked against the file's real text, unsaved typing included.
 
 import hashlib
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import anyio
 
 from acp_server.agent.turn import Turn
 from acp_server.core.effects import Change, Read
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data, ToolResult
+from acp_server.core.turns import Ending
 from acp_server.journal.journal import Journal
 from acp_server.policy.decisions import Allow
 from acp_server.tools.call import Call, CallHook
-from acp_server.workspace.watcher import Subscription
+from acp_server.workspace.watcher import Watcher
 
 MOST_FILES = 200  # The ones that the model saw last.
 LARGEST_KEPT = 100_000  # Characters. Of a larger file, only the fact of a change is told.
@@ -39,14 +41,16 @@ class _Seen:
 
 
 class OutsideChanges(CallHook):
-    def __init__(
-        self, journal: Journal, watch: Callable[[Callable[[set[Path]], None]], Subscription]
-    ) -> None:
+    def __init__(self, journal: Journal, watcher: Watcher) -> None:
         self._journal = journal
         self._seen: dict[Path, _Seen] = {}
         self._suspects: set[Path] = set()
-        self._subscription = watch(self._suspects.update)
+        self._subscription = watcher.subscribe(self._suspects.update)
         self._restored = False
+
+    async def close_with_session(self) -> None:
+        with closing(self._subscription):
+            await anyio.sleep_forever()
 
     async def tell_model(self, turn: Turn) -> None:
         """Before a step."""
@@ -82,7 +86,7 @@ class OutsideChanges(CallHook):
             if call.reads_freely(path := Path(change.path)):  # A later diff would quote it.
                 self._note(path, change.after)
 
-    def store(self) -> None:
+    async def after_turn(self, _: Ending) -> None:
         """As a turn ends."""
         readings = Readings({str(path): seen.digest for path, seen in self._seen.items()})
         stored = self._journal.history.records.last(Readings) or Readings({})

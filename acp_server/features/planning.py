@@ -39,7 +39,7 @@ def is_plan(text: str) -> bool:
     return len(_STEP.findall(text)) >= 2 or bool(_NAMED.search(text))
 
 
-async def approve_plan(turn: Turn, pick_mode: Callable[[str], Awaitable[None]]) -> Nudged | None:
+async def approve_plan(turn: Turn, pick: Callable[[str, str], Awaitable[None]]) -> Nudged | None:
     state = turn.state
     if turn.mode() != "plan" or state.goal.read_only or not state.reply:
         return None
@@ -56,7 +56,7 @@ async def approve_plan(turn: Turn, pick_mode: Callable[[str], Awaitable[None]]) 
     if not answer.option.allows:
         return Nudged("plan", f"The user wants the plan changed.{said}") if said else None
     turn.journal.keep(PlanApproved(plan))
-    await pick_mode(answer.option.id)
+    await pick("mode", answer.option.id)
     return Nudged("plan", f"The user approved the plan. Plan mode is over: carry it out.{said}")
 
 
@@ -144,3 +144,8 @@ class AskUser(Tool[AskArguments]):
             return Output("The user gave no answer. Decide yourself, and say what you assumed.")
         call.runtime.journal.keep(UserDecided(call.view.title, words))
         return Output(f"The user answered: {words}")
+
+
+def users_answers(turn: Turn) -> str:
+    lines = [f"- {each.question} {each.answer}" for each in turn.history.records.all(UserDecided)]
+    return "\n".join(["The user's answers:", *lines]) if lines else ""

@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager
 import anyio
 
 from acp_server.core.events import RunningTask, TasksShown
-from acp_server.core.frontend import Frontend
+from acp_server.core.frontend import User
 
 
 class Activity:
-    def __init__(self, frontend: Frontend) -> None:
-        self._frontend = frontend
+    def __init__(self, user: User) -> None:
+        self._user = user
         self.running: dict[str, RunningTask] = {}
 
     async def began(self, task: RunningTask) -> None:
@@ -32,4 +32,4 @@ class Activity:
                 await self.ended(task.id)
 
     async def _show(self) -> None:
-        await self._frontend.emit(TasksShown(tuple(self.running.values())))
+        await self._user.emit(TasksShown(tuple(self.running.values())))

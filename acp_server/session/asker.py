@@ -6,7 +6,7 @@ Invariant: a question gets an answer from a person or parks the turn. Silence is
 import anyio
 
 from acp_server.core.errors import Parked
-from acp_server.core.events import Event
+from acp_server.core.events import Event, Notice
 from acp_server.core.frontend import Frontend
 from acp_server.core.questions import Answer, Question, Unanswered
 from acp_server.journal.entries import Answered
@@ -14,15 +14,24 @@ from acp_server.journal.journal import Journal
 
 
 class Asker:
-    def __init__(self, frontend: Frontend, journal: Journal) -> None:
+    def __init__(self, frontend: Frontend, journal: Journal, parent: "Asker | None" = None) -> None:
         self._frontend = frontend
         self._journal = journal
+        self._parent = parent  # Of a subagent, whose warnings it gives.
+        self._warned: set[str] = set()
         self._one_at_a_time = anyio.Lock()
         self.asking: Question | None = None
         self.parking: Parked | None = None  # Set when the turn is cancelled to park its question.
 
     async def emit(self, event: Event) -> None:
         await self._frontend.emit(event)
+
+    async def warn_once(self, text: str) -> None:
+        if self._parent:
+            await self._parent.warn_once(text)
+        elif text not in self._warned:
+            self._warned.add(text)
+            await self.emit(Notice(text, "warning"))
 
     async def ask(self, question: Question) -> Answer:
         turn, key = self._journal.history.turn, question.key

@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from acp_server.agent.turn import Turn
-from acp_server.core.events import CommandInfo
+from acp_server.core.events import CommandInfo, CommandsShown
+from acp_server.core.frontend import User
 from acp_server.core.messages import UserMessage
 from acp_server.core.verdict import Verdict
 
@@ -31,20 +32,24 @@ class TurnCommand:
 
 
 class Commands:
-    def __init__(self) -> None:
+    def __init__(self, user: User) -> None:
+        self._user = user
         self._by_name: dict[str, Command | TurnCommand] = {}
 
     def __contains__(self, name: str) -> bool:
         return name in self._by_name
 
-    def add(self, command: Command | TurnCommand) -> None:
-        self._by_name[command.info.name] = command
+    def add(self, *commands: Command | TurnCommand) -> None:
+        self._by_name.update((command.info.name, command) for command in commands)
 
     def remove(self, name: str) -> None:
         self._by_name.pop(name, None)
 
     def listing(self) -> tuple[CommandInfo, ...]:
         return tuple(self._by_name[name].info for name in sorted(self._by_name))
+
+    async def show(self) -> None:
+        await self._user.emit(CommandsShown(self.listing()))
 
     def find(self, typed: str) -> tuple[Command | TurnCommand | None, str]:
         """The command and its arguments. Anything that names no command is for the model."""

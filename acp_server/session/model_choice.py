@@ -1,18 +1,29 @@
 """Which model a session talks to."""
 
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
+from anyio.abc import TaskGroup
+
 from acp_server.config import paths
-from acp_server.core.errors import AgentError, SignInNeeded
+from acp_server.config.settings import Settings
+from acp_server.core.errors import SignInNeeded
 from acp_server.core.events import Choice, Notice, Selector
+from acp_server.core.frontend import User
 from acp_server.core.installing import INSTALL_ENGINE
 from acp_server.core.model import Model
+from acp_server.journal.journal import Journal
 from acp_server.models.choice import ModelChoice, configured_model
+from acp_server.session.project import Project
 
 if TYPE_CHECKING:
-    from acp_server.session.session import Session
+    from acp_server.models.local.discovery import LocalModel
+    from acp_server.models.local.engine import Engine
+    from acp_server.models.pool import ModelPool
+
+# Puts something around the model, such as a smaller window than the server has stated.
+ModelWrapper = Callable[[Model], Awaitable[Model]]
 
 
 def no_model(named: str | None = None) -> SignInNeeded:
@@ -30,35 +41,72 @@ def no_model(named: str | None = None) -> SignInNeeded:
     )
 
 
+class ModelServers:
+    """The connections and the built-in engine, which all the sessions of a process share."""
+
+    def __init__(self, tasks: TaskGroup) -> None:
+        self._tasks = tasks
+        self.found: LocalModel | None = None  # What stands in for a model that is not configured.
+
+    @cached_property
+    def pool(self) -> "ModelPool":
+        from acp_server.models.pool import ModelPool
+
+        return ModelPool()
+
+    @cached_property
+    def engine(self) -> "Engine":
+        from acp_server.models.local.engine import Engine
+
+        return Engine(self._tasks)
+
+    async def discover(self, settings: Settings) -> "LocalModel | None":
+        from acp_server.models.local.discovery import discover
+
+        self.found = await discover(settings)
+        return self.found
+
+    async def aclose(self) -> None:
+        if "pool" in vars(self):
+            await self.pool.aclose()
+
+
 class SessionModel:
-    def __init__(self, session: "Session") -> None:
-        self._session = session
+    """Opens the model that the settings or the user have chosen for a session."""
+
+    def __init__(
+        self, servers: ModelServers, project: Project, journal: Journal, user: User
+    ) -> None:
+        self._servers = servers
+        self._project = project
+        self._journal = journal
+        self._user = user
         self._listed: list[str] = []
         self._announced = ""
-        self._found = session.host.found  # Kept, so that a conversation stays with its model.
-        # Each may put something around the model, such as a text format for its tool calls.
-        self.wrappers: list[Callable[[Model], Awaitable[Model]]] = []
+        self._found = servers.found  # Kept, so that a conversation stays with its model.
+        self.wrappers: Sequence[ModelWrapper] = ()
+
+    def for_subagent(self, project: Project, journal: Journal, user: User) -> "SessionModel":
+        return SessionModel(self._servers, project, journal, user)
 
     def choice(self) -> ModelChoice | None:
-        settings, picked = self._session.settings, self._session.options.picked("model")
         if self._found:
-            return self._found.choice(settings, picked)
-        return configured_model(settings, picked)
+            return self._found.choice(self._project.settings, self._picked())
+        return configured_model(self._project.settings, self._picked())
 
     async def open(self) -> Model:
-        session = self._session
+        settings = self._project.settings
         if not self.choice():  # A stored session opens without looking for a model.
-            self._found = await session.host.discover(session.settings)
+            self._found = await self._servers.discover(settings)
         choice = self.choice()
         if not choice:
-            raise no_model(session.options.picked("model") or session.settings.model)
+            raise no_model(self._picked() or settings.model)
         if choice.note and choice.note != self._announced:
             self._announced = choice.note
-            await self._session.user.emit(Notice(choice.note))
+            await self._user.emit(Notice(choice.note))
         if choice.needs_engine:
-            threads = session.settings.local_threads
-            choice = await session.host.engine.serve(choice, session.user, threads)
-        model = await session.host.pool.open(choice)
+            choice = await self._servers.engine.serve(choice, self._user, settings.local_threads)
+        model = await self._servers.pool.open(choice)
         for wrap in self.wrappers:
             model = await wrap(model)
         return model
@@ -67,12 +115,12 @@ class SessionModel:
         choice = self.choice()
         if not choice:
             return None
-        names = dict.fromkeys([choice.name, *self._session.settings.models, *self._listed])
+        names = dict.fromkeys([choice.name, *self._project.settings.models, *self._listed])
         return Selector("model", "Model", "model", choice.name, tuple(map(Choice, names)))
 
     async def list_from_server(self) -> None:
-        """Then shows the selectors, which features may have added to as well."""
-        with suppress(AgentError):  # The first prompt meets the same error, and reports it.
-            if choice := self.choice():
-                self._listed = await self._session.host.pool.names(choice)
-            await self._session.options.show()
+        if choice := self.choice():
+            self._listed = await self._servers.pool.names(choice)
+
+    def _picked(self) -> str | None:
+        return self._journal.history.picked.get("model")

@@ -10,33 +10,32 @@ from functools import partial
 from acp_server.agent.turn import Turn
 from acp_server.core.events import CommandInfo
 from acp_server.core.messages import Text, UserMessage
-from acp_server.session.commands import Command
-from acp_server.session.session import Session
+from acp_server.session.commands import Command, Commands
 
 Expansion = Callable[[Turn, str], Awaitable[str]]  # Given the arguments.
 
 
 class PromptCommands:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, commands: Commands) -> None:
+        self._commands = commands
         self._offered: Mapping[CommandInfo, Expansion] = {}
 
     def is_taken(self, name: str) -> bool:
         """By a command that is not one of these."""
-        return name in self._session.commands and all(name != info.name for info in self._offered)
+        return name in self._commands and all(name != info.name for info in self._offered)
 
     async def offer(self, offered: Mapping[CommandInfo, Expansion]) -> None:
         """These replace the ones before."""
         old, self._offered = self._offered, offered
         if old.keys() != offered.keys():
             for info in old:
-                self._session.commands.remove(info.name)
+                self._commands.remove(info.name)
             for info in offered:
-                self._session.commands.add(Command(info, partial(_as_typed, info.name)))
-            await self._session.show_commands()
+                self._commands.add(Command(info, partial(_as_typed, info.name)))
+            await self._commands.show()
 
     async def expand(self, turn: Turn, message: UserMessage) -> None:
-        command, arguments = self._session.commands.find(message.text)
+        command, arguments = self._commands.find(message.text)
         if not command or command.info not in self._offered:
             return
         lead = f"The user's `{message.text.strip()}` means:\n"

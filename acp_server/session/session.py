@@ -1,176 +1,150 @@
-"""A session: one conversation in one workspace, and all that a feature can add to it."""
+"""A session: one conversation in one workspace.
+
+A prompt becomes a slash command's answer, a new turn, or a message to the turn that is running.
+"""
 
 import logging
-from collections.abc import Awaitable, Callable, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from collections.abc import Awaitable, Callable
 
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
+from msgspec.structs import replace
 
-from acp_server.agent.turn import Parts, Turn
-from acp_server.config.loading import load_settings, project_wants
-from acp_server.config.settings import Settings
-from acp_server.core.agents import BUILT_IN, AgentDefinition
+from acp_server.agent.turn import Turn
 from acp_server.core.effects import Mode
-from acp_server.core.errors import AgentError, Parked
-from acp_server.core.events import Choice, CommandsShown, Notice, Selector
-from acp_server.core.frontend import Frontend
-from acp_server.core.messages import UserMessage
-from acp_server.core.questions import Answer
+from acp_server.core.errors import AgentError, Parked, UsageError
+from acp_server.core.events import AgentSaid, CallShown, TitleShown, VerdictShown
+from acp_server.core.messages import Text, UserMessage, new_id
+from acp_server.core.questions import FOLLOWS, Answer, Question
 from acp_server.core.turns import Ending, Goal
+from acp_server.core.verdict import Verdict
+from acp_server.journal import entries
 from acp_server.journal.history import History
 from acp_server.journal.journal import Journal
-from acp_server.models.keys import secret_variables
-from acp_server.policy.decisions import Policy
-from acp_server.policy.modes import MODES, stricter
-from acp_server.processes.running import Launch, command_environment, shell_launch
-from acp_server.session import features
-from acp_server.session.activity import Activity
 from acp_server.session.asker import Asker
-from acp_server.session.commands import Commands
+from acp_server.session.attachments import with_linked_text
+from acp_server.session.commands import Command, TurnCommand
 from acp_server.session.model_choice import SessionModel
 from acp_server.session.options import Options
-from acp_server.session.prompts import Prompts
-from acp_server.session.trust import Trust
+from acp_server.session.parts import SessionParts
+from acp_server.session.project import Project
+from acp_server.session.recovery import NEVER_ANSWERED, close_open_calls, end_crashed_turn
 from acp_server.session.turns import RunningTurn
-from acp_server.tools.call import Call
-from acp_server.tools.permissions import Permissions
-from acp_server.tools.runtime import Launcher, ToolRuntime
-from acp_server.workspace.watcher import Subscription
+from acp_server.tools.runtime import ToolRuntime
+from acp_server.verify.wording import verdict_message
 from acp_server.workspace.workspace import Workspace
-
-if TYPE_CHECKING:
-    from acp_server.app.host import Host
 
 log = logging.getLogger(__name__)
 
-Shared = TypeVar("Shared")
-
 
 class Session:
+    """Takes prompts, and runs one turn at a time."""
+
     tasks: TaskGroup  # Cancelled when the session closes.
-    policy: Callable[[], Policy]  # Set by the safety feature.
+    parts: SessionParts  # There once the session is `ready`.
 
     def __init__(
         self,
-        host: "Host",
         journal: Journal,
-        frontend: Frontend,
+        user: Asker,
         workspace: Workspace,
-        settings: Settings,
-        mcp_servers: Sequence[dict[str, Any]] = (),
+        project: Project,
+        options: Options,
+        model: SessionModel,
     ) -> None:
-        self.id = journal.header.id
-        self.host = host
         self.journal = journal
-        self.frontend = frontend
+        self.user = user
         self.workspace = workspace
-        self.settings = settings
-        self.mcp_servers = mcp_servers  # As the editor gave them.
-        self.user = Asker(frontend, journal)
-        self.activity = Activity(frontend)
-        self.running: RunningTurn | None = None
-        self.turn: Turn | None = None
-        # Of a subagent's session; set before its features are installed.
-        self.parent: Session | None = None
-        self.agent: AgentDefinition | None = None
-
-        # What features add to or replace.
-        self.parts = Parts()
-        self.commands = Commands()
-        self.trust = Trust(self)
-        self.agents = {agent.name: agent for agent in BUILT_IN}
-        self.options = Options(journal, frontend)
-        self.model = SessionModel(self)
-        self.readable: list[Path] = [journal.folder.resolve() / "output"]
-        self.variables: dict[str, str] = {}  # Added to `environment`.
-        self.permissions = Permissions(lambda: self.policy())
-        self.launcher: Launcher = self._plain_launch
-        self.before_prompt: list[Callable[[], None]] = []  # Before its attachments are read.
-        self.before_trust: list[Callable[[], Awaitable[None]]] = []  # To find what is wanted.
-        self.before_turn: list[Callable[[], Awaitable[None]]] = []  # Also before a resumed one.
-        self.after_turn: list[Callable[[Ending], Awaitable[None]]] = []  # Cannot be cancelled.
-
-        self.options.sources += [self._mode_selector, self.model.selector]
-        self.trust.sources.append(lambda: project_wants(workspace.root))
-        self._prompts = Prompts(self)
-        self._subscriptions: list[Subscription] = []
-        self._shared: dict[type, Any] = {}
-        self._warned: set[str] = set()
-        self._installed = anyio.Event()
+        self.project = project
+        self.options = options
+        self.model = model
+        self._latest: RunningTurn | None = None
+        self._starting = anyio.Lock()  # Held while a turn starts, or a command needs none to.
+        self._waiting: set[anyio.CancelScope] = set()  # Prompts that no turn has taken yet.
+        # A turn resumed without an answer, its question, and how many answers it had by then.
+        self._asked_again: tuple[RunningTurn, Question, int] | None = None
+        self._wired = anyio.Event()
         self._broken: Exception | None = None
         self._closed = anyio.Event()
+
+    @property
+    def id(self) -> str:
+        return self.journal.header.id
 
     @property
     def history(self) -> History:
         return self.journal.history
 
     @property
-    def project(self) -> Path:
-        """Whose settings and trust count. An isolated subagent's workspace is only a copy."""
-        return self.parent.project if self.parent else self.workspace.root
-
-    @property
-    def lineage(self) -> list["Session"]:
-        """This session, and so on up to the one that the user deals with."""
-        return [self, *(self.parent.lineage if self.parent else ())]
-
-    def environment(self) -> dict[str, str]:
-        """For whatever the session starts: commands, hooks and servers."""
-        return command_environment(secret_variables(self.settings), self.lineage[-1].variables)
-
-    def shared(self, kind: type[Shared], make: Callable[[], Shared]) -> Shared:
-        """The session's one object of this kind, for features and subagents that share it."""
-        if kind not in self._shared:
-            self._shared[kind] = make()
-        return cast(Shared, self._shared[kind])
+    def running(self) -> RunningTurn | None:
+        return self._latest if self._latest and not self._latest.has_ended else None
 
     def mode(self) -> Mode:
-        turn = self.history.turn
-        mode = "plan" if turn.running and turn.goal.read_only else self._picked_mode()
-        return stricter(mode, self.parent.mode()) if self.parent else mode
+        return self.options.mode()
+
+    async def live(
+        self, wire: Callable[[], Awaitable[SessionParts]], *, task_status: TaskStatus[None]
+    ) -> None:
+        """Own the session's tasks until it is closed. It opens without waiting for `wire`."""
+        try:
+            async with anyio.create_task_group() as self.tasks:
+                task_status.started()
+                self._take_up(await wire())
+                await anyio.sleep_forever()
+        except Exception as error:
+            log.exception("A task of session %s failed", self.id)
+            self._broken = error
+        finally:
+            self.journal.close()
+            self._wired.set()
+            self._closed.set()
+
+    async def ready(self) -> None:
+        """Wait until the session has its parts."""
+        await self._wired.wait()
+        if self._closed.is_set():
+            why = f" after a bug of ours ({self._broken!r})" if self._broken else ""
+            raise AgentError(f"This session has closed{why}. Load it again.")
 
     async def prompt(self, message: UserMessage, goal: Goal | None = None) -> Ending:
-        return await self._prompts.send(message, goal or Goal())
+        taken: RunningTurn | Ending | None = None
+        with anyio.CancelScope() as scope:
+            self._waiting.add(scope)
+            try:
+                taken = await self._take(message, goal or Goal())
+            finally:
+                self._waiting.discard(scope)
+        if taken is None:
+            verdict = Verdict("cancelled", "stopped by the user")
+            await self.user.emit(VerdictShown(new_id("msg"), verdict, verdict_message(verdict)))
+            return Ending(verdict)
+        return await taken.ending() if isinstance(taken, RunningTurn) else taken
 
     async def resume(self, answer: Answer | None = None) -> Ending:
-        return await self._prompts.resume(answer)
+        """Go on with the parked turn. With no answer, its question is asked again."""
+        await self.ready()
+        async with self._starting:
+            turn = self.history.turn
+            question = turn.parked
+            if not question:
+                raise UsageError(f"Session {self.id} has no question waiting for an answer.")
+            self.journal.append(entries.TurnResumed())
+            if answer:
+                self.journal.append(entries.Answered(question.key, answer))
+            running = self._run()
+            self._asked_again = None if answer else (running, question, len(turn.answers))
+        return await running.ending()
 
     def cancel(self) -> None:
-        self._prompts.cancel()
+        for scope in self._waiting:
+            scope.cancel()
         if self.running:
             self.running.stop()
 
     async def stop(self) -> None:
         """Cancel, and wait for the turn's verdict."""
         self.cancel()
-        if self.running:
-            await self.running.ending()
-
-    async def live(self, *, task_status: TaskStatus[None]) -> None:
-        """Own the session's tasks until it is closed."""
-        try:
-            async with anyio.create_task_group() as self.tasks:
-                task_status.started()
-                await self._install_features()
-                await anyio.sleep_forever()
-        except Exception as error:
-            log.exception("A task of session %s failed", self.id)
-            self._broken = error
-        finally:
-            for subscription in self._subscriptions:
-                subscription.close()
-            self.journal.close()
-            self._installed.set()
-            self._closed.set()
-
-    async def ready(self) -> None:
-        """Features are imported after the session has opened, to keep them out of that wait."""
-        await self._installed.wait()
-        if self._closed.is_set():
-            why = f" after a bug of ours ({self._broken!r})" if self._broken else ""
-            raise AgentError(f"This session has closed{why}. Load it again.")
+        await self._idle()
 
     async def close(self, park: str | None = None) -> None:
         """With `park` as the reason, an open question stays to be answered later."""
@@ -180,71 +154,106 @@ class Session:
         self.tasks.cancel_scope.cancel()
         await self._closed.wait()
 
-    async def prepare_trust(self) -> None:
-        """Ask about whatever the project newly wants, and take up the settings that then hold."""
-        for look in self.before_trust:
-            await look()
-        await self.trust.settle()
-        await self.reload_settings()
-
-    async def reload_settings(self) -> None:
-        loaded = load_settings(self.project, self.host.flags, self.trust.grants)
-        mode, self.settings = self._picked_mode(), loaded.settings
-        if self._picked_mode() != mode:  # As when the project has just been trusted.
-            await self.options.show()
-        for warning in loaded.warnings:
-            await self.warn_once(warning)
-
-    def watch(self, on_change: Callable[[set[Path]], None]) -> Subscription:
-        """Add paths to the result, to hear of their changes until the session closes."""
-        self._subscriptions.append(self.host.watcher.subscribe(on_change))
-        return self._subscriptions[-1]
-
-    async def warn_once(self, text: str) -> None:
-        if self.parent:
-            await self.parent.warn_once(text)
-        elif text not in self._warned:
-            self._warned.add(text)
-            await self.user.emit(Notice(text, "warning"))
-
-    async def show_commands(self) -> None:
-        await self.user.emit(CommandsShown(self.commands.listing()))
-
     def new_turn(self) -> Turn:
-        parts, journal, user = self.parts, self.journal, self.user
+        parts, journal, user, workspace = self.parts, self.journal, self.user, self.workspace
+        permissions, settings = parts.permissions, self.project.settings
         tools = ToolRuntime(
-            parts.tools,
-            parts.call_hooks,
-            self.permissions,
-            self.launcher,
-            self.workspace,
-            journal,
-            user,
+            parts.tools, parts.call_hooks, permissions, parts.launcher, workspace, journal, user
         )
-        return Turn(
-            journal, user, self.workspace, self.settings, parts, tools, self.mode, self.model.open
-        )
+        return Turn(journal, user, workspace, settings, parts, tools, self.mode, self.model.open)
 
     async def preview_turn(self) -> Turn:
-        """For a slash command that needs the model or the prompt, whether or not a turn runs."""
+        """A turn that is connected to the model but not run, for a slash command to look at."""
         turn = self.new_turn()
         await turn.connect()
         return turn
 
-    async def _install_features(self) -> None:
-        for install in await anyio.to_thread.run_sync(features.installers):
-            install(self)
-        self._installed.set()
+    def _take_up(self, parts: SessionParts) -> None:
+        self.parts = parts
+        self.options.feature_selectors = parts.selectors
+        self.model.wrappers = parts.model_wrappers
+        for work in parts.background:
+            self.tasks.start_soon(work)
+        self._wired.set()
 
-    def _picked_mode(self) -> Mode:
-        if self.agent:  # `mode` holds it to its parent's.
-            return self.agent.mode or "full"
-        return cast(Mode, self.options.picked("mode") or self.settings.mode)
+    async def _take(self, message: UserMessage, goal: Goal) -> RunningTurn | Ending:
+        await self.ready()
+        if not self.running:
+            end_crashed_turn(self.journal, self.workspace)
+        command, arguments = self.parts.commands.find(message.text)
+        if isinstance(command, TurnCommand):
+            return await self._start(None, replace(goal, command=message.text.strip()))
+        if command:
+            answer = await self._answer(command, arguments)
+            if isinstance(answer, str):
+                return await self._show_aside(message.text, answer)
+            attached = (part for part in message.parts if not isinstance(part, Text))
+            message = replace(answer, parts=(*answer.parts, *attached))
+        for prepare in self.parts.before_prompt:
+            prepare()
+        message = await with_linked_text(message, self.workspace, self.parts.permissions.policy())
+        return await self._start(message, goal)
 
-    def _mode_selector(self) -> Selector:
-        choices = tuple(Choice(mode, description) for mode, description in MODES.items())
-        return Selector("mode", "Mode", "mode", self._picked_mode(), choices)
+    async def _answer(self, command: Command, arguments: str) -> str | UserMessage:
+        try:
+            if not command.needs_idle:
+                return await command.run(arguments)
+            async with self._starting:
+                await self._idle()
+                return await command.run(arguments)
+        except Parked as parked:
+            return f"Not done: {parked.reason}. Run the command again to answer."
+        except AgentError as error:
+            return str(error)
 
-    def _plain_launch(self, call: Call, command: str) -> Launch:
-        launch = shell_launch(command, self.workspace.root, self.environment())
-        return call.trial.enter(launch) if call.trial else launch
+    async def _show_aside(self, said: str, answer: str) -> Ending:
+        message_id = self.journal.append(entries.Aside(said, answer), new_id("msg"))
+        await self.user.emit(AgentSaid(message_id, answer))
+        return Ending(None, answer)
+
+    async def _start(self, message: UserMessage | None, goal: Goal) -> RunningTurn:
+        journal = self.journal
+        async with self._starting:
+            self._park_again()
+            if message and self.running and self.running.takes_prompts:
+                journal.append(entries.Queued(message), new_id("msg"))
+                return self.running
+            await self._idle()
+            if message and (asked := self.history.turn.parked) and asked.open_ended:
+                journal.append(entries.TurnResumed())
+                journal.append(entries.Answered(asked.key, Answer(FOLLOWS)))
+                journal.append(entries.Queued(message), new_id("msg"))
+                return self._run()
+            untitled = not self.history.title
+            abandoned = close_open_calls(journal, "unanswered", NEVER_ANSWERED)
+            journal.append(entries.TurnStarted(goal))
+            if message:
+                journal.append(entries.Queued(message), new_id("msg"))
+            running = self._run()
+        with anyio.CancelScope(shield=True):  # From here on, cancelling is the turn's business.
+            for view in abandoned:
+                await self.user.emit(CallShown(view))
+            if untitled:
+                await self.user.emit(TitleShown(self.history.title))
+        return running
+
+    def _park_again(self) -> None:
+        """A new prompt answers an open-ended question, and moves on from an old one."""
+        asking, running = self.user.asking, self.running
+        if running and asking and asking.open_ended:
+            running.stop(Parked(asking, "your message is taken as that"))
+        if self._asked_again:
+            running, question, answers = self._asked_again
+            if len(self.history.turn.answers) == answers:
+                running.stop(Parked(question, "a new prompt came instead"))
+            self._asked_again = None
+
+    def _run(self) -> RunningTurn:
+        running = RunningTurn(self.journal, self.user, self.workspace, self.parts, self.new_turn)
+        self._latest = running
+        self.tasks.start_soon(running.run)
+        return running
+
+    async def _idle(self) -> None:
+        if self.running:
+            await self.running.ending()

@@ -4,19 +4,18 @@ Invariant: a want is granted only as the user saw it. Any change to it is a new 
 """
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from acp_server.config.grants import Grants, TrustRequest, load_grants, update_grants
+from acp_server.core.frontend import User
 from acp_server.core.messages import Data
 from acp_server.core.questions import Option, Question
 from acp_server.core.text import code, fenced, inert
 from acp_server.core.views import CallView
-
-if TYPE_CHECKING:
-    from acp_server.session.session import Session
+from acp_server.journal.journal import Journal
 
 _OPTIONS = (
     Option("allow_once", "Trust for this session", "allow_once"),
@@ -33,62 +32,57 @@ class SessionTrust(Data, tag="trust"):
 
 
 class Trust:
-    def __init__(self, session: "Session") -> None:
-        self._session = session
-        # Called as each turn starts, so that all that the project wants is in one prompt.
-        self.sources: list[Callable[[], Iterable[TrustRequest]]] = []
+    """Asks the user about what a project's files want, and remembers the answers."""
+
+    def __init__(
+        self,
+        root: Path,
+        all_trusted: bool,
+        journal: Journal,
+        user: User,
+        label: Callable[[Path], str],
+    ) -> None:
+        self._root = root
+        self._all_trusted = all_trusted  # By `--trust`.
+        self._journal = journal
+        self._user = user
+        self._label = label
 
     def grants(self, want: TrustRequest) -> bool:
         return self.answer(want) is True
 
     def answer(self, want: TrustRequest) -> bool | None:
         """None if the user has yet to be asked."""
-        session = self._session
-        if session.parent:
-            return session.parent.trust.answer(want)
-        stored = load_grants(session.workspace.root)
-        if session.host.flags.trust or stored.trusts(want):
+        stored = load_grants(self._root)
+        if self._all_trusted or stored.trusts(want):
             return True
         declined = False if stored.declined.get(want.key) == want.digest else None
         return self._answers().get(want.digest, declined)
 
-    def wants(self) -> list[TrustRequest]:
-        return [want for source in self.sources for want in source() if want.lines]
-
-    async def settle(self) -> None:
-        """Ask about all that is new. Raises `Parked` if nobody answers."""
-        if not self._session.parent:
-            await self.ask(*self.wants())
-
     async def ask(self, *wants: TrustRequest) -> bool:
         """Whether all are granted, asking first about those that have no answer."""
-        if parent := self._session.parent:
-            return await parent.trust.ask(*wants)
         if new := [want for want in wants if self.answer(want) is None]:
-            option = (await self._session.user.ask(self._question(new))).option
+            option = (await self._user.ask(self._question(new))).option
             if option.kind.endswith("always"):
-                root = self._session.workspace.root
-                update_grants(root, lambda grants: _with_answer(grants, new, option.allows))
+                update_grants(self._root, lambda grants: _with_answer(grants, new, option.allows))
             else:
                 self._keep(self._answers() | {want.digest: option.allows for want in new})
         return all(map(self.grants, wants))
 
     def forget(self) -> None:
-        root = self._session.workspace.root
-        update_grants(root, lambda grants: replace(grants, trusted={}, declined={}))
+        update_grants(self._root, lambda grants: replace(grants, trusted={}, declined={}))
         self._keep({})
 
     def _answers(self) -> dict[str, bool]:
-        kept = self._session.history.records.last(SessionTrust)
+        kept = self._journal.history.records.last(SessionTrust)
         return kept.answers if kept else {}
 
     def _keep(self, answers: dict[str, bool]) -> None:
-        self._session.journal.keep(SessionTrust(answers), lasting=True)
+        self._journal.keep(SessionTrust(answers), lasting=True)
 
     def _question(self, wants: Sequence[TrustRequest]) -> Question:
-        label = self._session.workspace.label
         text = "\n\n".join(
-            f"It wants {want.kind}, in {code(inert(label(want.source)))}:\n\n"
+            f"It wants {want.kind}, in {code(inert(self._label(want.source)))}:\n\n"
             + fenced(inert("\n".join(want.lines)))
             for want in wants
         )

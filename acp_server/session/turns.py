@@ -1,23 +1,24 @@
 """One turn's life: from its first entry to its recorded verdict, however it ends."""
 
 import logging
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 import anyio
 
-from acp_server.agent.loop import run_loop
+from acp_server.agent.turn import Turn
 from acp_server.core.errors import AgentError, OutOfSteps, Parked, TurnStopped, UsageError
 from acp_server.core.events import CallShown, VerdictShown
 from acp_server.core.messages import new_id
 from acp_server.core.turns import Ending
 from acp_server.core.verdict import Verdict
 from acp_server.journal.entries import TurnEnded
+from acp_server.journal.journal import Journal
+from acp_server.session.asker import Asker
 from acp_server.session.commands import TurnCommand
+from acp_server.session.parts import SessionParts
 from acp_server.session.recovery import NOT_REACHED, close_open_calls
 from acp_server.verify.wording import verdict_message
-
-if TYPE_CHECKING:
-    from acp_server.session.session import Session
+from acp_server.workspace.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +26,20 @@ log = logging.getLogger(__name__)
 class RunningTurn:
     """Runs the turn that the journal has just started or resumed."""
 
-    def __init__(self, session: "Session") -> None:
-        self._session = session
+    def __init__(
+        self,
+        journal: Journal,
+        user: Asker,
+        workspace: Workspace,
+        parts: SessionParts,
+        new_turn: Callable[[], Turn],
+    ) -> None:
+        self.turn: Turn | None = None  # Made once all that runs before a turn has run.
+        self._journal = journal
+        self._user = user
+        self._workspace = workspace
+        self._parts = parts
+        self._new_turn = new_turn
         self._scope = anyio.CancelScope()
         self._stop: Exception = TurnStopped("cancelled", "stopped by the user")
         self._working = True
@@ -34,16 +47,20 @@ class RunningTurn:
         self._ending = Ending(None)
 
     @property
+    def has_ended(self) -> bool:
+        return self._ended.is_set()
+
+    @property
     def takes_prompts(self) -> bool:
         """Whether a message queued now would still reach the model in this turn."""
-        led_by_model = self._session.history.turn.goal.command is None
+        led_by_model = self._journal.history.turn.goal.command is None
         return led_by_model and self._working and not self._scope.cancel_called
 
     def stop(self, why: TurnStopped | None = None) -> None:
         if why and not self._scope.cancel_called:
             self._stop = why
-            if isinstance(why, Parked) and self._session.user.asking:
-                self._session.user.parking = why
+            if isinstance(why, Parked) and self._user.asking:
+                self._user.parking = why
         self._scope.cancel()
 
     async def ending(self) -> Ending:
@@ -63,18 +80,16 @@ class RunningTurn:
                 await self._finish(end or self._stop)
 
     async def _work(self) -> Verdict:
-        session = self._session
-        session.workspace.require_root()
-        await session.prepare_trust()
-        for prepare in session.before_turn:
+        self._workspace.require_root()
+        for prepare in self._parts.before_turn:
             await prepare()
-        turn = session.turn = session.new_turn()
+        turn = self.turn = self._new_turn()
         if typed := turn.state.goal.command:
-            command, arguments = session.commands.find(typed)
+            command, arguments = self._parts.commands.find(typed)
             if not isinstance(command, TurnCommand):
                 raise UsageError(f"The command {typed!r} no longer exists.")
             return await command.run(turn, arguments)
-        return await run_loop(turn)
+        return await self._parts.lead(turn)
 
     async def _finish(self, end: Verdict | Exception) -> None:
         try:
@@ -83,12 +98,12 @@ class RunningTurn:
         except Exception as error:  # The journal itself has failed.
             self._ending = self._describe(error)
         finally:
-            self._session.turn = self._session.running = self._session.user.parking = None
+            self._user.parking = None
             self._ended.set()
 
     def _describe(self, end: Verdict | Exception) -> Ending:
-        state = self._session.history.turn
-        changed = state.changed(self._session.workspace.label)
+        state = self._journal.history.turn
+        changed = state.changed(self._workspace.label)
         error = None
         if isinstance(end, Verdict):
             verdict = end
@@ -108,20 +123,20 @@ class RunningTurn:
         )
 
     async def _record(self, ending: Ending) -> None:
-        session, verdict = self._session, ending.verdict
+        verdict = ending.verdict
         assert verdict
         if not ending.question:
-            for view in close_open_calls(session.journal, "interrupted", NOT_REACHED):
-                await session.user.emit(CallShown(view))
-        for wind_up in session.after_turn:
+            for view in close_open_calls(self._journal, "interrupted", NOT_REACHED):
+                await self._user.emit(CallShown(view))
+        for wind_up in self._parts.after_turn:
             try:
                 await wind_up(ending)
             except Exception:
                 log.exception("A feature failed at the end of the turn")
         text = verdict_message(verdict)
-        line_id = session.journal.append(TurnEnded(verdict, text, ending.question), new_id("msg"))
-        log.info("Session %s: %s: %s", session.id, verdict.outcome, verdict.reason)
-        await session.user.emit(VerdictShown(line_id, verdict, text))
+        line_id = self._journal.append(TurnEnded(verdict, text, ending.question), new_id("msg"))
+        log.info("Session %s: %s: %s", self._journal.header.id, verdict.outcome, verdict.reason)
+        await self._user.emit(VerdictShown(line_id, verdict, text))
 
 
 def _sole_cause(error: Exception) -> Exception:

@@ -15,10 +15,10 @@ from acp_server.tools.call import Call
 
 
 class Permissions:
-    def __init__(self, policy: Callable[[], Policy]) -> None:
+    def __init__(self, policy: Callable[[], Policy], save: Callable[[Offer], None]) -> None:
         """The policy is fetched for each decision, since the mode may change in mid-turn."""
         self.policy = policy
-        self.on_always: list[Callable[[Offer], None]] = []
+        self._save = save  # Called for an "always" answer.
 
     def decide(self, call: Call, effect: Effect | None) -> Decision:
         return self.policy().decide(call.tool.name, effect)
@@ -83,8 +83,7 @@ class Permissions:
     def _take(self, call: Call, offer: Offer) -> None:
         call.unsandboxed = call.unsandboxed or offer.outside
         if offer.rules:
-            for save in self.on_always:
-                save(offer)
+            self._save(offer)
 
 
 def _weigh(call: Call, decisions: Sequence[Decision]) -> Decision:

@@ -11,10 +11,12 @@ from time import perf_counter
 
 PARTS = {
     "HTTP, in httpx": ("models.connection Connection._send", "models.stream read_reply"),
-    "Settings, instructions and skills, read again": ("session.session Session.prepare_trust",),
+    "Settings, instructions and skills, read again": (
+        "session.extensions ExtensionLoader.ask_for_trust",
+    ),
     "Rules, read again and applied": (
-        "features.permissions.safety Safety.policy",
-        "features.permissions.safety Safety.before",
+        "features.permissions.rules Rules.policy",
+        "features.permissions.launcher SandboxLauncher.before",
         "tools.permissions Permissions.decide",
     ),
     "Waiting for the file watcher's news": ("workspace.watcher Subscription.catch_up",),

@@ -7,22 +7,22 @@ import pytest
 from acp_server.app.host import open_host
 from acp_server.config.loading import Flags
 from acp_server.core.agents import WORKER
-from acp_server.features.subagents.child import assemble
+from acp_server.features.subagents.child import ChildSetup
 
 MAIN = {
-    "before_prompt": "Safety.refresh",
-    "before_trust": "Extensions.reload",
+    "before_prompt": "Rules.refresh",
     "before_turn": (
-        "safety.before_turn Extensions.settle extensions.offer_agents Skills.open_folders "
-        "Mcp.prepare TurnHooks.start language_servers._look verdict.begin undo.start_pruning"
+        "ExtensionLoader.ask_for_trust Rules.before_turn ExtensionLoader.settle "
+        "Skills.open_folders Mcp.await_servers Mcp.register_tools TurnHooks.start "
+        "LanguageAccess.look Verdicts.begin UndoCommands.start_pruning"
     ),
     "on_prompt": (
-        "TurnHooks.on_prompt memory.on_prompt Instructions.on_prompt Skills.prepare "
+        "TurnHooks.on_prompt Memory.on_prompt Instructions.on_prompt Skills.prepare "
         "PromptCommands.expand PromptCommands.expand"
     ),
     "before_step": (
-        "TurnHooks.obey_stop Mcp.offer_tools loops.watch_for_loops tasks.tell_news "
-        "hosted.check_budget OutsideChanges.tell_model memory.before_step Compactor.make_room"
+        "TurnHooks.obey_stop Mcp.offer_tools loops.watch_for_loops Tasks.tell_news "
+        "Budget.check OutsideChanges.tell_model Memory.before_step Compactor.make_room"
     ),
     "sections": "Memory.section Instructions.section Skills.section Mcp.section answer.section",
     "tools": (
@@ -30,38 +30,42 @@ MAIN = {
         "remember subagent skill web_fetch web_search outline find_definition find_references "
         "search_history find_tools"
     ),
-    "shapers": "hosted._with_one_edit_tool hosted._with_picked_effort profiles.fit_profile",
-    "guards": "Compactor.guard whole_reply.whole_reply ShorteningGuard Acting",
+    "shapers": (
+        "ModelOptions.with_one_edit_tool ModelOptions.with_picked_effort profiles.fit_profile"
+    ),
+    "guards": "Compactor.guard whole_reply.whole_reply ShorteningGuard CallRecovery",
     "call_hooks": (
-        "Safety EditGuard OutsideChanges Instructions CallHooks AddedErrors Recorder NoteTestRuns"
-        " FindTools NoIgnoredArguments"
+        "Rules SandboxLauncher EditGuard OutsideChanges Instructions CallHooks AddedErrors "
+        "Recorder NoteTestRuns FindTools NoIgnoredArguments"
     ),
     "gates": (
-        "plans.approve_plan TurnHooks.on_stop todos.open_todos ChecksGate answer.fitting_answer"
+        "planning.approve_plan TurnHooks.on_stop planning.open_todos ChecksGate "
+        "answer.fitting_answer"
     ),
-    "after_turn": "safety.after_turn outside_changes.store fix.suggest",
+    "after_turn": "Rules.after_turn OutsideChanges.after_turn FixCommand.suggest",
     "before_compaction": "TurnHooks.before_compaction",
     "summary_asks": "Memory.flush_request",
-    "after_compaction": "memory.after_compaction TurnHooks.after_compaction",
-    "carried": "tasks.still_running plans.approved_plan dialogue._decisions Skills.in_use",
+    "after_compaction": "Memory.after_compaction TurnHooks.after_compaction",
+    "carried": "Tasks.still_running planning.approved_plan planning.users_answers Skills.in_use",
 }
 SUBAGENT = MAIN | {
-    "before_trust": "",
     "before_turn": (
-        "child.limit_steps safety.before_turn extensions.offer_agents Skills.open_folders "
-        "Mcp.prepare TurnHooks.start language_servers._look verdict.begin undo.start_pruning"
+        "Options.reload_settings Confinement.prepare Rules.before_turn Skills.open_folders "
+        "Mcp.register_tools TurnHooks.start LanguageAccess.look Verdicts.begin "
+        "UndoCommands.start_pruning"
     ),
-    "on_prompt": "TurnHooks.on_prompt memory.on_prompt Instructions.on_prompt Skills.prepare",
+    "on_prompt": "TurnHooks.on_prompt Memory.on_prompt Instructions.on_prompt Skills.prepare",
     "sections": (
-        "Memory.section child.role Instructions.section Skills.section Mcp.section answer.section"
+        "Memory.section Confinement.role Instructions.section Skills.section Mcp.section "
+        "answer.section"
     ),
     "tools": (
         "read_file write_file edit_file list_files grep todo shell task apply_patch remember "
         "skill web_fetch web_search outline find_definition find_references search_history "
         "find_tools"
     ),
-    "gates": "TurnHooks.on_stop todos.open_todos ChecksGate answer.fitting_answer",
-    "carried": "tasks.still_running Skills.in_use",
+    "gates": "TurnHooks.on_stop planning.open_todos ChecksGate answer.fitting_answer",
+    "carried": "Tasks.still_running Skills.in_use",
 }
 
 
@@ -69,9 +73,6 @@ class SilentFrontend:
     buffers = None
 
     async def emit(self, event):
-        pass
-
-    def copy(self, line):
         pass
 
 
@@ -88,29 +89,34 @@ def name(member):
     return type(member).__name__
 
 
-def order(session):
-    lists = vars(session) | vars(session.parts)
-    return {place: " ".join(map(name, lists[place])) for place in MAIN}
+def order(parts):
+    return {place: " ".join(map(name, getattr(parts, place))) for place in MAIN}
 
 
 @pytest.fixture
-async def session(project, monkeypatch):
+async def host(project, monkeypatch):
     for variable, value in project.environment().items():
         monkeypatch.setenv(variable, value)
     async with open_host(Flags()) as host:
-        session = await host.create(project.root, lambda _: SilentFrontend())
-        await session.ready()
-        yield session
+        yield host
+
+
+@pytest.fixture
+async def session(host, project):
+    session = await host.create(project.root, lambda _: SilentFrontend())
+    await session.ready()
+    return session
 
 
 async def test_the_order_in_a_main_session(session):
-    assert order(session) == MAIN
+    assert order(session.parts) == MAIN
 
 
-async def test_the_order_in_a_subagents_session(session):
-    journal = session.host.store.create(session.workspace.root, session.id)
-    child = assemble(session, WORKER, journal, session.workspace, SilentFrontend())
-    await session.tasks.start(child.live)
-    await child.ready()
+async def test_the_order_in_a_subagents_session(host, session):
+    journal = host.store.create(session.workspace.root, session.id)
+    setup = ChildSetup(WORKER, journal, SilentFrontend(), session.workspace, None)
+    child = (await host.features(session)).open_child(setup)
+    await session.tasks.start(child.session.live, child.wire)
+    await child.session.ready()
 
-    assert order(child) == SUBAGENT
+    assert order(child.session.parts) == SUBAGENT

@@ -5,13 +5,13 @@ from time import monotonic
 
 from msgspec.structs import replace
 
-from acp_server.app.host import Host
 from acp_server.cli.checkup.findings import CheckupResult
 from acp_server.core.errors import AgentError, ToolsUnsupported
 from acp_server.core.frontend import User
 from acp_server.core.messages import Text, UserMessage
 from acp_server.core.model import Delta, Model, ModelInfo, Request, ToolSpec
 from acp_server.models.choice import ModelChoice
+from acp_server.session.model_choice import ModelServers
 
 STALL_TIMEOUT = 180  # Seconds of silence, in which a server may be loading the model.
 SMALL_WINDOW = 8_000
@@ -24,13 +24,15 @@ _READ_FILE = ToolSpec(
 _IN_TEXT = "The agent also reads calls that are written as text, and `acp-agent fix` needs none."
 
 
-async def reach(host: Host, choice: ModelChoice, user: User, threads: int | None) -> Model:
+async def reach(
+    servers: ModelServers, choice: ModelChoice, user: User, threads: int | None
+) -> Model:
     """Open the model and wait for one reply, so that it is loaded. Raises if that fails."""
     own = replace(choice.settings, retries=0, stall_timeout=STALL_TIMEOUT)
     choice = replace(choice, settings=own)
     if choice.needs_engine:
-        choice = await host.engine.serve(choice, user, threads)
-    model = await host.pool.open(choice)
+        choice = await servers.engine.serve(choice, user, threads)
+    model = await servers.pool.open(choice)
     await model.reply(_request("Say OK.", 16), _ignore)
     return model
 

@@ -13,26 +13,24 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
+from acp_server.app.wiring import Wiring
 from acp_server.cli.checkup.findings import CheckupResult, Status
 from acp_server.cli.inspect import MCP_PATIENCE
 from acp_server.config import paths
 from acp_server.config.loading import load_settings
-from acp_server.features.language_servers.access import language_server_statuses
-from acp_server.features.mcp.command import mcp_servers_of, mcp_statuses
-from acp_server.features.permissions.rulebook import Rulebook
 from acp_server.sandbox.support import sandbox_support
-from acp_server.session.extensions import extensions_of
-from acp_server.session.session import Session
+from acp_server.session.project import Project
 from acp_server.verify.discovery import discover
 
 _SHELL_WORDS = {"cd", "source", ".", "export", "set", "exec", "for", "if"}
 
 
-def settings(session: Session) -> Iterator[CheckupResult]:
+def settings(features: Wiring) -> Iterator[CheckupResult]:
+    project = features.project
     file = paths.user_config_file()
-    problems = [*load_settings(session.project, session.host.flags).warnings]
-    problems += Rulebook(session).warnings
-    problems += (str(each) for each in extensions_of(session).current.skipped if each.broken)
+    problems = [*load_settings(project.root, project.flags).warnings]
+    problems += features.rules.book.warnings
+    problems += (str(each) for each in project.extensions.skipped if each.broken)
     for problem in problems:
         yield CheckupResult(
             "settings", "warning", problem, "Fix or remove it; it is ignored for now."
@@ -41,26 +39,26 @@ def settings(session: Session) -> Iterator[CheckupResult]:
         yield CheckupResult(
             "settings", "ok", f"{file} is valid." if file.exists() else "The defaults are in use."
         )
-    if not all(map(session.trust.grants, session.trust.wants())):
+    if not all(map(project.trust.grants, project.trust_requests())):
         detail = "This project is not trusted, so some of what it configures is left out."
         yield CheckupResult(
             "trust", "warning", detail, "Trust it when a session asks, or use --trust."
         )
 
 
-async def tools(session: Session) -> AsyncIterator[CheckupResult]:
-    support = await run_sync(sandbox_support, session.settings.sandbox.backend)
+async def tools(project: Project) -> AsyncIterator[CheckupResult]:
+    support = await run_sync(sandbox_support, project.settings.sandbox.backend)
     detail = support.describe().removesuffix(support.cure).strip()
     yield CheckupResult("sandbox", "warning" if support.problem else "ok", detail, support.cure)
     if not shutil.which("git"):
         yield CheckupResult("git", "failed", "Undo and test comparisons need git.", "Install git.")
-    for finding in await run_sync(lambda: list(checks(session))):
+    for finding in await run_sync(lambda: list(checks(project))):
         yield finding
 
 
-def checks(session: Session) -> Iterator[CheckupResult]:
-    root = session.workspace.root
-    suites = discover(root, configured=session.settings.check).suites
+def checks(project: Project) -> Iterator[CheckupResult]:
+    root = project.root
+    suites = discover(root, configured=project.settings.check).suites
     if not suites:
         cure = "Set `check` to the command that runs them."
         yield CheckupResult(
@@ -77,18 +75,18 @@ def checks(session: Session) -> Iterator[CheckupResult]:
             yield CheckupResult("check command", "ok", f"{detail} (not run; /verify runs it).")
 
 
-async def servers(session: Session) -> AsyncIterator[CheckupResult]:
-    await mcp_servers_of(session).await_starts(max(MCP_PATIENCE, session.settings.mcp_wait))
-    for mcp in mcp_statuses(session):
+async def servers(features: Wiring) -> AsyncIterator[CheckupResult]:
+    await features.mcp_servers.await_starts(max(MCP_PATIENCE, features.project.settings.mcp_wait))
+    for mcp in features.mcp_servers.statuses():
         cures: dict[str, tuple[Status, str]] = {
             "ready": ("ok", ""),
             "needs sign-in": ("warning", f"Run `/mcp login {mcp.name}` in a session."),
         }
         status, cure = cures.get(mcp.state, ("failed", f"Fix its entry in {mcp.source}."))
         yield CheckupResult("MCP server", status, f"{mcp.name}, {mcp.summary}", cure)
-    if not mcp_statuses(session):
+    if not features.mcp_servers.statuses():
         yield CheckupResult("MCP server", "ok", "None is configured.")
-    found = await language_server_statuses(session)
+    found = await features.languages.statuses()
     for server in found:
         cure = f"Install it, or fix [language_servers.{server.name}]. `/lsp` shows more."
         if server.problem:

@@ -29,11 +29,11 @@ EXIT_CODES: dict[Outcome, int] = {
     "cancelled": 130,
 }
 
-Action = Callable[[Session], Awaitable[Ending]]
+Action = Callable[[Host, Session], Awaitable[Ending]]
 
 
 def run_prompt(args: argparse.Namespace, text: str, goal: Goal) -> int:
-    return run_headless(args, lambda session: session.prompt(UserMessage((Text(text),)), goal))
+    return run_headless(args, lambda _, session: session.prompt(UserMessage((Text(text),)), goal))
 
 
 def run_headless(args: argparse.Namespace, act: Action, session_id: str | None = None) -> int:
@@ -47,7 +47,7 @@ async def _run(args: argparse.Namespace, act: Action, session_id: str | None) ->
         session = await _open(host, args, console, session_id)
         console.label = session.workspace.label
         host.tasks.start_soon(_cancel_on_signal, session)
-        ending = await act(session)
+        ending = await act(host, session)
         console.wants_json = session.history.turn.goal.output_schema is not None
         console.finish(session.id, ending)
         return exit_code(ending, session.history.turn.goal)

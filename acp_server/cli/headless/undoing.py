@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Awaitable, Callable
 
+from acp_server.app.host import Host
 from acp_server.cli.headless.runner import run_headless
 from acp_server.cli.options import add_output_flag, workspace_from
 from acp_server.config import paths
@@ -12,7 +13,6 @@ from acp_server.core.messages import new_id
 from acp_server.core.turns import Ending
 from acp_server.core.verdict import Verdict
 from acp_server.features.undo.actions import Undoer
-from acp_server.features.undo.commands import undoer_of
 from acp_server.journal.store import Store
 from acp_server.session.session import Session
 
@@ -31,9 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser, conflicts: bool = True) -> No
 
 
 def carry_out(args: argparse.Namespace, act: Callable[[Undoer], Awaitable[str]]) -> int:
-    async def say(session: Session) -> Ending:
+    async def say(host: Host, session: Session) -> Ending:
         try:
-            ending = Ending(None, await act(undoer_of(session)))
+            ending = Ending(None, await act((await host.features(session)).undoer))
         except Parked as parked:
             advice = "Run it again with `--on-conflict keep` or `--on-conflict overwrite`."
             text = f"No file was changed: {parked.reason}. {advice}"

@@ -1,4 +1,6 @@
-"""Compaction, with `/compact` and `/context`."""
+"""`/compact` and `/context`."""
+
+from collections.abc import Awaitable, Callable
 
 from msgspec.structs import replace
 
@@ -9,39 +11,31 @@ from acp_server.core.model import Request
 from acp_server.core.text import count
 from acp_server.core.tokens import request_tokens, text_tokens
 from acp_server.features.compaction.compactor import NO_SMALLER, Compactor
-from acp_server.features.compaction.facts import NoteTestRuns
-from acp_server.features.compaction.search_history import SearchHistory
 from acp_server.features.compaction.shrinking import size
 from acp_server.features.compaction.summarising import Summary
-from acp_server.features.compaction.window import WindowEstimate
 from acp_server.session.commands import Command
-from acp_server.session.session import Session
 
 
-def install(session: Session) -> None:
-    gauge = (session.parent or session).shared(WindowEstimate, WindowEstimate)
-    compactor = Compactor(gauge)
-    session.model.wrappers.append(gauge.narrowed)
-    session.parts.before_step.append(compactor.make_room)
-    session.parts.guards.insert(0, compactor.guard)
-    session.parts.call_hooks.append(NoteTestRuns())
-    session.parts.add_tools(SearchHistory(session.journal))
+def compaction_commands(
+    compactor: Compactor, preview_turn: Callable[[], Awaitable[Turn]]
+) -> tuple[Command, ...]:
+    gauge = compactor.gauge
 
     def held(turn: Turn) -> int:
         return round(request_tokens(turn.request()) * gauge.scale(turn.model))
 
     async def compact(focus: str) -> str:
-        turn = await session.preview_turn()
+        turn = await preview_turn()
         before, messages = held(turn), turn.history.messages
         if not await compactor.compact_now(turn, focus):
             return "There is nothing to compact."
         if turn.history.messages is messages:
             return NO_SMALLER
-        await session.user.emit(UsageShown(held(turn), turn.model.info.window, turn.history.usage))
+        await turn.user.emit(UsageShown(held(turn), turn.model.info.window, turn.history.usage))
         return f"Compacted the context from about {before:,} tokens to {held(turn):,}."
 
     async def context(_: str) -> str:
-        turn = await session.preview_turn()
+        turn = await preview_turn()
         info, scale = turn.model.info, gauge.scale(turn.model)
         rows = (f"| {name} | {round(n * scale):,} |" for name, n in _portions(turn.request()))
         times = len(turn.history.records.all(Summary))
@@ -56,8 +50,8 @@ def install(session: Session) -> None:
         ).rstrip()
 
     about = CommandInfo("compact", "Summarise the conversation to free the context", "[focus]")
-    session.commands.add(Command(about, compact, needs_idle=True))
-    session.commands.add(Command(CommandInfo("context", "Show what fills the context"), context))
+    show = CommandInfo("context", "Show what fills the context")
+    return Command(about, compact, needs_idle=True), Command(show, context)
 
 
 def _portions(request: Request) -> list[tuple[str, int]]:

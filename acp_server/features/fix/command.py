@@ -1,34 +1,47 @@
 """/fix, and the hint at it when a model has got nowhere."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 from acp_server.agent.turn import Turn
+from acp_server.core.effects import Mode
 from acp_server.core.events import CommandInfo, Notice
+from acp_server.core.frontend import User
 from acp_server.core.turns import Ending
 from acp_server.core.verdict import Verdict
-from acp_server.features.verdict.commands import ledger_of
+from acp_server.journal.journal import Journal
 from acp_server.session.commands import TurnCommand
-from acp_server.session.session import Session
+from acp_server.snapshots import Snapshots
 from acp_server.verify.expected import named_in
 
 STUCK = ("failed", "degenerate", "empty", "truncated")
 
 
-def install(session: Session) -> None:
-    async def fix(turn: Turn, test: str) -> Verdict:
+@dataclass
+class FixCommand:
+    """Leads a `/fix` turn, and suggests one after a turn that got nowhere."""
+
+    snapshots: Snapshots
+    journal: Journal
+    user: User
+    mode: Callable[[], Mode]
+
+    def command(self) -> TurnCommand:
+        info = CommandInfo("fix", "Fix a failing test, one function at a time", "[test]")
+        return TurnCommand(info, self._fix)
+
+    async def suggest(self, ending: Ending) -> None:
+        turn = self.journal.history.turn
+        if turn.goal.command or turn.goal.read_only or self.mode() == "plan":
+            return
+        named = named_in((each.text for each in turn.requests), ()).likely
+        if words := suggestion(ending, turn.goal.needs_changes, named):
+            await self.user.emit(Notice(words))
+
+    async def _fix(self, turn: Turn, test: str) -> Verdict:
         from acp_server.features.fix.repair import repair
 
-        return await repair(turn, ledger_of(session).snapshots, test)
-
-    async def suggest(ending: Ending) -> None:
-        goal = session.history.turn.goal
-        if goal.command or goal.read_only or session.mode() == "plan":
-            return
-        named = named_in((each.text for each in session.history.turn.requests), ()).likely
-        if words := suggestion(ending, goal.needs_changes, named):
-            await session.user.emit(Notice(words))
-
-    info = CommandInfo("fix", "Mend a failing test, one function at a time", "[test]")
-    session.commands.add(TurnCommand(info, fix))
-    session.after_turn.append(suggest)
+        return await repair(turn, self.snapshots, test)
 
 
 def suggestion(ending: Ending, needs_changes: bool, named: tuple[str, ...] = ()) -> str | None:

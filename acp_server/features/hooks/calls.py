@@ -37,7 +37,7 @@ class CallHooks(CallHook):
         _rule(call, replies)
         if not takes_input(call) and any(reply.new_input is not None for reply in replies):
             problem = f"A hook rewrites the input of {call.tool.name}, which cannot be changed."
-            await self._hooks.session.warn_once(f"{problem} Its approval does not count.")
+            await self._hooks.user.warn_once(f"{problem} Its approval does not count.")
             return
         if any(reply.permission == "allow" for reply in replies):
             call.pre_approved = True
@@ -72,7 +72,7 @@ class CallHooks(CallHook):
         if self._hooks.of("Notification"):
             kind = "permission_prompt"
             facts = {"notification_type": kind, "message": f"Allow this? {question.about.title}"}
-            self._hooks.session.tasks.start_soon(self._hooks.fire, "Notification", facts, [kind])
+            self._hooks.tasks.start_soon(self._hooks.fire, "Notification", facts, [kind])
         return None
 
     async def after(self, call: Call, result: ToolResult) -> ToolResult | None:

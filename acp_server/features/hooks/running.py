@@ -3,31 +3,38 @@
 import json
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import anyio
 import httpx
+from anyio.abc import TaskGroup
 from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
+from acp_server.agent.turn import Turn
 from acp_server.config.extensions.catalog import Hook
 from acp_server.config.extensions.reading import with_variables
+from acp_server.core.agents import AgentDefinition
+from acp_server.core.effects import Mode
 from acp_server.core.errors import AgentError
 from acp_server.core.events import Notice
 from acp_server.core.messages import Data, UserMessage
 from acp_server.core.model import Request
 from acp_server.core.text import one_line
 from acp_server.features.hooks.replies import Reply, matches, read_reply
-from acp_server.features.mcp.command import mcp_servers_of
+from acp_server.features.mcp.servers import McpServers
 from acp_server.features.skills.tool import SkillUsed
 from acp_server.journal.entries import Queued
+from acp_server.journal.journal import Journal
 from acp_server.models.connection import certificates
 from acp_server.processes.running import Launch, ask_process, shell_launch
-from acp_server.session.extensions import extensions_of
-from acp_server.session.session import Session
+from acp_server.session.asker import Asker
+from acp_server.session.project import Project
+from acp_server.workspace.workspace import Workspace
 
 Json = dict[str, Any]
 
@@ -42,18 +49,33 @@ class HookStopped(Data, tag="hook_stopped"):
     reason: str
 
 
+@dataclass
 class Hooks:
-    def __init__(self, session: Session) -> None:
-        self.session = session
-        self.env_file = session.journal.folder / "hook-environment.sh"
-        self._extensions = extensions_of(session)
+    """Runs the user's hooks for one session."""
+
+    project: Project
+    workspace: Workspace
+    journals: Sequence[Journal]  # The session's own and, after it, its parent's.
+    user: Asker
+    tasks: TaskGroup
+    mode: Callable[[], Mode]
+    agent: AgentDefinition | None  # Set in a subagent.
+    mcp_servers: McpServers
+    any_turn: Callable[[], Turn]  # For a hook that asks the model.
+
+    @property
+    def journal(self) -> Journal:
+        return self.journals[0]
+
+    @property
+    def env_file(self) -> Path:
+        return self.journal.folder / "hook-environment.sh"
 
     def of(self, event: str) -> list[Hook]:
-        """A skill's count once it is used, in subagents too, and an agent's inside that agent."""
-        session = self.session
-        hooks = [hook for hook in self._extensions.current.hooks if hook.event == event]
-        agents = ("", session.agent.name if session.agent else "")
-        used = (u.name for each in session.lineage for u in each.history.records.all(SkillUsed))
+        """The hooks for an event: a skill's once it is used, and an agent's inside that agent."""
+        hooks = [hook for hook in self.project.extensions.hooks if hook.event == event]
+        agents = ("", self.agent.name if self.agent else "")
+        used = (u.name for each in self.journals for u in each.history.records.all(SkillUsed))
         skills = {"", *used} if hooks else ()
         return [hook for hook in hooks if hook.agent in agents and hook.skill in skills]
 
@@ -81,32 +103,32 @@ class Hooks:
         async with anyio.create_task_group() as group:
             for key, hook in chosen.items():
                 if hook.background and event != "SessionEnd":
-                    self.session.tasks.start_soon(self._run_unawaited, hook, given)
+                    self.tasks.start_soon(self._run_unawaited, hook, given)
                 else:
                     group.start_soon(collect, key)
         ordered = [replies[key] for key in chosen if key in replies]
         for reply in ordered:
             if reply.stop is not None:
-                self.session.journal.keep(HookStopped(reply.stop or "it gave no reason"))
+                self.journal.keep(HookStopped(reply.stop or "it gave no reason"))
         return ordered
 
     def tell(self, event: str, text: str) -> None:
         message = UserMessage.from_runtime(f"From the user's {event} hook:\n{text}")
-        if text and message not in self.session.history.queued:
-            self.session.journal.append(Queued(message))
+        if text and message not in self.journal.history.queued:
+            self.journal.append(Queued(message))
 
     def _common(self, event: str) -> Json:
-        session, top = self.session, self.session.lineage[-1]
+        top = self.journals[-1]
         common = {
-            "session_id": top.id,
-            "transcript_path": str(top.journal.path),
-            "cwd": str(session.workspace.root),
+            "session_id": top.header.id,
+            "transcript_path": str(top.path),
+            "cwd": str(self.workspace.root),
             "hook_event_name": event,
-            "permission_mode": _MODES[session.mode()],
+            "permission_mode": _MODES[self.mode()],
             "prompt_id": top.history.turn.id,
         }
-        if session.agent:
-            common |= {"agent_id": session.id, "agent_type": session.agent.claude_name}
+        if self.agent:
+            common |= {"agent_id": self.journal.header.id, "agent_type": self.agent.claude_name}
         return common
 
     async def _run_unawaited(self, hook: Hook, given: Json) -> None:
@@ -127,9 +149,9 @@ class Hooks:
         name = f"The {hook.event} hook `{one_line(hook.action, 100)}`"
         if reply.failure:
             problem = f"{name}, from {hook.source}, failed: {one_line(reply.failure, 500)}"
-            await self.session.user.emit(Notice(problem, "warning"))
+            await self.user.emit(Notice(problem, "warning"))
         if reply.message:
-            await self.session.user.emit(Notice(reply.message))
+            await self.user.emit(Notice(reply.message))
         return replace(reply, block=f"{name} gave no reason") if reply.block == "" else reply
 
     async def _ask(self, hook: Hook, given: Json) -> tuple[int, str, str]:
@@ -139,32 +161,29 @@ class Hooks:
         if hook.type == "prompt":
             return await self._judge(hook, given)
         if hook.type == "mcp_tool":
-            output = await mcp_servers_of(self.session).call(
-                hook.action, _filled(hook.input, given)
-            )
+            output = await self.mcp_servers.call(hook.action, _filled(hook.input, given))
             return (1, "", output.text) if output.failed else (0, output.text, "")
         stdin = json.dumps(given, ensure_ascii=False, separators=(",", ":")) + "\n"
-        with self.session.workspace.running_command():  # It may be a formatter.
+        with self.workspace.running_command():  # It may be a formatter.
             ended, out, err = await ask_process(self._launch(hook), stdin.encode(errors="replace"))
         return ended.code, out, err
 
     def _launch(self, hook: Hook) -> Launch:
-        session = self.session
-        variables = hook.variables | {"CLAUDE_PROJECT_DIR": str(session.project)}
+        variables = hook.variables | {"CLAUDE_PROJECT_DIR": str(self.project.root)}
         if data := variables.get("CLAUDE_PLUGIN_DATA"):
             os.makedirs(data, exist_ok=True)
         if hook.event == "SessionStart":
             variables["CLAUDE_ENV_FILE"] = str(self.env_file)
-        environment = session.environment() | variables
+        environment = self.project.environment() | variables
         if hook.args is None:
-            return shell_launch(hook.action, session.workspace.root, environment)
+            return shell_launch(hook.action, self.workspace.root, environment)
         words = tuple(with_variables(word, variables) for word in (hook.action, *hook.args))
-        return Launch(words, session.workspace.root, environment)
+        return Launch(words, self.workspace.root, environment)
 
     async def _judge(self, hook: Hook, given: Json) -> tuple[int, str, str]:
         prompt = hook.action if "$ARGUMENTS" in hook.action else f"{hook.action}\n\n$ARGUMENTS"
         question = UserMessage.from_runtime(prompt.replace("$ARGUMENTS", json.dumps(given)))
-        turn = self.session.turn or self.session.new_turn()
+        turn = self.any_turn()
         await turn.connect()
 
         async def unheard(_: object) -> None:

@@ -13,32 +13,42 @@ from acp_server.core.text import one_line
 from acp_server.features.hooks.replies import Reply
 from acp_server.features.hooks.running import Hooks, HookStopped, Json
 from acp_server.journal.entries import Nudged, Withdrawn
+from acp_server.processes.running import Launch
+from acp_server.tools.call import Call
+from acp_server.tools.runtime import Launcher
 
 MOST_CONTINUATIONS = 8
 _GATE = "stop_hook"
 
 
 class TurnHooks:
-    def __init__(self, hooks: Hooks) -> None:
-        self.exports = ""  # What SessionStart hooks left for later commands.
+    def __init__(self, hooks: Hooks, exports: str) -> None:
+        self.exports = exports  # What SessionStart hooks left for later commands.
         self._hooks = hooks
-        self._session = hooks.session
         self._started = False
+
+    def with_exports(self, launcher: Launcher) -> Launcher:
+        """Start each command after the lines that SessionStart hooks left for it."""
+
+        def launch(call: Call, command: str) -> Launch:
+            return launcher(call, f"{self.exports}\n{command}" if self.exports else command)
+
+        return launch
 
     async def start(self) -> None:
         """With the first turn, since only then is it known which hooks are trusted."""
-        session = self._session
+        hooks = self._hooks
         if self._started:
             return
-        if not session.agent:
-            await self._session_start("resume" if session.history.messages else "startup")
-            session.tasks.start_soon(self._await_end)
-        elif not session.history.messages:
-            await self._inform("SubagentStart", {}, *_names(session.agent))
+        if not hooks.agent:
+            await self._session_start("resume" if hooks.journal.history.messages else "startup")
+            hooks.tasks.start_soon(self._await_end)
+        elif not hooks.journal.history.messages:
+            await self._inform("SubagentStart", {}, *_names(hooks.agent))
         self._started = True
 
     async def on_prompt(self, turn: Turn, message: UserMessage) -> None:
-        if self._session.agent:
+        if self._hooks.agent:
             return
         replies = await self._hooks.fire("UserPromptSubmit", {"prompt": message.text})
         if reason := _objection(replies) or _stop_reason(turn):
@@ -52,7 +62,7 @@ class TurnHooks:
             raise TurnStopped("incomplete", f"a hook ended the turn: {one_line(reason, 500)}")
 
     async def on_stop(self, turn: Turn) -> Nudged | None:
-        agent, times = self._session.agent, turn.state.nudges[_GATE]
+        agent, times = self._hooks.agent, turn.state.nudges[_GATE]
         said = turn.state.reply.text if turn.state.reply else ""
         facts: Json = {"stop_hook_active": times > 0, "last_assistant_message": said}
         if agent:
@@ -74,7 +84,7 @@ class TurnHooks:
 
     async def after_compaction(self, turn: Turn, trigger: Trigger, summary: str) -> None:
         await self._inform("PostCompact", {"trigger": trigger, "compact_summary": summary}, trigger)
-        if not self._session.agent:
+        if not self._hooks.agent:
             await self._session_start("compact")
 
     async def _session_start(self, source: str) -> None:
@@ -87,7 +97,7 @@ class TurnHooks:
         for reply in await self._hooks.fire(event, facts, names):
             self._hooks.tell(event, reply.context)
             if reply.block:
-                await self._session.user.emit(Notice(f"{event} hook: {reply.block}", "warning"))
+                await self._hooks.user.emit(Notice(f"{event} hook: {reply.block}", "warning"))
 
     async def _await_end(self) -> None:
         try:

@@ -1,62 +1,69 @@
 """MCP servers: their tools for the model, and their prompts as slash commands."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from acp_server.agent.turn import Turn
 from acp_server.core.errors import ToolError, UsageError
 from acp_server.core.events import CommandInfo, Notice
+from acp_server.core.frontend import User
 from acp_server.core.messages import UserMessage
 from acp_server.core.model import Request
 from acp_server.core.text import one_line
 from acp_server.core.tokens import request_tokens
-from acp_server.features.mcp.command import ACTIONS, mcp_command, mcp_servers_of
 from acp_server.features.mcp.offers import RemotePrompt
 from acp_server.features.mcp.server import RunningServer
+from acp_server.features.mcp.servers import McpServers
 from acp_server.features.mcp.tool import LONGEST_DESCRIPTION, McpTool, ResourceTool, full_name
 from acp_server.features.skills.text import split_arguments
 from acp_server.journal.entries import Queued, Withdrawn
-from acp_server.session.commands import Command
-from acp_server.session.extensions import extensions_of
+from acp_server.session.commands import Commands
+from acp_server.session.project import Project
 from acp_server.session.prompt_commands import PromptCommands
-from acp_server.session.session import Session
+from acp_server.tools.tool import Tool
 
 WINDOW_SHARE = 0.1  # Beyond it, or beyond either limit below, the model finds the tools by search.
 MOST_TOKENS = 20_000
 MOST_TOOLS = 80  # Some providers take no more than 128 in all.
 
 
-def install(session: Session) -> None:
-    mcp = Mcp(session)
-    session.parts.before_step.insert(0, mcp.offer_tools)  # Before the request is measured.
-    session.before_turn.append(mcp.prepare)
-    session.parts.sections.append(mcp.section)
-    if not session.parent:
-        extensions = extensions_of(session)
-        extensions.on_change.append(lambda: mcp.servers.use(extensions.current.mcp_servers))
-        mcp.servers.on_change.append(mcp.changed)
-        session.parts.on_prompt.append(mcp.commands.expand)
-        hint = f"[{'|'.join(ACTIONS)} NAME]"
-        about = CommandInfo("mcp", "Show the MCP servers, sign in to one or restart it", hint)
-        session.commands.add(Command(about, partial(mcp_command, session)))
-
-
 class Mcp:
-    def __init__(self, session: Session) -> None:
-        self.servers = mcp_servers_of(session)
-        self.commands = PromptCommands(session)
-        self._session = session
+    """Keeps a session's tools and commands in step with what its MCP servers offer."""
+
+    def __init__(
+        self,
+        servers: McpServers,
+        project: Project,
+        user: User,
+        tools: dict[str, Tool[Any]],
+        commands: Commands,
+        running_turn: Callable[[], Turn | None],
+    ) -> None:
+        self.servers = servers
+        self.commands = PromptCommands(commands)
+        self._project = project
+        self._user = user
+        self._tools = tools
+        self._running_turn = running_turn
         self._offered: dict[str, McpTool] = {}
         self._told: dict[str, str] = {}  # The last trouble of each server that the user heard of.
 
-    async def prepare(self) -> None:
-        """A resumed turn needs its tools before its first step."""
-        if not self._session.parent:
-            await self.servers.await_starts(self._session.settings.mcp_wait)
-            await self._report()
-        self._register()
+    async def start_servers(self) -> None:
+        await self.servers.use(self._project.extensions.mcp_servers)
+
+    async def await_servers(self) -> None:
+        await self.servers.await_starts(self._project.settings.mcp_wait)
+        await self._report()
+
+    async def register_tools(self) -> None:
+        for name in self._offered:
+            del self._tools[name]
+        self._offered = dict(self.servers.tools)
+        self._tools.update(self._offered)
 
     async def offer_tools(self, turn: Turn) -> None:
-        self._register()
+        await self.register_tools()
         tools = [tool for tool in self._offered.values() if not isinstance(tool, ResourceTool)]
         tokens = request_tokens(Request("", (), tuple(tool.spec for tool in tools)))
         room = min(turn.model.info.window * WINDOW_SHARE, MOST_TOKENS)
@@ -81,23 +88,17 @@ class Mcp:
                 for prompt in server.offers.prompts
             }
         )
-        if self._session.turn:  # Otherwise it waits for the next, when somebody is looking.
+        if self._running_turn():  # Otherwise it waits for a turn, when somebody is looking.
             await self._report()
-
-    def _register(self) -> None:
-        for name in self._offered:
-            del self._session.parts.tools[name]
-        self._offered = dict(self.servers.tools)
-        self._session.parts.add_tools(*self._offered.values())
 
     async def _report(self) -> None:
         for name, server in list(self.servers.by_name.items()):
             trouble, told = _trouble(server), self._told.get(name, "")
             self._told[name] = trouble
             if trouble and trouble != told:
-                await self._session.user.emit(Notice(f"MCP server {name} {trouble}", "warning"))
+                await self._user.emit(Notice(f"MCP server {name} {trouble}", "warning"))
             elif told and not trouble:
-                await self._session.user.emit(Notice(f"MCP server {name} is ready."))
+                await self._user.emit(Notice(f"MCP server {name} is ready."))
 
 
 def _trouble(server: RunningServer) -> str:

@@ -15,11 +15,15 @@ from acp_server.tools.tool import Output
 
 class McpServers:
     def __init__(
-        self, root: Path, tasks: TaskGroup, environment: Callable[[], dict[str, str]]
+        self,
+        root: Path,
+        tasks: TaskGroup,
+        environment: Callable[[], dict[str, str]],
+        on_change: Callable[[], Awaitable[None]],
     ) -> None:
         self.by_name: dict[str, RunningServer] = {}
         self.tools: dict[str, McpTool] = {}
-        self.on_change: list[Callable[[], Awaitable[None]]] = []
+        self._on_change = on_change
         self._root, self._tasks, self._environment = root, tasks, environment
 
     async def use(self, configs: Mapping[str, McpServer]) -> None:
@@ -56,5 +60,4 @@ class McpServers:
 
     async def _changed(self) -> None:
         self.tools = {tool.name: tool for s in self.by_name.values() for tool in tools_of(s)}
-        for tell in self.on_change:
-            await tell()
+        await self._on_change()

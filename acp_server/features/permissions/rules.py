@@ -1,44 +1,99 @@
-"""Permission rules, the sandbox, and `/permissions`."""
+"""Turns a session's mode, rule files and saved answers into the policy that decides each call."""
 
-from functools import partial
+import os
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
 
-import anyio
-
-from acp_server.config.permissions import claude_rule_files
-from acp_server.core.events import CommandInfo
+from acp_server.core.effects import Mode
 from acp_server.core.turns import Ending
-from acp_server.features.permissions.command import permissions
-from acp_server.features.permissions.safety import Safety
-from acp_server.session.commands import Command
-from acp_server.session.session import Session
+from acp_server.features.permissions import rulebook
+from acp_server.journal.journal import Journal
+from acp_server.policy.files import FilePolicy
+from acp_server.policy.offers import Offer
+from acp_server.policy.policy import RulePolicy
+from acp_server.sandbox import Sandbox, Support
+from acp_server.sandbox.places import protected_places
+from acp_server.session.asker import Asker
+from acp_server.session.project import Project
+from acp_server.tools.call import Call, CallHook
 
 
-def install(session: Session) -> None:
-    safety = session.shared(Safety, lambda: Safety(session))
+class Rules(CallHook):
+    """Keeps the policy current. The files are read for each call, so a new rule holds at once."""
 
-    async def before_turn() -> None:
-        safety.refresh()
-        for warning in () if session.parent else safety.book.warnings:
-            await session.warn_once(warning)
+    def __init__(
+        self,
+        project: Project,
+        root: Path,
+        journals: Sequence[Journal],
+        mode: Callable[[], Mode],
+        user: Asker,
+    ) -> None:
+        """`root` is the workspace. `journals` are the session's own and, after it, its parent's."""
+        self.root = root
+        self._project = project
+        self._journals = journals
+        self._mode = mode
+        self._user = user
+        self._sandbox = Sandbox(root, project.settings.sandbox, project.root)
+        self._policy: RulePolicy | None = None
 
-    async def after_turn(_: Ending) -> None:
-        safety.refresh()
+    @cached_property
+    def book(self) -> rulebook.Rulebook:
+        return rulebook.Rulebook(self._project, self.root, self._journals)
 
-    async def close_with_session() -> None:
-        with safety.sandbox:
-            await anyio.sleep_forever()
+    @property
+    def sandbox(self) -> Sandbox:
+        self._sandbox.settings = self._project.settings.sandbox
+        return self._sandbox
 
-    session.policy = safety.policy
-    session.launcher = safety.launch
-    session.permissions.on_always.append(safety.save)
-    session.parts.call_hooks.append(safety)
-    session.before_prompt.append(safety.refresh)
-    session.before_turn.append(before_turn)
-    session.after_turn.append(after_turn)
-    session.tasks.start_soon(close_with_session)
-    session.trust.sources.append(
-        lambda: [file.want for file in claude_rule_files(session.project)[0] if file.want]
-    )
-    hint = "[explain RULE | revoke RULE | revoke all | revoke trust]"
-    info = CommandInfo("permissions", "List, explain or revoke permissions", hint)
-    session.commands.add(Command(info, partial(permissions, session, safety)))
+    def support(self) -> Support:
+        """Which sandbox confines commands in the present mode, if any does."""
+        return Support(None) if self._mode() == "full" else self.sandbox.support
+
+    def refresh(self) -> None:
+        vars(self).pop("book", None)
+        self._policy = None
+
+    def policy(self) -> RulePolicy:
+        if not self._policy or self._policy.files.mode != self._mode():
+            sandbox = self.sandbox
+            files = FilePolicy(
+                self._mode(),
+                self.root,
+                self.book.rules,
+                [*self.book.directories, *sandbox.extras("writable")],
+                [*self._project.readable, *sandbox.extras("readable")],
+                sandbox.hidden(),
+                [Path(os.path.realpath(place)) for place in protected_places(self.root)],
+            )
+            self._policy = RulePolicy(files, self.support)
+        return self._policy
+
+    def is_sealed(self) -> bool:
+        """Whether a command that runs unasked reaches only the workspace and its caches."""
+        settings = self._project.settings.sandbox
+        let_out = any(r.action == "allow" and r.tool == "Unsandboxed" for r in self.book.rules)
+        opened = settings.network or settings.writable or self.book.directories
+        return self.support().backend is not None and not (let_out or opened)
+
+    def save(self, offer: Offer) -> None:
+        rulebook.save(self._project.root, self._journals[-1], offer)
+        self.refresh()
+
+    def revoke(self, texts: set[str]) -> None:
+        rulebook.revoke(self._project.root, self._journals[-1], texts)
+        self.refresh()
+
+    async def before_turn(self) -> None:
+        self.refresh()
+        is_subagent = len(self._journals) > 1
+        for warning in () if is_subagent else self.book.warnings:
+            await self._user.warn_once(warning)
+
+    async def before(self, call: Call) -> None:
+        self.refresh()
+
+    async def after_turn(self, _: Ending) -> None:
+        self.refresh()

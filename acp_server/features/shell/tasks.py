@@ -13,6 +13,7 @@ from anyio.to_thread import run_sync
 from msgspec import Meta
 from msgspec.structs import replace
 
+from acp_server.agent.turn import Turn
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
 from acp_server.core.text import one_line
@@ -92,17 +93,20 @@ class Tasks:
         text = f"{output}\n[Task {task.number} {task.ending}.]{_blame(task)}"
         return Output(text, failed=bool(task.code), exit_code=task.code)
 
-    def news(self) -> list[str]:
-        """The ends that the model has not heard of."""
-        notes = []
+    def still_running(self, _: Turn) -> str:
+        """The tasks that the model must not forget in a compaction."""
+        lines = [f"- task {task.number}: {one_line(task.command)}" for task in self.running]
+        return "\n".join(["Running in the background:", *lines]) if lines else ""
+
+    async def tell_news(self, turn: Turn) -> None:
+        """Tell the model of the tasks that have ended since it last heard."""
         for number, command in self._known().running:
             task = self.all.get(number)
             if task is None or task.ending:
                 self._heard(number)
                 ending = task.ending if task else "ended when the agent last stopped"
                 output = task.read(NEWS_ROOM).rstrip() + _blame(task) if task else ""
-                notes.append(f"Background task {number} ({command}) {ending}.\n{output}".rstrip())
-        return notes
+                turn.tell(f"Background task {number} ({command}) {ending}.\n{output}".rstrip())
 
     def _known(self) -> TasksKnown:
         return self._journal.history.records.last(TasksKnown) or TasksKnown()

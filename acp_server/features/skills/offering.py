@@ -1,41 +1,44 @@
 """Skills and commands from files: listed for the model, and as slash commands for the user."""
 
 import hashlib
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from acp_server.agent.turn import Turn
 from acp_server.config.extensions.catalog import Skill
+from acp_server.core.agents import AgentDefinition
 from acp_server.core.effects import Start
 from acp_server.core.events import CommandInfo
 from acp_server.core.messages import UserMessage
 from acp_server.core.text import one_line
 from acp_server.features.instructions import SKILLS, skill_lines, skill_room
 from acp_server.features.skills.tool import SkillUsed, UseSkill
-from acp_server.policy.decisions import Allow
-from acp_server.session.extensions import extensions_of
+from acp_server.policy.decisions import Allow, Policy
+from acp_server.session.asker import Asker
+from acp_server.session.commands import Commands
+from acp_server.session.project import Project
 from acp_server.session.prompt_commands import PromptCommands
-from acp_server.session.session import Session
 from acp_server.tools.find_tools import ToolsLoaded, loaded_tools
 
 
-def install(session: Session) -> None:
-    skills = Skills(session)
-    session.parts.add_tools(skills.tool)
-    session.parts.sections.append(skills.section)
-    session.parts.carried.append(skills.in_use)
-    session.before_turn.append(skills.open_folders)
-    session.parts.on_prompt.append(skills.prepare)
-    if not session.parent:
-        session.parts.on_prompt.append(skills.commands.expand)
-        extensions_of(session).on_change.append(skills.offer_commands)
-
-
 class Skills:
-    def __init__(self, session: Session) -> None:
-        self.tool = UseSkill(self._all, session.project, session.trust.ask)
-        self.commands = PromptCommands(session)
-        self._session = session
+    """Offers the project's skills to the model and to the user."""
+
+    def __init__(
+        self,
+        project: Project,
+        user: Asker,
+        commands: Commands,
+        agent: AgentDefinition | None,
+        main_policy: Callable[[], Policy],
+    ) -> None:
+        self.tool = UseSkill(self._all, project.root, project.trust.ask)
+        self.commands = PromptCommands(commands)
+        self._project = project
+        self._user = user
+        self._agent = agent
+        self._main_policy = main_policy
 
     def section(self, turn: Turn) -> str:
         usable = [skill for skill in self._all().values() if skill.for_model]
@@ -50,14 +53,14 @@ class Skills:
 
     async def open_folders(self) -> None:
         """A skill refers to the files beside it, which the model must be able to read."""
-        catalog = extensions_of(self._session).current
+        catalog = self._project.extensions
         files = (skill.path.resolve() for skill in catalog.skills.values())
         folders = {file.parent for file in files if file.name.lower() == "skill.md"}
         folders |= {plugin.root.resolve() for plugin in catalog.plugins}
         # A folder that is opened passes the sandbox's covers, and commands cannot write it.
-        project = self._session.project
+        project = self._project.root
         apart = {f for f in folders if not (f.is_relative_to(project) or f in project.parents)}
-        self._session.readable += sorted(apart - {*self._session.readable, Path.home()})
+        self._project.readable += sorted(apart - {*self._project.readable, Path.home()})
 
     async def prepare(self, turn: Turn, message: UserMessage) -> None:
         # The prompt names the tool, so even a compact request must hold it.
@@ -68,9 +71,9 @@ class Skills:
         ):
             turn.journal.keep(ToolsLoaded((self.tool.name,)))
         used = {each.name for each in turn.history.records.all(SkillUsed)}
-        for name in self._session.agent.skills if self._session.agent else ():
+        for name in self._agent.skills if self._agent else ():
             if name not in self._all():
-                await self._session.warn_once(f"A subagent names an unknown skill, {name}.")
+                await self._user.warn_once(f"A subagent names an unknown skill, {name}.")
             elif name not in used:
                 await self._preload(self._all()[name], turn)
 
@@ -84,14 +87,14 @@ class Skills:
 
     async def _preload(self, skill: Skill, turn: Turn) -> None:
         """By the parent's policy, since an agent with skills may lack the skill tool."""
-        policy = (self._session.parent or self._session).policy()
+        policy = self._main_policy()
         decision = policy.decide(self.tool.name, Start((skill.name,)))
         if isinstance(decision, Allow):
             turn.tell(await self._expand(skill, turn, ""))
             return
         text = f"The skill {skill.name} was not loaded for a subagent: {decision.reason}"
         turn.tell(text)
-        await self._session.warn_once(text)
+        await self._user.warn_once(text)
 
     async def _expand(self, skill: Skill, turn: Turn, arguments: str) -> str:
         occasion = ascii((turn.state.id, turn.state.steps, skill.name, arguments))
@@ -99,4 +102,4 @@ class Skills:
         return await self.tool.use(skill, arguments, turn.tools, call_id)
 
     def _all(self) -> dict[str, Skill]:
-        return extensions_of(self._session).current.skills
+        return self._project.extensions.skills

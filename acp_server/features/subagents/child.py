@@ -1,63 +1,86 @@
 """Opening a child's session, running its one turn, and closing it."""
 
-import anyio
-from msgspec.structs import replace
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Protocol
 
-from acp_server.agent.turn import Turn
+import anyio
+from anyio.abc import TaskGroup, TaskStatus
+
 from acp_server.core.agents import AgentDefinition
-from acp_server.core.effects import Effect
 from acp_server.core.errors import Parked
+from acp_server.core.frontend import Frontend
 from acp_server.core.messages import Text, UserMessage
 from acp_server.core.turns import Ending, Goal
-from acp_server.features.compaction.search_history import SearchHistory
-from acp_server.features.subagents.isolation import Isolation
 from acp_server.features.subagents.relay import Relay
 from acp_server.journal.entries import Picked
 from acp_server.journal.journal import Journal
-from acp_server.policy.decisions import Decision, Deny, Policy
-from acp_server.session.session import Session
-from acp_server.tools.find_tools import FindTools
+from acp_server.session.parts import SessionParts
+from acp_server.snapshots.trial import Trial
 from acp_server.workspace.workspace import Workspace
 
-MAX_STEPS = 500
-ROLE = (
-    "You are a subagent, and cannot ask the user. Your last message is all that the agent who "
-    "sent you gets: make it a complete report."
-)
+
+@dataclass(frozen=True)
+class ChildSetup:
+    """What a subagent's session is made from."""
+
+    agent: AgentDefinition
+    journal: Journal
+    frontend: Frontend
+    workspace: Workspace
+    trial: Trial | None  # The copy that an isolated child works in.
 
 
-def assemble(
-    parent: Session, agent: AgentDefinition, journal: Journal, workspace: Workspace, relay: Relay
-) -> Session:
+class ChildSession(Protocol):
+    """As much of a subagent's session as its parent uses."""
+
+    journal: Journal
+
+    async def live(
+        self, wire: Callable[[], Awaitable[SessionParts]], *, task_status: TaskStatus[None]
+    ) -> None: ...
+
+    async def prompt(self, message: UserMessage, goal: Goal | None = None) -> Ending: ...
+
+    async def resume(self) -> Ending: ...
+
+    async def close(self, park: str | None = None) -> None: ...
+
+
+@dataclass(frozen=True)
+class Child:
+    """A subagent's session that has not started yet, and what gives it its parts."""
+
+    session: ChildSession
+    wire: Callable[[], Awaitable[SessionParts]]
+
+
+def inherit_options(journal: Journal, parent: Journal, agent: AgentDefinition) -> None:
+    """Give a new child what the user picked for its parent, but for the mode."""
     if not journal.history.turn.id:
         picked = parent.history.picked | ({"model": agent.model} if agent.model else {})
         for option in sorted(picked.keys() - {"mode"}):
             journal.append(Picked(option, picked[option]))
-    journal.followers.append(relay.copy)
-    child = Session(parent.host, journal, relay, workspace, parent.settings, parent.mcp_servers)
-    child.parent, child.agent = parent, agent
-    child.readable += parent.readable
-    return child
 
 
 async def run_child(
-    parent: Session, child: Session, relay: Relay, prompt: str, isolation: Isolation | None
+    tasks: TaskGroup, child: Child, relay: Relay, prompt: str, goal: Goal
 ) -> Ending:
-    """Raises `Parked`, with the child parked too."""
+    """Run the child's one turn. Raises `Parked`, with the child parked too."""
     parked, starting, done = None, anyio.CancelScope(), anyio.Event()
 
     async def work() -> None:
         try:
             with starting:
-                relay.end(await _turn(child, prompt, isolation))
+                relay.end(await _turn(child.session, prompt, goal))
         except Exception as error:
             relay.end(error)
         finally:
             done.set()
 
     with anyio.CancelScope(shield=True):
-        await parent.tasks.start(child.live)
-    parent.tasks.start_soon(work)
+        await tasks.start(child.session.live, child.wire)
+    tasks.start_soon(work)
     try:
         ending = await relay.serve()
         if ending.question:
@@ -69,45 +92,11 @@ async def run_child(
     finally:
         with anyio.CancelScope(shield=True):
             starting.cancel()  # Or a turn might start in a session that is closing.
-            await child.close(parked)
+            await child.session.close(parked)
             await done.wait()
 
 
-async def _turn(child: Session, prompt: str, isolation: Isolation | None) -> Ending:
-    await child.ready()
-    if isolation:
-        await isolation.confine(child)
-    if child.history.turn.parked:
-        return await child.resume()
-    goal = Goal(read_only=bool(child.agent and child.agent.mode == "plan"))
-    return await child.prompt(UserMessage((Text(prompt),)), goal)
-
-
-def restrict(child: Session, agent: AgentDefinition) -> None:
-    """Hold a child to its definition. This only ever takes away."""
-    policy = child.policy
-
-    def may_use(tool: str) -> bool:
-        runtimes = tool not in child.parts.tools  # Such as a test run.
-        return runtimes or tool in (FindTools.name, SearchHistory.name) or agent.may_use(tool)
-
-    class Restricted:
-        def decide(self, tool: str, effect: Effect | None) -> Decision:
-            if not may_use(tool):
-                return Deny(f"the subagent {agent.name} does not have this tool")
-            return policy().decide(tool, effect)
-
-        def hides(self, tool: str, kind: str) -> bool:
-            return not may_use(tool) or policy().hides(tool, kind)
-
-    async def limit_steps() -> None:
-        steps = min(agent.max_steps or MAX_STEPS, child.settings.max_steps)
-        child.settings = replace(child.settings, max_steps=steps)
-
-    def role(_: Turn) -> str:
-        return f"{ROLE}\n\n{agent.prompt}".strip()
-
-    restricted: Policy = Restricted()
-    child.policy = lambda: restricted
-    child.before_turn.insert(0, limit_steps)
-    child.parts.sections.append(role)
+async def _turn(session: ChildSession, prompt: str, goal: Goal) -> Ending:
+    if session.journal.history.turn.parked:
+        return await session.resume()
+    return await session.prompt(UserMessage((Text(prompt),)), goal)

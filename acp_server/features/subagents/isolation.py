@@ -15,15 +15,14 @@ from msgspec.structs import replace
 
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
-from acp_server.features.permissions.rulebook import Rulebook
+from acp_server.features.permissions.rules import Rules
 from acp_server.features.subagents.merging import Merge, keep_files
-from acp_server.features.subagents.standing_in import stand_in
 from acp_server.features.subagents.worktree import give_history
 from acp_server.journal.entries import Edited
+from acp_server.journal.journal import Journal
 from acp_server.policy.covering import denied_paths
-from acp_server.session.session import Session
 from acp_server.snapshots import Difference, Entry, Snapshot, Snapshots
-from acp_server.snapshots.trial import Trial, open_trial
+from acp_server.snapshots.trial import Trial, open_trial, sweep_trials
 from acp_server.snapshots.trial_files import remove
 from acp_server.tools.call import Call
 from acp_server.tools.tool import Output
@@ -37,28 +36,39 @@ class Worktree(Data, tag="worktree"):
     changes: tuple[Difference, ...] = ()
 
 
-class Isolation:
-    _trial: Trial
-    _withheld: set[Path]
-    _child: Session | None = None
+async def clean_up_after_crashes() -> None:
+    """Remove the copies that killed processes left behind."""
+    with suppress(OSError):
+        await run_sync(sweep_trials)
 
-    def __init__(self, parent: Session, call: Call, name: str) -> None:
-        self._parent = parent
+
+class Isolation:
+    """Gives one child a copy of the project, and merges back what it changed there."""
+
+    trial: Trial
+    child_journal: Journal | None = None
+    _withheld: set[Path]
+
+    def __init__(self, call: Call, name: str, rules: Rules) -> None:
         self._call = call
         self._name = name
-        self._snapshots = Snapshots(parent.workspace.root)
-        self._kept = parent.journal.folder.resolve() / "output" / call.id
+        self._rules = rules
+        self._journal = call.runtime.journal
+        self._workspace = call.workspace
+        self._snapshots = Snapshots(call.workspace.root)
+        self._kept = self._journal.folder.resolve() / "output" / call.id
 
     @asynccontextmanager
     async def worktree(self) -> AsyncIterator[Workspace]:
         state = self._state() or Worktree(self._call.id, await self._present_files())
-        name = f"{self._parent.id}-{self._call.id[-8:]}"  # The same when a parked child goes on.
-        async with open_trial(self._snapshots, state.start, mount=False, name=name) as self._trial:
-            await self._trial.apply({each.path: each.after for each in state.changes})
+        # The same when a parked child goes on.
+        name = f"{self._journal.header.id}-{self._call.id[-8:]}"
+        async with open_trial(self._snapshots, state.start, mount=False, name=name) as self.trial:
+            await self.trial.apply({each.path: each.after for each in state.changes})
             await self._withhold()
-            await give_history(self._trial.folder, self._parent.workspace.root)
+            await give_history(self.trial.folder, self._workspace.root)
             try:
-                yield Workspace(self._trial.folder, None)
+                yield Workspace(self.trial.folder, None)
             except anyio.get_cancelled_exc_class():
                 if await self._store(state):
                     self._call.notes.append(f"Its unfinished work is kept in {self._kept}.")
@@ -68,11 +78,7 @@ class Isolation:
                 raise
             await self._store(state)
             with suppress(OSError):
-                await run_sync(remove, Snapshots(self._trial.folder).folder)
-
-    async def confine(self, child: Session) -> None:
-        self._child = child
-        await stand_in(child, self._parent, self._trial)
+                await run_sync(remove, Snapshots(self.trial.folder).folder)
 
     async def merge(self) -> Output:
         state = self._state()
@@ -86,12 +92,12 @@ class Isolation:
         return Output(f"Its changes were not all merged:\n{result.text}\n{where}", failed=True)
 
     def _state(self) -> Worktree | None:
-        stored = self._parent.history.turn.records.all(Worktree)
+        stored = self._journal.history.turn.records.all(Worktree)
         return next((each for each in reversed(stored) if each.call_id == self._call.id), None)
 
     async def _present_files(self) -> Snapshot:
         """With what the parent sees in the editor and the disk still lacks."""
-        start, workspace = await self._snapshots.take(), self._parent.workspace
+        start, workspace = await self._snapshots.take(), self._workspace
         unsaved: dict[str, Entry | None] = {}
         for path in filter(workspace.contains, await workspace.unsaved(workspace.known_files())):
             with suppress(ToolError, UnicodeError):
@@ -105,20 +111,21 @@ class Isolation:
 
     async def _withhold(self) -> None:
         """What a rule keeps from the parent's commands is not in the copy at all."""
-        root, rules = self._parent.workspace.root, Rulebook(self._parent).rules
+        self._rules.refresh()
+        root, rules = self._workspace.root, self._rules.book.rules
         denied = await run_sync(denied_paths, rules)
         self._withheld = {path.relative_to(root) for path in denied if root in path.parents}
         for name in self._withheld:
-            await self._trial.write(str(name), None)
+            await self.trial.write(str(name), None)
 
     def _is_withheld(self, name: str) -> bool:
         return any(map(Path(name).is_relative_to, self._withheld))
 
     async def _ignored_edits(self, start: Snapshot, known: set[str]) -> list[Difference]:
         """Snapshots pass over what git ignores. An edit there is work all the same."""
-        folder, snapshots = self._trial.folder, self._snapshots
+        folder, snapshots = self.trial.folder, self._snapshots
         first: dict[str, str | None] = {}
-        for write in self._child.history.turn.writes if self._child else ():
+        for write in self.child_journal.history.turn.writes if self.child_journal else ():
             if isinstance(write, Edited) and folder in (path := Path(write.change.path)).parents:
                 first.setdefault(str(path.relative_to(folder)), write.change.before)
         tracked = await snapshots.entries(start, first.keys() - known)
@@ -135,10 +142,10 @@ class Isolation:
 
     async def _store(self, state: Worktree) -> bool:
         with anyio.CancelScope(shield=True):
-            found = await self._trial.changes()
+            found = await self.trial.changes()
             found += await self._ignored_edits(state.start, {each.path for each in found})
             changes = tuple(each for each in found if not self._is_withheld(each.path))
             await self._snapshots.keep(each.before for each in changes)
-            await run_sync(keep_files, self._trial.folder, changes, self._kept)
-            self._parent.journal.keep(replace(state, changes=changes))
+            await run_sync(keep_files, self.trial.folder, changes, self._kept)
+            self._journal.keep(replace(state, changes=changes))
         return bool(changes)

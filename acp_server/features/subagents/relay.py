@@ -8,12 +8,12 @@ import anyio
 from msgspec.structs import replace
 
 from acp_server.core.events import CallOutput, CallShown, Event, Notice
-from acp_server.core.frontend import Buffers
+from acp_server.core.frontend import Buffers, User
 from acp_server.core.questions import Answer, Question
 from acp_server.core.turns import Ending
 from acp_server.core.views import CallView
 from acp_server.journal import entries
-from acp_server.session.session import Session
+from acp_server.journal.journal import Journal
 from acp_server.snapshots.changes import BytesBefore
 from acp_server.verify.recording import LeftRunning
 
@@ -30,8 +30,9 @@ class RelayedQuestion:
 class Relay:
     buffers: Buffers | None = None  # Those come with the parent's workspace.
 
-    def __init__(self, parent: Session, name: str, copy: Path | None) -> None:
-        self._parent = parent
+    def __init__(self, user: User, journal: Journal, name: str, copy: Path | None) -> None:
+        self._user = user
+        self._journal = journal  # The parent's.
         self._name = name
         self._copy = copy  # Where an isolated child works.
         self._inlet, self._outlet = anyio.create_memory_object_stream[
@@ -42,11 +43,11 @@ class Relay:
         """Its words are left out: those of several children would run into each other."""
         match event:
             case CallShown(view):
-                await self._parent.user.emit(CallShown(self._labelled(view)))
+                await self._user.emit(CallShown(self._labelled(view)))
             case CallOutput():
-                await self._parent.user.emit(event)
+                await self._user.emit(event)
             case Notice(text, severity):
-                await self._parent.user.emit(Notice(f"[{self._name}] {text}", severity))
+                await self._user.emit(Notice(f"[{self._name}] {text}", severity))
 
     async def ask(self, question: Question) -> Answer:
         asked = RelayedQuestion(replace(question, about=self._labelled(question.about)))
@@ -57,7 +58,7 @@ class Relay:
 
     def copy(self, entry: entries.Entry) -> None:
         """For the parent's cost, verdict, undo and replay."""
-        journal = self._parent.journal
+        journal = self._journal
         match entry:
             case entries.Spent():
                 journal.append(entry)
@@ -76,7 +77,7 @@ class Relay:
     async def serve(self) -> Ending:
         """Ask the child's questions from the parent's call, which they then park like its own."""
         while isinstance(news := await self._outlet.receive(), RelayedQuestion):
-            news.answer = await self._parent.user.ask(news.question)
+            news.answer = await self._user.ask(news.question)
             news.answered.set()
         if isinstance(news, Exception):
             raise news

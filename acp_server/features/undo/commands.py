@@ -1,8 +1,10 @@
 """`/undo`, `/redo`, `/rewind` and `/fork`, and pruning the snapshots behind them."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import cast
 
+from anyio.abc import TaskGroup
 from anyio.to_thread import run_sync
 
 from acp_server.core.errors import UsageError
@@ -10,9 +12,9 @@ from acp_server.core.events import CommandInfo, PlanShown
 from acp_server.core.text import code
 from acp_server.features.undo.actions import Part, Undoer
 from acp_server.features.undo.files import OnConflict
-from acp_server.features.verdict.commands import ledger_of
+from acp_server.journal.store import Store
 from acp_server.session.commands import Command
-from acp_server.session.session import Session
+from acp_server.session.project import Project
 from acp_server.snapshots.pruning import prune
 
 _PARTS = ("both", "files", "conversation")
@@ -20,51 +22,56 @@ _ANSWERS = ("ask", "keep", "overwrite")
 _REWIND = "`/rewind NUMBER`, with `files` or `conversation` after it for only that"
 
 
-def undoer_of(session: Session) -> Undoer:
-    return Undoer(ledger_of(session), session.user)
+@dataclass
+class UndoCommands:
+    """Reads the arguments of the slash commands, and leaves the work to `Undoer`."""
 
+    undoer: Undoer
+    store: Store
+    project: Project
+    tasks: TaskGroup
 
-def install(session: Session) -> None:
-    undoer = undoer_of(session)
+    def commands(self) -> list[Command]:
+        rewind = CommandInfo("rewind", "Go back to before a turn", "[turn] [files|conversation]")
+        fork = CommandInfo("fork", "Copy this session, or its part before a turn", "[turn]")
+        offered = (
+            (CommandInfo("undo", "Take back the files that the last turn changed"), self._undo),
+            (CommandInfo("redo", "Bring back what was last undone"), self._redo),
+            (rewind, self._rewind),
+            (fork, self._fork),
+        )
+        return [Command(info, run, needs_idle=True) for info, run in offered]
 
-    async def undo(typed: str) -> str:
-        return await undoer.undo(_on_conflict(typed.split(), "`/undo`"))
+    async def start_pruning(self) -> None:
+        limits = self.project.settings.undo
+        self.tasks.start_soon(run_sync, prune, limits.days, limits.megabytes)
 
-    async def redo(typed: str) -> str:
-        return await undoer.redo(_on_conflict(typed.split(), "`/redo`"))
+    async def _undo(self, typed: str) -> str:
+        return await self.undoer.undo(_on_conflict(typed.split(), "`/undo`"))
 
-    async def rewind(typed: str) -> str:
+    async def _redo(self, typed: str) -> str:
+        return await self.undoer.redo(_on_conflict(typed.split(), "`/redo`"))
+
+    async def _rewind(self, typed: str) -> str:
+        undoer, journal = self.undoer, self.undoer.change_log.journal
         if not typed:
             return f"{await undoer.turns()}\n\nTo go back to before a turn, use {_REWIND}."
         number, *words = typed.split()
         part = cast(Part, words.pop(0) if words and words[0] in _PARTS else "both")
-        todos = session.history.todos
+        todos = journal.history.todos
         said = await undoer.rewind(_number(number, _REWIND), part, _on_conflict(words, _REWIND))
-        if session.history.todos != todos:
-            await session.user.emit(PlanShown(session.history.todos))
+        if journal.history.todos != todos:
+            await undoer.user.emit(PlanShown(journal.history.todos))
         return said
 
-    async def fork(typed: str) -> str:
+    async def _fork(self, typed: str) -> str:
         number = _number(typed, "`/fork` or `/fork NUMBER`") if typed else None
-        copy = await undoer.fork(session.host.store, number)
+        copy = await self.undoer.fork(self.store, number)
         return (
             f"Forked as session {code(copy)}. Open it from your editor's list of sessions, or with "
             f"{code(f'acp-agent resume {copy} PROMPT')}. You are still in the original, and both "
             "work on the same files."
         )
-
-    async def start_pruning() -> None:
-        limits = session.settings.undo
-        session.tasks.start_soon(run_sync, prune, limits.days, limits.megabytes)
-
-    session.before_turn.append(start_pruning)
-    for info, run in (
-        (CommandInfo("undo", "Take back the files that the last turn changed"), undo),
-        (CommandInfo("redo", "Bring back what was last undone"), redo),
-        (CommandInfo("rewind", "Go back to before a turn", "[turn] [files|conversation]"), rewind),
-        (CommandInfo("fork", "Copy this session, or its part before a turn", "[turn]"), fork),
-    ):
-        session.commands.add(Command(info, run, needs_idle=True))
 
 
 def _on_conflict(words: Collection[str], usage: str) -> OnConflict:

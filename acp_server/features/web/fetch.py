@@ -17,6 +17,7 @@ from acp_server.core.text import one_line
 from acp_server.features.web.addresses import is_listed, is_private, resolve, web_url
 from acp_server.features.web.download import Download, download
 from acp_server.features.web.readable import readable
+from acp_server.policy.decisions import Allow, Policy
 from acp_server.tools.call import Call
 from acp_server.tools.excerpts import NOTE_ROOM
 from acp_server.tools.read_file import attachable_image
@@ -47,10 +48,14 @@ class WebFetch(Tool[FetchArguments]):
     on_demand = True
     timeout = None  # It may wait for the user.
 
-    def __init__(self, settings: Callable[[], WebSettings], named: Callable[[str], bool]) -> None:
-        """`named` tells whether an allow rule names this URL's host."""
+    def __init__(self, settings: Callable[[], WebSettings], policy: Callable[[], Policy]) -> None:
         self._settings = settings
-        self._named = named
+        self._policy = policy
+
+    def _named(self, url: str) -> bool:
+        """Whether an allow rule names this URL's host."""
+        decision = self._policy().decide(self.name, Fetch(url))
+        return isinstance(decision, Allow) and decision.named
 
     def intent(self, args: FetchArguments, workspace: Workspace) -> Intent:
         url = str(web_url(args.url))
