@@ -42,7 +42,7 @@ def shallow(value: Parsed) -> Parsed:
     raise ValueError(TOO_DEEP)
 
 
-def schema_problem(value: object, schema: dict[str, Any]) -> tuple[str, str] | None:
+def schema_problem(value: Any, schema: dict[str, Any]) -> tuple[str, str] | None:
     """Check a value against a JSON Schema. Return the main problem's JSON path and message.
 
     A `$ref` is never fetched: one that the schema does not define raises `Unresolvable`.
