@@ -9,12 +9,12 @@ from acp_server.journal.entries import Nudged
 
 
 async def send_back(turn: Turn, gate: str, why: str, text: str) -> Nudged:
-    """The user sees `why`, or the model would seem to go on of its own accord."""
+    """Nudge the model, and show the user `why`, or it would seem to continue for no reason."""
     await turn.user.emit(Notice(f"Sending the model back: {why}."))
     return Nudged(gate, text)
 
 
 def may_change(turn: Turn) -> bool:
-    """Not after the user has said no: they know why nothing changed."""
+    """Whether to expect edits: not in plan mode, or after a refusal, which explains their lack."""
     refused = any(not answer.option.allows for answer in turn.state.answers.values())
     return turn.mode() != "plan" and not refused

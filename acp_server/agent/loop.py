@@ -18,7 +18,10 @@ from acp_server.journal.entries import Delivered
 
 
 async def run_loop(turn: Turn) -> Verdict:
-    """Any other end is an exception: `TurnStopped`, `AgentError` or cancellation."""
+    """Run a turn to its verdict.
+
+    Any other end raises: `TurnStopped`, `AgentError` or cancellation.
+    """
     await turn.connect()
     while True:
         if calls := turn.history.open_calls:

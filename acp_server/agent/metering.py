@@ -7,6 +7,8 @@ from acp_server.journal.journal import Journal
 
 
 class Metered:
+    """Wraps a model, and records each request's usage in the journal."""
+
     def __init__(self, model: Model, journal: Journal) -> None:
         self._model = model
         self._journal = journal

@@ -27,6 +27,9 @@ PLAN = "Plan mode: you can only read. Investigate, then answer, or end with a nu
 
 
 def surroundings(root: Path, mode: Mode, began: str) -> str:
-    """`began` stands in for today's date, which would break the prompt cache at midnight."""
+    """Describe the workspace and mode.
+
+    `began` stands in for today's date, which would break the prompt cache at midnight.
+    """
     facts = f"Workspace: {root} ({platform.system()}). Session began {began[:10]}."
     return f"{facts}\n{PLAN}" if mode == "plan" else facts

@@ -1,4 +1,4 @@
-"""A reply on its way to the user."""
+"""Streams a reply to the user."""
 
 from types import TracebackType
 from typing import Self
@@ -13,7 +13,7 @@ KEPT = 20_000  # Characters of an interrupted reply. One that is longer was a ru
 
 
 class ShownReply:
-    """If the user cancels, the words that they saw are recorded, marked as interrupted."""
+    """Shows a reply as it arrives. On cancel, the text shown is recorded as interrupted."""
 
     def __init__(self, user: User, journal: Journal) -> None:
         self._user = user

@@ -40,7 +40,7 @@ def tokens_held(request: Request, reply: AssistantMessage) -> int:
 
 Reply: TypeAlias = Callable[[Request, Listener], Awaitable[AssistantMessage]]
 
-# Wraps a step's request. It may watch the stream, retry, mend the reply or raise `TurnStopped`.
+# Wraps a step's request. It may watch the stream, retry, correct the reply or raise `TurnStopped`.
 Guard: TypeAlias = Callable[["Turn", Request, Listener, Reply], Awaitable[AssistantMessage]]
 
 # Asked when the model has stopped. It lets the turn end, nudges, or raises `TurnStopped`.
@@ -81,7 +81,10 @@ class Parts:
 
 @dataclass
 class Turn:
-    """Holds no progress of its own: that is in `state`, which comes from the journal."""
+    """The objects that a turn works with.
+
+    Its progress is in `state`, which the journal supplies.
+    """
 
     journal: Journal
     user: User
@@ -109,7 +112,7 @@ class Turn:
         return self.settings.profile == "compact"
 
     async def connect(self) -> None:
-        """Take the session's present model. The user may pick another between two steps."""
+        """Open the session's current model. The user may pick another between two steps."""
         self.model = Metered(await self.open_model(), self.journal)
         self.tools.room = result_room(self.model.info.window)
 

@@ -38,6 +38,8 @@ McpServers = Sequence[dict[str, Any]]
 
 
 class Host:
+    """Creates, loads and closes sessions, and holds what they share."""
+
     def __init__(self, tasks: TaskGroup, flags: Flags) -> None:
         self.tasks = tasks  # For what outlives a session, such as a model's engine.
         self.flags = flags
@@ -73,7 +75,7 @@ class Host:
     async def load(
         self, session_id: str, frontend: FrontendFor, mcp: McpServers = (), cwd: Path | None = None
     ) -> Session:
-        """Needs no model, so that a conversation can always be read."""
+        """Open a stored session. This needs no model, so a conversation can always be read."""
         if session_id in self.sessions:
             await self.close(session_id, park="the session was loaded again")
         journal = await anyio.to_thread.run_sync(self.store.open, session_id)
@@ -82,7 +84,7 @@ class Host:
     async def open(
         self, journal: Journal, frontend: FrontendFor, mcp: McpServers = (), cwd: Path | None = None
     ) -> Session:
-        """`cwd` is for a project that has moved since the session began."""
+        """Open a session on a journal. `cwd` is for a project that has moved since it began."""
         try:
             session = self._assemble(journal, frontend(journal.header.id), cwd)
         except BaseException:
@@ -144,7 +146,7 @@ def _import_features() -> None:
 
 @asynccontextmanager
 async def open_host(flags: Flags) -> AsyncIterator[Host]:
-    """An exception from the body comes out as itself, not inside a task group's wrapper."""
+    """Run a host. An exception from the body is raised as itself, not inside a group."""
     failure = None
     async with anyio.create_task_group() as tasks:
         host = Host(tasks, flags)

@@ -20,6 +20,8 @@ from acp_server.session.project import Project
 
 
 class BudgetRaised(Data, tag="budget_raised"):
+    """Records that the user allowed spending up to `limit`."""
+
     limit: float
 
 
@@ -48,7 +50,7 @@ def allowed(history: History, budget: float) -> float:
 
 
 async def keep_budget(turn: Turn, warn: Callable[[str], Awaitable[None]] | None = None) -> None:
-    """The next request is taken to cost what the last one did."""
+    """Ask before a step that would exceed the budget, assuming it costs as much as the last."""
     budget, history = turn.settings.budget, turn.history
     if budget is None:
         return
@@ -73,11 +75,11 @@ def _question(turn: Turn, spent: float, limit: float, raised: float) -> Question
         Option("allow_once", f"Go on, up to {dollars(raised)}", "allow_once"),
         Option("reject_once", "Stop here", "reject_once"),
     )
-    reason = f"This session has cost {dollars(spent)}, and the next step would pass the budget."
+    reason = f"This session has cost {dollars(spent)}, and the next step would exceed the budget."
     return Question(about, options, reason)
 
 
-_HEAD = "| | Input | Of it cached | Output | Cost |\n|---|--:|--:|--:|--:|"
+_HEAD = "| | Input | Cached input | Output | Cost |\n|---|--:|--:|--:|--:|"
 
 
 def usage_report(journal: Journal, budget: float | None) -> str:

@@ -27,7 +27,7 @@ from acp_server.workspace.listing import find_files
 
 
 class Item(Data, omit_defaults=False):
-    """Tokens are estimates, before anything is cut or left out to fit a window."""
+    """One thing that is loaded. Its tokens are estimated before anything is cut to fit a window."""
 
     kind: str
     name: str
@@ -38,6 +38,8 @@ class Item(Data, omit_defaults=False):
 
 
 class Inspection(Data, omit_defaults=False):
+    """Everything that a session has loaded or skipped."""
+
     loaded: list[Item]
     skipped: list[Skipped]
 
@@ -60,7 +62,7 @@ class Inspector:
         return Command(about, show)
 
     async def inspect(self, patience: float) -> Inspection:
-        """`patience` is the seconds to wait for MCP servers that are still starting."""
+        """List what is loaded, waiting up to `patience` seconds for MCP servers to start."""
         if self.loader.between_turns:
             await self.loader.reload()
         catalog = self.project.extensions
@@ -94,11 +96,11 @@ def as_text(inspection: Inspection, project: Path) -> str:
 
 
 async def _nested(
-    reading: CatalogReader, catalog: Catalog
+    reader: CatalogReader, catalog: Catalog
 ) -> tuple[list[Instruction], list[Skipped]]:
-    """What the project's folders hold, which a session reads only when it gets there."""
-    project = reading.project
-    known = reading.catalog.instructions
+    """Read the instructions in subfolders, which a session loads only when it works there."""
+    project = reader.project
+    known = reader.catalog.instructions
     known += catalog.instructions
     marks = (*(f"/{name}" for name in NAMES), *(f"/{name}/" for name in RULE_FOLDERS))
     names = await find_files(project)
@@ -108,13 +110,13 @@ async def _nested(
         folders = {name.partition(mark)[0] for name in names for mark in marks if mark in name}
         for folder in sorted(folders - {".claude"}):
             start = len(known)
-            read_folder(reading, project / folder)
+            read_folder(reader, project / folder)
             nested += [
                 Instruction(f.path, f.text, f.globs or (f"{folder}/",)) for f in known[start:]
             ]
         return nested
 
-    return await run_sync(read), reading.catalog.skipped
+    return await run_sync(read), reader.catalog.skipped
 
 
 def _instruction(file: Instruction) -> Item:

@@ -1,4 +1,4 @@
-"""Instruction files: the project's in the system prompt, a folder's once it is touched."""
+"""Gives the model instruction files: the project's at once, a folder's when it is touched."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -35,7 +35,7 @@ _WRAPPING = 110  # Characters around one file's text, besides its name twice.
 
 
 def instruction_room(window: int) -> int:
-    """In characters: a fifth of the window, and at most about 17,000 tokens."""
+    """Characters allowed for instructions: a fifth of the window, capped near 17,000 tokens."""
     return min(60_000, int(window * BYTES_PER_TOKEN / 5))
 
 
@@ -44,7 +44,7 @@ def skill_room(window: int) -> int:
 
 
 def fair_shares(sizes: Sequence[int], room: int) -> list[int]:
-    """Small things stay whole, and the large ones split what is left."""
+    """Divide `room`: small items stay whole, and the large ones split what is left."""
     shares = [0] * len(sizes)
     for done, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
         shares[index] = min(sizes[index], max(room, 0) // (len(sizes) - done))
@@ -73,7 +73,7 @@ def instructions_text(files: Sequence[Instruction], room: int, label: Label) -> 
 
 
 def opening(name: str) -> str:
-    """By which it is known that the model has this file."""
+    """A file's opening tag, which also shows whether the model has been given that file."""
     return _OPENING.format(name)
 
 
@@ -91,7 +91,7 @@ def applies_to(file: Instruction, path: Path) -> bool:
 
 
 def skill_lines(skills: Iterable[Skill], room: int) -> list[str]:
-    """Descriptions shrink before a name is dropped."""
+    """List skills within `room` characters, shortening descriptions before dropping a name."""
     skills = list(skills)
     names = [f"- {skill.name}" for skill in skills]
     left = room - sum(len(name) + 3 for name in names)
@@ -157,24 +157,24 @@ class Instructions(CallHook):
                 await self._tell(turn, files, f"Follow these too, for {self._label(path)}:")
 
     async def _about(self, path: Path) -> list[Instruction]:
-        """The rules whose globs match, and the files of the folders on the way to it."""
-        reading, standing = self._loader.reader(), self._standing()
-        known = reading.catalog.instructions
+        """The instructions for a path: matching rules, and files in the folders above it."""
+        reader, standing = self._loader.reader(), self._standing()
+        known = reader.catalog.instructions
         known += self._project.extensions.instructions
 
         def find() -> list[Instruction]:
             for folder in reversed((path, *path.parents)):
-                if beneath(folder, [reading.project]) and os.path.isdir(folder):
-                    read_folder(reading, folder)
+                if beneath(folder, [reader.project]) and os.path.isdir(folder):
+                    read_folder(reader, folder)
             others = (file for file in known if file not in standing)
             return [file for file in others if not file.globs or applies_to(file, path)]
 
         found = await run_sync(find)
-        await self._loader.warn(reading.catalog.skipped)
+        await self._loader.warn(reader.catalog.skipped)
         return found
 
     async def _tell(self, turn: Turn, files: list[Instruction], lead: str) -> None:
-        """What the model has is read from its context, so that a compaction resets it."""
+        """Give the model the files that its context lacks, so they return after a compaction."""
         if not files:
             return
         messages = (*turn.history.messages, *turn.history.queued)

@@ -56,12 +56,17 @@ def read_notes(file: Path) -> list[str]:
 
 
 def revised(text: str, note: str, forget: str) -> str:
-    """Raises `ValueError` unless `forget`, if given, singles out one note."""
+    """The text with `note` added and the note that matches `forget` removed.
+
+    Raises `ValueError` unless `forget`, if given, matches exactly one note.
+    """
     lines = split_lines(text or HEADER)
     if forget:
         found = [line for line in lines if line != HEADER and forget.lower() in line.lower()]
         if len(found) != 1:
-            raise ValueError(f"{len(found)} notes hold the words {forget!r}, and one must")
+            raise ValueError(
+                f"{len(found)} notes contain {forget!r}; give words that match just one"
+            )
         lines.remove(found[0])
     line = f"- {' '.join(note.split())}"
     if note.strip() and line not in map(str.rstrip, lines):
@@ -70,7 +75,7 @@ def revised(text: str, note: str, forget: str) -> str:
 
 
 def save(file: Path, note: str, forget: str = "") -> Change:
-    """Sessions in several processes may save at once."""
+    """Change a memory file under a lock, since several processes may save at once."""
     file = file.resolve()
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder = os.open(file.parent, os.O_RDONLY)
@@ -87,7 +92,7 @@ def save(file: Path, note: str, forget: str = "") -> Change:
 
 
 def recall(notes: list[str], request: str, tokens: int) -> list[str]:
-    """If not all fit: those that share most words with the request, and then the newest."""
+    """Pick the notes that fit: first those sharing most words with the request, then the newest."""
     asked = set(_WORD.findall(request.lower()))
 
     def rank(at: int) -> tuple[int, int]:
@@ -126,6 +131,8 @@ class RememberArguments(Data):
 
 
 class Memory(Tool[RememberArguments]):
+    """The `remember` tool, which also supplies the saved notes for the system prompt."""
+
     name = "remember"
     arguments = RememberArguments
     on_demand = True
@@ -190,7 +197,7 @@ class Memory(Tool[RememberArguments]):
         return Command(CommandInfo("memory", "Show or change memory", HINT), run)
 
     async def refresh(self, turn: Turn, always: bool = False) -> None:
-        """Recall anew if somebody else has changed the files."""
+        """Reload the notes for the prompt, if somebody else has changed the files."""
         notes = await run_sync(self._read)
         if notes == self._notes and not always:
             return

@@ -28,7 +28,7 @@ FILES_NAMED = 20
 
 
 class Readings(Data, tag="readings"):
-    """Digests by path, for a session that is opened again."""
+    """A digest of each file as the model last saw it, kept for when the session is reopened."""
 
     digests: dict[str, str]
 
@@ -41,6 +41,8 @@ class _Seen:
 
 
 class OutsideChanges(CallHook):
+    """Tracks the files that the model has seen, and tells it when they change."""
+
     def __init__(self, journal: Journal, watcher: Watcher) -> None:
         self._journal = journal
         self._seen: dict[Path, _Seen] = {}
@@ -53,7 +55,7 @@ class OutsideChanges(CallHook):
             await anyio.sleep_forever()
 
     async def tell_model(self, turn: Turn) -> None:
-        """Before a step."""
+        """Before a step, tell the model about files that changed since it saw them."""
         self._restore()
         await self._subscription.catch_up()
         suspects = sorted(self._suspects & self._seen.keys())
@@ -87,7 +89,7 @@ class OutsideChanges(CallHook):
                 self._note(path, change.after)
 
     async def after_turn(self, _: Ending) -> None:
-        """As a turn ends."""
+        """Store the digests in the journal, at the end of a turn."""
         readings = Readings({str(path): seen.digest for path, seen in self._seen.items()})
         stored = self._journal.history.records.last(Readings) or Readings({})
         if self._restored and readings != stored:
@@ -115,7 +117,7 @@ class OutsideChanges(CallHook):
         if text is None:
             return f"{label} was deleted or replaced since you last saw it."
         if not isinstance(turn.tools.permissions.policy().decide("read_file", Read(path)), Allow):
-            seen = _Seen(seen.digest)  # Leave to read it once is none for its later text.
+            seen = _Seen(seen.digest)  # One approved read does not cover later text.
             self._seen[path] = _Seen(_digest(text), None, _stamp(path))
         return "" if _digest(text) == seen.digest else _news(label, seen, text, room)
 

@@ -32,6 +32,8 @@ OPTIONS = (
 
 
 class PlanApproved(Data, tag="plan_approved"):
+    """The plan that the user approved."""
+
     text: str
 
 
@@ -69,7 +71,10 @@ TRIES = 2
 
 
 async def open_todos(turn: Turn) -> Nudged | None:
-    """A list from an earlier turn holds nobody to it, and in `plan` mode the list is the work."""
+    """Send the model back while this turn's todos are open.
+
+    A list from an earlier turn does not count. In `plan` mode the list itself is the result.
+    """
     left = [todo.text for todo in turn.history.todos if todo.status != "completed"]
     if not (left and turn.state.set_todos) or turn.mode() == "plan":
         return None
@@ -88,6 +93,8 @@ class Todos(Data):
 
 
 class SetTodos(Tool[Todos]):
+    """Replaces the model's to-do list."""
+
     name = "todo"
     arguments = Todos
     kind = "think"
@@ -113,11 +120,15 @@ class AskArguments(Data):
 
 
 class UserDecided(Data, tag="user_decided"):
+    """The user's answer to a question from the model."""
+
     question: str
     answer: str
 
 
 class AskUser(Tool[AskArguments]):
+    """Lets the model ask the user a question."""
+
     name = "ask_user"
     arguments = AskArguments
     on_demand = True

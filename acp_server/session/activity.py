@@ -10,6 +10,8 @@ from acp_server.core.frontend import User
 
 
 class Activity:
+    """Tracks the running background commands and subagents, and shows them to the front end."""
+
     def __init__(self, user: User) -> None:
         self._user = user
         self.running: dict[str, RunningTask] = {}

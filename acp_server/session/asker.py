@@ -14,6 +14,8 @@ from acp_server.journal.journal import Journal
 
 
 class Asker:
+    """Asks one question at a time and records the answer. A resumed turn reuses its answers."""
+
     def __init__(self, frontend: Frontend, journal: Journal, parent: "Asker | None" = None) -> None:
         self._frontend = frontend
         self._journal = journal

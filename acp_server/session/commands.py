@@ -16,7 +16,7 @@ _TYPED = re.compile(r"\s*/([\w:.-]+)(?:\s+(.*))?", re.DOTALL)
 
 @dataclass(frozen=True)
 class Command:
-    """Answers the user in Markdown, or expands into a prompt for the model."""
+    """A slash command that answers the user in Markdown, or expands into a prompt."""
 
     info: CommandInfo
     run: Callable[[str], Awaitable[str | UserMessage]]
@@ -25,13 +25,15 @@ class Command:
 
 @dataclass(frozen=True)
 class TurnCommand:
-    """Leads a turn in the loop's place. If the turn is parked and resumed, `run` starts again."""
+    """A slash command that runs a turn instead of the loop. On resume, `run` starts again."""
 
     info: CommandInfo
     run: Callable[[Turn, str], Awaitable[Verdict]]
 
 
 class Commands:
+    """A session's slash commands, by name."""
+
     def __init__(self, user: User) -> None:
         self._user = user
         self._by_name: dict[str, Command | TurnCommand] = {}

@@ -1,4 +1,4 @@
-"""A session's catalog of instructions, skills, hooks and servers, kept up with the disk.
+"""A session's catalog of instructions, skills, hooks and servers, reloaded as files change.
 
 Invariant: it is replaced only between turns. So the system prompt holds still, and the model cannot
 take a guard out of its own way by editing the file that names it.
@@ -36,7 +36,7 @@ WATCH_AFTER = 1
 
 
 def withholds(policy: Policy, path: Path) -> bool:
-    """Whether a rule stands between this file and the model."""
+    """Whether a rule hides this file from the model."""
     return restricts(policy.decide("read_file", Read(path)))
 
 
@@ -101,7 +101,7 @@ class ExtensionLoader:
         """Load what the user's answers, the settings and the rules now allow, as a turn starts."""
         await self._follow_answers()
         # Settings that were trusted just now may name plugins, which have requests of their own.
-        await self._project.trust.ask(*(want for want, _ in self._project.extensions.wants))
+        await self._project.trust.ask(*(request for request, _ in self._project.extensions.wants))
         await self._follow_answers()
         await self.warn(self._project.extensions.skipped)
 
@@ -138,7 +138,7 @@ class ExtensionLoader:
     async def _follow_answers(self) -> None:
         project, policy = self._project, self._policy()
         answers = project.extensions.wants
-        same_trust = all(project.trust.grants(want) == was for want, was in answers)
+        same_trust = all(project.trust.grants(request) == was for request, was in answers)
         same_rules = all(withholds(policy, path) == was for path, was in self._files.items())
         if not (same_trust and same_rules and self._loaded_with == project.settings):
             await self.reload()

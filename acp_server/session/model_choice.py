@@ -119,6 +119,7 @@ class SessionModel:
         return Selector("model", "Model", "model", choice.name, tuple(map(Choice, names)))
 
     async def list_from_server(self) -> None:
+        """Fetch the server's model names, then show the selectors, including those of features."""
         if choice := self.choice():
             self._listed = await self._servers.pool.names(choice)
 

@@ -16,16 +16,18 @@ Expansion = Callable[[Turn, str], Awaitable[str]]  # Given the arguments.
 
 
 class PromptCommands:
+    """A replaceable set of slash commands that expand into prompts."""
+
     def __init__(self, commands: Commands) -> None:
         self._commands = commands
         self._offered: Mapping[CommandInfo, Expansion] = {}
 
     def is_taken(self, name: str) -> bool:
-        """By a command that is not one of these."""
+        """Whether a command outside this set has the name."""
         return name in self._commands and all(name != info.name for info in self._offered)
 
     async def offer(self, offered: Mapping[CommandInfo, Expansion]) -> None:
-        """These replace the ones before."""
+        """Replace the set with these commands."""
         old, self._offered = self._offered, offered
         if old.keys() != offered.keys():
             for info in old:

@@ -24,7 +24,7 @@ CRASHED = "Interrupted: the agent stopped. This call may or may not have taken e
 
 
 def close_open_calls(journal: Journal, status: CallStatus, text: str) -> list[CallView]:
-    """Returns the calls' last views."""
+    """Give every open call this result, and return the calls' last views."""
     question = journal.history.turn.parked
     views = []
     for call in journal.history.open_calls:
@@ -37,7 +37,7 @@ def close_open_calls(journal: Journal, status: CallStatus, text: str) -> list[Ca
 
 
 def end_crashed_turn(journal: Journal, workspace: Workspace) -> None:
-    """For when no turn runs. If the journal says one does, it lost its process or its disk."""
+    """End a turn that a crash or a disk error left open. Call this only while no turn runs."""
     _record_written_edits(journal, workspace)
     turn = journal.history.turn
     if turn.running:

@@ -1,4 +1,4 @@
-"""A stored session, as the events that show it again."""
+"""Turns a stored session into the events that show it again."""
 
 from collections.abc import Iterable, Iterator
 

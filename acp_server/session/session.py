@@ -103,7 +103,7 @@ class Session:
         """Wait until the session has its parts."""
         await self._wired.wait()
         if self._closed.is_set():
-            why = f" after a bug of ours ({self._broken!r})" if self._broken else ""
+            why = f" because of a bug in acp-agent ({self._broken!r})" if self._broken else ""
             raise AgentError(f"This session has closed{why}. Load it again.")
 
     async def prompt(self, message: UserMessage, goal: Goal | None = None) -> Ending:
@@ -147,7 +147,7 @@ class Session:
         await self._idle()
 
     async def close(self, park: str | None = None) -> None:
-        """With `park` as the reason, an open question stays to be answered later."""
+        """Close the session. With `park` as the reason, an open question can be answered later."""
         if park and self.running and self.user.asking:
             self.running.stop(Parked(self.user.asking, park))
         await self.stop()
@@ -238,10 +238,10 @@ class Session:
         return running
 
     def _park_again(self) -> None:
-        """A new prompt answers an open-ended question, and moves on from an old one."""
+        """Park a waiting question when a new prompt comes, which answers it or moves on."""
         asking, running = self.user.asking, self.running
         if running and asking and asking.open_ended:
-            running.stop(Parked(asking, "your message is taken as that"))
+            running.stop(Parked(asking, "your message is used as the answer"))
         if self._asked_again:
             running, question, answers = self._asked_again
             if len(self.history.turn.answers) == answers:

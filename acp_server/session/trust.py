@@ -1,6 +1,6 @@
 """Project trust: features say what the project wants, and learn whether it is granted.
 
-Invariant: a want is granted only as the user saw it. Any change to it is a new want.
+Invariant: a request is granted only as the user saw it. Any change makes it a new request.
 """
 
 import hashlib
@@ -28,7 +28,7 @@ _OPTIONS = (
 class SessionTrust(Data, tag="trust"):
     """The answers that hold for one session. The latest record is the whole state."""
 
-    answers: dict[str, bool]  # By a want's digest.
+    answers: dict[str, bool]  # By a request's digest.
 
 
 class Trust:
@@ -48,25 +48,25 @@ class Trust:
         self._user = user
         self._label = label
 
-    def grants(self, want: TrustRequest) -> bool:
-        return self.answer(want) is True
+    def grants(self, request: TrustRequest) -> bool:
+        return self.answer(request) is True
 
-    def answer(self, want: TrustRequest) -> bool | None:
-        """None if the user has yet to be asked."""
+    def answer(self, request: TrustRequest) -> bool | None:
+        """Whether the user granted a request; None if they have not been asked."""
         stored = load_grants(self._root)
-        if self._all_trusted or stored.trusts(want):
+        if self._all_trusted or stored.trusts(request):
             return True
-        declined = False if stored.declined.get(want.key) == want.digest else None
-        return self._answers().get(want.digest, declined)
+        declined = False if stored.declined.get(request.key) == request.digest else None
+        return self._answers().get(request.digest, declined)
 
     async def ask(self, *wants: TrustRequest) -> bool:
         """Whether all are granted, asking first about those that have no answer."""
-        if new := [want for want in wants if self.answer(want) is None]:
+        if new := [request for request in wants if self.answer(request) is None]:
             option = (await self._user.ask(self._question(new))).option
             if option.kind.endswith("always"):
                 update_grants(self._root, lambda grants: _with_answer(grants, new, option.allows))
             else:
-                self._keep(self._answers() | {want.digest: option.allows for want in new})
+                self._keep(self._answers() | {request.digest: option.allows for request in new})
         return all(map(self.grants, wants))
 
     def forget(self) -> None:
@@ -82,19 +82,19 @@ class Trust:
 
     def _question(self, wants: Sequence[TrustRequest]) -> Question:
         text = "\n\n".join(
-            f"It wants {want.kind}, in {code(inert(self._label(want.source)))}:\n\n"
-            + fenced(inert("\n".join(want.lines)))
-            for want in wants
+            f"It wants {request.kind}, in {code(inert(self._label(request.source)))}:\n\n"
+            + fenced(inert("\n".join(request.lines)))
+            for request in wants
         )
-        digest = hashlib.sha256("".join(want.digest for want in wants).encode()).hexdigest()
-        kinds = ", ".join(dict.fromkeys(want.kind for want in wants))
+        digest = hashlib.sha256("".join(request.digest for request in wants).encode()).hexdigest()
+        kinds = ", ".join(dict.fromkeys(request.kind for request in wants))
         title = f"Trust this project's {kinds}?"
         about = CallView(f"trust_{digest[:24]}", "trust", title, "other", text=text)
         return Question(about, _OPTIONS, "None of this applies until you agree.")
 
 
 def _with_answer(grants: Grants, wants: Sequence[TrustRequest], trusted: bool) -> Grants:
-    digests = {want.key: want.digest for want in wants}
+    digests = {request.key: request.digest for request in wants}
     if trusted:
         return replace(grants, trusted=grants.trusted | digests)
     return replace(grants, declined=grants.declined | digests)

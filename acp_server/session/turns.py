@@ -1,4 +1,4 @@
-"""One turn's life: from its first entry to its recorded verdict, however it ends."""
+"""Runs one turn, from its first entry to its recorded verdict, however it ends."""
 
 import logging
 from collections.abc import Callable
@@ -140,7 +140,7 @@ class RunningTurn:
 
 
 def _sole_cause(error: Exception) -> Exception:
-    """A task group wraps even a single exception."""
+    """Unwrap a group that holds one exception, as a task group raises."""
     while isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]
     return error
@@ -152,4 +152,4 @@ def _for_people(error: Exception) -> AgentError:
     log.error("The turn failed", exc_info=error)
     if isinstance(error, OSError):
         return AgentError(f"the runtime failed: {error}")
-    return AgentError(f"the runtime failed with a bug of ours: {error!r}")
+    return AgentError(f"the runtime failed because of a bug in acp-agent: {error!r}")

@@ -98,7 +98,7 @@ async def test_a_server_starts_late_sees_commands_and_restarts(scenario):
     assert run.model.tool_results[3] == "Edited app.py."
 
     os.kill(servers()[0], signal.SIGKILL)
-    await run.until(lambda: "starts again when needed" in "".join(run.notices))
+    await run.until(lambda: "will restart when needed" in "".join(run.notices))
     await run.prompt("Edit", model=[edit("app.py", "double(2)", "nothing"), says("Done.")])
     assert "added 1 error" in run.model.tool_results[4]
     (pid,) = servers()
@@ -133,7 +133,7 @@ async def test_a_program_inside_the_project_needs_trust(scenario, project):
         prompt="Edit",
         model=[edit("app.py", "double(1)", "one"), says("Done.")],
     )
-    assert "ran" not in run.files and "/lsp allows it" in "".join(run.notices)
+    assert "ran" not in run.files and "Run /lsp to allow it" in "".join(run.notices)
 
     await run.prompt("/lsp", permissions=["allow_once"])
     await run.prompt("Edit", model=[edit("app.py", "one", "two"), says("Done.")])

@@ -20,7 +20,7 @@ def test_saving_leaves_what_a_person_wrote(tmp_path):
 
 @pytest.mark.parametrize("words", ["tabs", "nothing"])
 def test_forgetting_must_single_out_one_note(words):
-    with pytest.raises(ValueError, match="one must"):
+    with pytest.raises(ValueError, match="match just one"):
         revised("- tabs in Go\n- no tabs in Python\n", "", words)
 
 

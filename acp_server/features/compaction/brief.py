@@ -1,4 +1,4 @@
-"""The message that stands for all that a compaction removes.
+"""Writes the brief: the message that replaces everything that a compaction removes.
 
 Invariant: everything in it but the summary comes from the journal, so a model that summarises
 badly loses none of it. Each part is whole unless together they outgrow their room.
@@ -26,6 +26,8 @@ _CONSTRAINT = re.compile(
 
 
 class BriefContents(Data):
+    """The facts that go into a brief."""
+
     requests: tuple[str, ...] = ()  # Oldest first.
     goal: str = ""  # The request that began the present turn.
     todos: tuple[Todo, ...] = ()
@@ -64,7 +66,10 @@ def is_brief(message: Message) -> bool:
 
 
 def _requests(facts: BriefContents, tokens: int) -> str:
-    """The goal, the first and the latest get most room. Each other one gets a little, or none."""
+    """Quote the user's requests. The goal, the first and the latest get most of the room.
+
+    Each other request gets a little, or is left out.
+    """
     requests = list(dict.fromkeys(reversed(facts.requests)))[::-1]
     wants = {request: line_tokens(_quoted(request)) for request in requests}
     if sum(wants.values()) <= tokens:
@@ -94,7 +99,7 @@ def _quoted(request: str) -> str:
 
 
 def _abridged(request: str, tokens: int) -> str:
-    """Its start, its end, and from between them the sentences that read like constraints."""
+    """Shorten a request to its start, its end, and the sentences that read like constraints."""
     ends = clip(request, tokens // 2)
     rules = [s for s in _SENTENCE.split(request) if _CONSTRAINT.search(s) and s not in ends]
     kept = first_that_fit(sorted(dict.fromkeys(rules), key=len), tokens // 2 - 4)

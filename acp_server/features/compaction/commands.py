@@ -42,7 +42,7 @@ def compaction_commands(
         return "\n".join(
             [
                 f"The context holds about {held(turn):,} of {info.window:,} tokens "
-                f"({held(turn) / info.window:.0%}). Source of that size: {info.window_source}.",
+                f"({held(turn) / info.window:.0%}). Window size from: {info.window_source}.",
                 "\n| Part | Tokens |\n|---|--:|",
                 *rows,
                 f"\nSummarised {count(times, 'time')}." if times else "",

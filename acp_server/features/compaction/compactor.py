@@ -33,7 +33,7 @@ BRIEF_AT_LEAST, BRIEF_AT_MOST = 0.35, 0.65
 SUMMARY_TOKENS = range(150, 2000)
 STEPS_NAMED = 6
 OVERFLOW_RETRIES = 6
-NO_SMALLER = "The conversation is as it was: compacted, it would be no smaller."
+NO_SMALLER = "The conversation is unchanged: compacting would not make it smaller."
 TOO_LONG = (
     "Your message does not fit the model's window, so the model gets its start and its end, and "
     "can search the rest."
@@ -41,11 +41,13 @@ TOO_LONG = (
 
 
 class Compactor:
+    """Shrinks the conversation when it nears the model's window, or overflows it."""
+
     def __init__(self, gauge: WindowEstimate) -> None:
         self.gauge = gauge
 
     async def make_room(self, turn: Turn) -> None:
-        """Before a step."""
+        """Compact the conversation before a step, if it has grown too large."""
         history, room = turn.history, self._room(turn)
         waiting = min(size(history.queued), room.usual // 2)
         held = size(history.messages) + waiting
@@ -62,7 +64,10 @@ class Compactor:
                 await self._replace(turn, start, room, "auto", "", veto)
 
     async def compact_now(self, turn: Turn, focus: str) -> bool:
-        """Whether there was anything to summarise. The context never grows by it."""
+        """Compact at the user's request, and return whether there was anything to summarise.
+
+        The context never grows as a result.
+        """
         start = tail_start(turn.history.messages, 0)
         if not _finished(turn.history.messages, start):
             return False
@@ -133,7 +138,7 @@ class Compactor:
             return
         view = CallView(new_id("compact"), "compact", "Compact the conversation", "think")
         await turn.user.emit(CallShown(replace(view, status="in_progress")))
-        view = replace(view, status="failed", text="Stopped. The conversation is as it was.")
+        view = replace(view, status="failed", text="Stopped. The conversation is unchanged.")
         try:
             if veto:
                 summary = Summary(summary.text, veto.rstrip("."))
@@ -165,7 +170,10 @@ def _finished(messages: Sequence[Message], start: int) -> list[Message]:
 
 
 async def _rebuild(turn: Turn, start: int, room: Room, summary: str) -> bool:
-    """Whether it did. A brief can be longer than the little that it would stand for."""
+    """Replace the messages before `start` with a brief, and return whether that was done.
+
+    It is not done if the brief would be longer than what it replaces.
+    """
     messages = turn.history.messages
     tail = messages[start:]
     calls_too_large = size(squeezed(tail, 0)) > (1 - BRIEF_AT_LEAST) * room.utmost

@@ -22,6 +22,8 @@ _ONLY_LOOKS = re.compile(r"\s*(?:ls|cat|grep|rg|find|git|which|head|tail|wc|mkdi
 
 
 class TestsRan(Data, tag="tests_ran"):
+    """The end of the output of the model's latest test run."""
+
     call_id: str
     text: str
 
@@ -31,7 +33,7 @@ def runs_tests(command: str) -> bool:
 
 
 class NoteTestRuns(CallHook):
-    """The model's own runs. The runtime's are known from the verdict and its nudges."""
+    """Records the model's own test runs. The runtime's are known from the verdict and nudges."""
 
     async def after(self, call: Call, result: ToolResult) -> None:
         command = call.view.command or ""
@@ -41,7 +43,7 @@ class NoteTestRuns(CallHook):
 
 
 def gather(turn: Turn, kept: Sequence[Message]) -> BriefContents:
-    """Leaves out the requests that are among the `kept` messages."""
+    """Collect the facts for a brief, without the requests that are among the `kept` messages."""
     history, asked = turn.history, turn.state.requests
     visible = {request_text(m) for m in kept if isinstance(m, UserMessage) and m.author == "user"}
     edited = (turn.workspace.label(Path(path)) for path in reversed(history.changed))

@@ -34,6 +34,8 @@ class _Entry(Data):
 
 
 class SearchHistory(Tool[SearchArguments]):
+    """Searches the whole journal, including what compaction has removed."""
+
     name = "search_history"
     arguments = SearchArguments
     kind = "search"
@@ -55,7 +57,7 @@ class SearchHistory(Tool[SearchArguments]):
 
 
 def _search(stored: Iterable[_Entry], args: SearchArguments, room: int) -> str:
-    """The entries with most of the words come first, and among those the newest."""
+    """Find entries that match the query: those with most of its words first, then the newest."""
     query = args.query.strip()
     words = {query.lower(), *re.findall(r"[\w./-]+", query.lower())}
     best: list[tuple[int, int, str]] = []

@@ -1,6 +1,6 @@
 """Making a conversation smaller without a model.
 
-Invariant: a call and its result stay or go together, and the newest exchange is the last to suffer.
+Invariant: a call and its result stay or go together, and the newest exchange is cut last.
 """
 
 from collections.abc import Collection, Sequence
@@ -38,7 +38,7 @@ def size(messages: Sequence[Message]) -> int:
 
 
 def tail_start(messages: Sequence[Message], tokens: int) -> int:
-    """Where the longest tail of this size begins. It always holds the model's latest reply."""
+    """Where the newest messages that fit in `tokens` begin. The latest reply is always included."""
     replies = [at for at, message in enumerate(messages) if isinstance(message, AssistantMessage)]
     start = replies[-1] if replies else 0
     tokens -= size(messages[start:])

@@ -14,6 +14,8 @@ SUBSTANTIAL = 80  # Characters. A shorter summary cannot have taken in the earli
 
 
 class Summary(Data, tag="summary"):
+    """The summary of the compacted part of the conversation."""
+
     text: str
     problem: str = ""  # Why the model added nothing this time.
 

@@ -23,7 +23,7 @@ _CLIPS = (2000, 600, 200, 60)  # Tokens for one message; the largest with which 
 def summary_request(
     messages: Sequence[Message], earlier: str, asks: Sequence[str], length: int, room: int
 ) -> Request:
-    """`length` is the summary's size, and `room` that of the request, in tokens."""
+    """Build the request. `length` is the summary's size and `room` the request's, in tokens."""
     task = "\n".join([TASK.format(words=length // 2), *asks])
     notes = f"<earlier_notes>\n{clip(earlier, room // 4)}\n</earlier_notes>\n" if earlier else ""
     log = _transcript(messages, room - text_tokens(SYSTEM + task + notes) - 30)

@@ -1,4 +1,4 @@
-"""What we believe about the window: its size, and how the server counts tokens."""
+"""Estimates the size of a model's context window, and how its server counts tokens."""
 
 from dataclasses import dataclass, field
 
@@ -13,7 +13,7 @@ LARGEST_SCALE = 4.0
 
 
 class Room(Data):
-    """For the conversation, in tokens as we estimate them."""
+    """How many tokens the conversation may take, by our estimate."""
 
     usual: int  # Leaves room for a whole reply.
     utmost: int  # Leaves half of that. Only the newest exchange may reach so far.
@@ -21,7 +21,10 @@ class Room(Data):
 
 @dataclass
 class WindowEstimate:
-    """Lasts as long as the session is open: a server may be given more room tomorrow."""
+    """Tracks each model's real window and corrects our token estimates.
+
+    It is not stored, because a server may be given a larger window later.
+    """
 
     windows: dict[str, int] = field(default_factory=dict)  # Lowered ones, by model.
     scales: dict[str, float] = field(default_factory=dict)  # The server's count over our estimate.
@@ -44,7 +47,7 @@ class WindowEstimate:
             self.scales[model.name] = min(max(scale, self.scale(model) * 0.98, 1.0), LARGEST_SCALE)
 
     def overflowed(self, model: Model, request: Request, stated: int | None, times: int) -> None:
-        """Afterwards we believe that this request is too large."""
+        """Adjust the estimates after an overflow, so that this request counts as too large."""
         estimate, window = request_tokens(request), model.info.window
         if stated:
             window = min(window, stated)

@@ -45,7 +45,7 @@ class FixCommand:
 
 
 def suggestion(ending: Ending, needs_changes: bool, named: tuple[str, ...] = ()) -> str | None:
-    """`named` are the tests that the request names."""
+    """The hint to try `/fix`, if it applies. `named` are the tests that the request names."""
     verdict = ending.verdict
     if not verdict:
         return None

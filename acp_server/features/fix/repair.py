@@ -28,7 +28,7 @@ from acp_server.verify.running import Checker, NotRun, with_checker
 SUITE_TIMEOUT = 600
 
 
-class Mended(Data, tag="fix_found"):
+class FoundFix(Data, tag="fix_found"):
     """A fix that was found. It is stored, so a turn parked on the diff need not search again."""
 
     test: str
@@ -51,7 +51,7 @@ async def repair(turn: Turn, snapshots: Snapshots, selector: str) -> Verdict:
     """
     if turn.mode() == "plan":
         raise UsageError("`fix` changes files, which plan mode forbids. Pick another mode.")
-    found = turn.state.records.last(Mended) or await _find(turn, snapshots, selector)
+    found = turn.state.records.last(FoundFix) or await _find(turn, snapshots, selector)
     if isinstance(found, NothingFound):
         return await _unchanged(turn, found.why)
     if not turn.changed():  # Or else the turn was parked after the edit.
@@ -70,7 +70,7 @@ async def _unchanged(turn: Turn, why: str) -> Verdict:
     return Verdict("no_changes", why)
 
 
-def as_edit(test: str, change: Change, left: tuple[str, ...] = ()) -> Mended:
+def as_edit(test: str, change: Change, left: tuple[str, ...] = ()) -> FoundFix:
     """The changed lines, with as many around them as it takes to occur only once."""
     text = change.before or ""
     old, new = split_lines(text), split_lines(change.after or "")
@@ -85,10 +85,10 @@ def as_edit(test: str, change: Change, left: tuple[str, ...] = ()) -> Mended:
         head, tail = max(head - 1, 0), max(tail - 1, 0)
         before, after = ("".join(lines[head : len(lines) - tail]) for lines in (old, new))
         if text.find(before) == text.rfind(before):
-            return Mended(test, change.path, before, after, left)
+            return FoundFix(test, change.path, before, after, left)
 
 
-async def _find(turn: Turn, snapshots: Snapshots, selector: str) -> Mended | NothingFound:
+async def _find(turn: Turn, snapshots: Snapshots, selector: str) -> FoundFix | NothingFound:
     root, file = turn.workspace.root, selector.partition("::")[0]
     named = [file] if file and (root / file).is_file() else []
     suites = (await run_sync(discover, root, named, turn.settings.check)).suites
@@ -100,7 +100,7 @@ async def _find(turn: Turn, snapshots: Snapshots, selector: str) -> Mended | Not
         found = await with_checker(turn.tools, suites, f"fix_{turn.state.id}", work)
     except NotRun as error:
         return NothingFound(str(error))
-    if isinstance(found, Mended):
+    if isinstance(found, FoundFix):
         turn.journal.keep(Expected((found.test,), found.left))
         turn.journal.keep(found)
     return found
@@ -108,7 +108,7 @@ async def _find(turn: Turn, snapshots: Snapshots, selector: str) -> Mended | Not
 
 async def _work(
     turn: Turn, snapshots: Snapshots, suites: Sequence[Suite], selector: str, checker: Checker
-) -> Mended | NothingFound:
+) -> FoundFix | NothingFound:
     async with open_trial(snapshots) as trial:
         reports = []
         for suite in suites:

@@ -25,6 +25,8 @@ from acp_server.tools.call import Call, CallHook
 
 
 class CallHooks(CallHook):
+    """Runs the user's hooks before and after each tool call, and when it needs approval."""
+
     def __init__(self, hooks: Hooks) -> None:
         self._hooks = hooks
 
@@ -50,7 +52,10 @@ class CallHooks(CallHook):
                     raise Refused("denied", problem) from error
 
     async def review(self, call: Call, change: Change) -> None:
-        """One file's approval is none for the whole patch, so here a hook can only object."""
+        """Run hooks for one file of a patch.
+
+        They can only object: one file is not the whole patch.
+        """
         if is_seen_by_file(call):
             replies = await self._fire("PreToolUse", call, change)
             _rule(call, replies)
@@ -66,7 +71,7 @@ class CallHooks(CallHook):
         for reply in replies:
             if reply.block is not None:
                 raise Refused("denied", f"Denied by a hook: {reply.block}. The user was not asked.")
-        # Its yes to other arguments is no yes to these.
+        # Approving other arguments does not approve these.
         if any(reply.permission == "allow" and reply.new_input is None for reply in replies):
             return Answer(next(each for each in question.options if each.kind == "allow_once"))
         if self._hooks.of("Notification"):

@@ -37,16 +37,18 @@ _OLD_NAMES = {"Agent": "Task"}
 
 
 class ClaudeCall(Data):
+    """A tool call as Claude Code would name it."""
+
     name: str
     input: dict[str, Any]
 
     def names(self, call: Call) -> set[str]:
-        """All that a matcher may call it."""
+        """Every name by which a hook's matcher may refer to the call."""
         return {self.name, _OLD_NAMES.get(self.name, self.name), call.tool.name}
 
 
 def is_seen_by_file(call: Call) -> bool:
-    """A patch or a merge has no twin there, so hooks see each file as an Edit or a Write."""
+    """Whether hooks see each file as an Edit or Write: Claude Code has no patch or merge tool."""
     return call.tool.name not in _TOOLS and call.tool.kind == "edit"
 
 
@@ -56,7 +58,7 @@ def takes_input(call: Call) -> bool:
 
 
 def as_claude_call(call: Call) -> ClaudeCall:
-    """A tool that they do not have goes by what it does, so that no guard misses it."""
+    """Translate a call. A tool that Claude Code lacks is named by its effect, so guards see it."""
     ours = _given(call)
     if call.tool.name not in _TOOLS:
         match call.intent.effects:
@@ -89,7 +91,7 @@ def as_claude_edit(change: Change) -> ClaudeCall:
 
 
 def with_input(call: Call, theirs: dict[str, Any]) -> Any:
-    """The call's arguments, replaced whole. Raises `ToolError` if they do not fit."""
+    """Translate a hook's input into the call's new arguments. Raises `ToolError` if invalid."""
     name, renamed = _TOOLS.get(call.tool.name, ("", {}))
     back = {their_key: key for key, their_key in renamed.items()}
     fillers = _ALWAYS_GIVEN.get(name, {})

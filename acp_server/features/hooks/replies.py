@@ -30,7 +30,7 @@ class Reply(Data):
 
 
 def matches(matcher: str, names: Iterable[str] | None) -> bool:
-    """`names` is None for an event that has nothing to match."""
+    """Whether a matcher fits any of the names. `names` is None for an event without any."""
     if names is None or matcher.strip() in ("", "*"):
         return True
     if _NAMES.fullmatch(matcher):

@@ -86,7 +86,10 @@ class Hooks:
         names: Collection[str] | None = None,
         holds: Callable[[str], bool] = lambda rule: False,
     ) -> list[Reply]:
-        """`names` are for matchers, and `holds` judges an `if`. Replies keep the hooks' order."""
+        """Run an event's hooks, and return their replies in the hooks' order.
+
+        `names` are checked against each matcher, and `holds` evaluates each `if`.
+        """
         chosen: dict[str, Hook] = {}
         for hook in self.of(event):
             if matches(hook.matcher, names) and (not hook.condition or holds(hook.condition)):
@@ -155,7 +158,7 @@ class Hooks:
         return replace(reply, block=f"{name} gave no reason") if reply.block == "" else reply
 
     async def _ask(self, hook: Hook, given: Json) -> tuple[int, str, str]:
-        """Every type's answer, as a command would give it: exit code, stdout and stderr."""
+        """Run a hook of any type, and answer as a command would: exit code, stdout and stderr."""
         if hook.type == "http":
             return await _post(hook, given)
         if hook.type == "prompt":
@@ -211,7 +214,7 @@ async def _post(hook: Hook, given: Json) -> tuple[int, str, str]:
 
 
 def _filled(value: Any, given: Json) -> Any:
-    """`${tool_input.file_path}` and its like stand for parts of the hook's input."""
+    """Replace references such as `${tool_input.file_path}` with parts of the hook's input."""
 
     def part(found: re.Match[str]) -> str:
         here: Any = given

@@ -22,6 +22,8 @@ _GATE = "stop_hook"
 
 
 class TurnHooks:
+    """Runs the hooks for every event that is not about a tool call."""
+
     def __init__(self, hooks: Hooks, exports: str) -> None:
         self.exports = exports  # What SessionStart hooks left for later commands.
         self._hooks = hooks
@@ -36,7 +38,10 @@ class TurnHooks:
         return launch
 
     async def start(self) -> None:
-        """With the first turn, since only then is it known which hooks are trusted."""
+        """Run the start hooks.
+
+        This waits for the first turn, when it is known which are trusted.
+        """
         hooks = self._hooks
         if self._started:
             return
@@ -93,7 +98,7 @@ class TurnHooks:
             self.exports = self._hooks.env_file.read_text(errors="replace")
 
     async def _inform(self, event: str, facts: Json, *names: str) -> None:
-        """For an event that cannot be blocked."""
+        """Run the hooks of an event that cannot be blocked."""
         for reply in await self._hooks.fire(event, facts, names):
             self._hooks.tell(event, reply.context)
             if reply.block:

@@ -63,7 +63,7 @@ class LanguageAccess:
         """The state of each server that is installed or configured. None is started."""
         await self.look()
         return [
-            replace(server.status, problem="it needs trust, which /lsp gives")
+            replace(server.status, problem="it needs trust: run /lsp to allow it")
             if server.state == "idle" and self._needs_trust(server.installed)
             else server.status
             for server in self.servers.all
@@ -77,11 +77,14 @@ class LanguageAccess:
             return Launch(server.command, root, project.environment() | server.env)
         if project.trust.answer(_request(installed)) is None:
             risk = f"Language server {installed.name} would run this project's code."
-            self._tasks.start_soon(self._user.warn_once, f"{risk} /lsp allows it.")
+            self._tasks.start_soon(self._user.warn_once, f"{risk} Run /lsp to allow it.")
         return None
 
     def _needs_trust(self, installed: Installed) -> bool:
-        """A server runs outside the sandbox. That needs no trust where a command could too."""
+        """Whether a server needs the user's trust.
+
+        A server runs outside the sandbox. That needs no trust where a command may do the same.
+        """
         if not installed.runs_project_code or self._project.trust.grants(_request(installed)):
             return False
         command = Run(shlex.join(installed.server.command), unsandboxed=True)

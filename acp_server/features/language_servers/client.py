@@ -57,6 +57,8 @@ logging.getLogger("pygls").setLevel(logging.CRITICAL)
 
 
 class LanguageClient:
+    """Speaks the Language Server Protocol with one running server."""
+
     def __init__(self, root: Path, server: LanguageServerSettings) -> None:
         self.texts: dict[Path, str] = {}  # The open files, the one used last at the end.
         self._root = root
@@ -103,7 +105,7 @@ class LanguageClient:
         self._rpc.notify("workspace/didChangeConfiguration", {"settings": self._server.settings})
 
     def show(self, path: Path, text: str) -> None:
-        """Have the server take this for the file's text, whatever is on disk."""
+        """Tell the server to use this text for the file, whatever is on disk."""
         known = self.texts.pop(path, None)
         self.texts[path] = text
         if known == text:
@@ -129,7 +131,7 @@ class LanguageClient:
         self._rpc.notify("workspace/didChangeWatchedFiles", {"changes": changes})
 
     async def errors(self, path: Path) -> list[Diagnostic]:
-        """Of an open file."""
+        """The errors in an open file."""
         if self._has_tsserver:  # Its pushes come in parts, and name no version. Asking is exact.
             syntax = await self._ask_tsserver("syntacticDiagnosticsSync", path)
             return syntax + await self._ask_tsserver("semanticDiagnosticsSync", path)
@@ -139,7 +141,7 @@ class LanguageClient:
         return _understood(_errors, self._pushed.get(path))
 
     async def definitions(self, path: Path, line: int, before: str) -> list[Place]:
-        """Of the name on this line that follows the text `before`."""
+        """Find the definitions of the name that follows the text `before` on this line."""
         return await self._ask("textDocument/definition", _at(path, line, before), _places)
 
     async def references(self, path: Path, line: int, before: str) -> list[Place]:
@@ -161,7 +163,7 @@ class LanguageClient:
         return await self._ask("workspace/executeCommand", params, read)
 
     async def _await_push(self, path: Path) -> None:
-        """It ends early if the server says meanwhile that it can be asked."""
+        """Wait for pushed diagnostics, or until the server says that it can be asked for them."""
         if path not in self._awaited:
             return
         with anyio.move_on_after(FIRST_WORD if path in self._pushed else None):
@@ -228,7 +230,7 @@ class _Outbox:
         self._queue.put_nowait(data)
 
     def close(self) -> None:
-        """The pipe is the process's to close."""
+        """Do nothing: the pipe is closed with the process."""
 
     async def send_all(self, process: Process) -> None:
         assert process.stdin
@@ -277,7 +279,7 @@ def _about(path: Path) -> Json:
 
 
 def _at(path: Path, line: int, before: str) -> Json:
-    """The protocol counts columns in UTF-16 code units."""
+    """The parameters for a position. The protocol counts columns in UTF-16 code units."""
     column = len(before.encode("utf-16-le", "replace")) // 2
     return _about(path) | {"position": {"line": line - 1, "character": column}}
 

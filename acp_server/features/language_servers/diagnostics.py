@@ -29,6 +29,8 @@ Starter = Callable[[Installed], Launch | None]
 
 
 class ServerFinder:
+    """Finds the language server for a file, and starts it if needed."""
+
     def __init__(self, servers: LanguageServers, starter: Starter) -> None:
         self.servers = servers
         self._starter = starter
@@ -52,6 +54,8 @@ class ServerFinder:
 
 
 class AddedErrors(CallHook):
+    """Tells the model which errors its edit has added."""
+
     def __init__(self, finder: ServerFinder) -> None:
         self._finder = finder
         self._timeouts: dict[str, int] = defaultdict(int)  # By file suffix.

@@ -8,11 +8,15 @@ from acp_server.core.messages import Data
 
 
 class Place(Data, order=True):
+    """A line in a file."""
+
     path: Path
     line: int  # From 1.
 
 
 class Diagnostic(Data):
+    """An error that a server reports."""
+
     line: int  # From 1.
     message: str
 
@@ -20,7 +24,7 @@ class Diagnostic(Data):
 def added_errors(
     before: Sequence[Diagnostic], after: Sequence[Diagnostic], old_text: str, new_text: str
 ) -> list[Diagnostic]:
-    """An old error stays old when it moves, and when its line is reworded around it."""
+    """The errors that an edit added. One that only moved, or whose line changed, is not new."""
     old_lines, new_lines = old_text.split("\n"), new_text.split("\n")
 
     def with_source(error: Diagnostic, lines: list[str]) -> tuple[str, str]:

@@ -47,6 +47,8 @@ _PROJECT_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
 
 
 class Installed(Data):
+    """A language server that was found or configured."""
+
     name: str
     server: Server
     runs_project_code: bool = False  # So starting it is as good as running a command.
@@ -54,7 +56,7 @@ class Installed(Data):
 
 
 def find_installed(root: Path, configured: Mapping[str, Server], search: bool) -> list[Installed]:
-    """Configured servers first. With `search`, also the known ones that are installed."""
+    """List the configured servers and then, with `search`, the known ones that are installed."""
     found = [_configured(name, each, root) for name, each in configured.items() if each.enabled]
     for name, server in KNOWN.items() if search else ():
         for program in _programs(server, root) if name not in configured else ():
@@ -79,7 +81,7 @@ def _configured(name: str, given: Server, root: Path) -> Installed:
 
 
 def _programs(server: Server, root: Path) -> list[str]:
-    """The project's own copy, which knows its version of the language, then the user's."""
+    """Find a server's program. The project's copy comes first: it knows the language version."""
     name = os.path.expanduser(server.command[0])
     name = str(root / name) if os.sep in name else name
     own = os.pathsep.join(str(root / folder) for folder in _PROJECT_PROGRAMS)
@@ -92,6 +94,6 @@ def _at(program: str, server: Server) -> Server:
 
 
 def _is_native_compiler(program: str) -> bool:
-    """Only from TypeScript 7, which no longer ships tsserver, is tsc a language server."""
+    """Whether tsc is TypeScript 7 or later, which is a language server and ships no tsserver."""
     packages = (Path(program).resolve().parents[1], Path(program).parents[1] / "typescript")
     return not any((package / "lib" / "tsserver.js").exists() for package in packages)

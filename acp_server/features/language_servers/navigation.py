@@ -82,19 +82,26 @@ class _Navigation(Tool[DefinitionArguments]):
 
 
 class FindDefinition(_Navigation):
+    """Finds where a symbol is defined."""
+
     name = "find_definition"
     arguments = DefinitionArguments
     wanted = "definition"
 
 
 class FindReferences(_Navigation):
+    """Finds where a symbol is used."""
+
     name = "find_references"
     arguments = ReferencesArguments
     wanted = "references"
 
 
 def occurrences(text: str, symbol: str, near: int) -> list[tuple[int, str]]:
-    """Each as its line and the text before it there, nearest first: models miscount lines."""
+    """Find a symbol, as each line's number and the text before it there.
+
+    The nearest to `near` comes first, since models miscount lines.
+    """
     names = re.findall(r"[\w$]+", symbol.partition("(")[0])  # Of `a.b`, it is `b` that is meant.
     if not names:
         return []
@@ -108,7 +115,7 @@ def occurrences(text: str, symbol: str, near: int) -> list[tuple[int, str]]:
 
 
 def _listing(places: list[Place], texts: dict[Path, str], call: Call) -> str:
-    """A library's file is named, but not quoted if reading it would need permission."""
+    """List the places. A library's file is not quoted if reading it would need permission."""
     workspace = call.workspace
     places = [p for p in places if call.may_read(p.path) or not workspace.contains(p.path)]
     sources = {path: _lines(path, texts, call) for path in {place.path for place in places}}

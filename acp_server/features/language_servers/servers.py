@@ -30,6 +30,8 @@ Warn = Callable[[str], Awaitable[None]]
 
 
 class ServerStatus(Data):
+    """A language server's state, as `/lsp` shows it."""
+
     name: str
     command: tuple[str, ...]
     suffixes: tuple[str, ...]
@@ -38,6 +40,8 @@ class ServerStatus(Data):
 
 
 class LanguageServer:
+    """Runs one language server, and restarts it after a crash."""
+
     def __init__(self, installed: Installed, root: Path, tasks: TaskGroup, warn: Warn) -> None:
         self.installed = installed
         self.state: State = "failed" if installed.problem else "idle"
@@ -86,7 +90,7 @@ class LanguageServer:
             yield client
 
     def wrote(self, client: "LanguageClient", path: Path, existed: bool) -> None:
-        """For our own edit, whose text the server is shown: that need not be saved yet."""
+        """Tell the server about our own edit. It has been shown the text, which may be unsaved."""
         self._stamps |= _stamps(self._root, [os.path.relpath(path, self._root)])
         client.changed_on_disk(path, existed, path.exists())
 
@@ -112,11 +116,11 @@ class LanguageServer:
                 self._settled.set()
             said = last_words(log.fileno())
             self.problem = f"{problem}: {said}" if said else problem
-            sequel = "It starts again when needed" if again else "It is not used in this session"
+            sequel = "It will restart when needed" if again else "It is not used in this session"
             await self._warn(f"Language server {self.installed.name}: {self.problem}. {sequel}.")
 
     async def _serve(self, launch: Launch, log: int) -> str:
-        """Returns why it ended."""
+        """Run the server until it ends, and return why it ended."""
         problem = "it exited"
         async with (
             open_process(launch, subprocess.PIPE, subprocess.PIPE, log) as process,
@@ -149,12 +153,14 @@ class LanguageServer:
 
 
 class LanguageServers:
+    """All the language servers of one workspace."""
+
     def __init__(self, root: Path, tasks: TaskGroup, warn: Warn) -> None:
         self.all: list[LanguageServer] = []
         self.root, self._tasks, self._warn = root, tasks, warn
 
     def offer(self, installed: list[Installed]) -> None:
-        """Use these from now on. A server whose settings are the same runs on."""
+        """Use these servers from now on. One whose settings are unchanged keeps running."""
         old, self.all = self.all, []
         for each in installed:
             same = next((server for server in old if server.installed == each), None)

@@ -45,6 +45,8 @@ logging.getLogger("client").setLevel(logging.CRITICAL)
 
 
 class McpConnection:
+    """Lists what one server offers, and sends requests to it."""
+
     def __init__(
         self, settings: McpServerSettings, root: Path, environment: dict[str, str], log: TextIO
     ) -> None:
@@ -56,7 +58,7 @@ class McpConnection:
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
-        """The handshake that every older server knows comes first: some die of the newer one."""
+        """Connect. The older handshake is tried first, since the newer one crashes some servers."""
         kind = self._settings.type or ("stdio" if self._settings.command else None)
         attempts = [(kind or "http", "legacy"), (kind or "http", "auto")]
         attempts += [] if kind else [("sse", "legacy")]
@@ -96,7 +98,7 @@ class McpConnection:
         return Output(text, failed=result.is_error, images=images)
 
     async def read(self, uri: str) -> Output:
-        """Without a URI, the list of resources."""
+        """Read a resource or, without a URI, list the resources."""
         if not uri:
             return Output("\n".join(await self._ask(self._resources())))
         text, images = _content((await self._ask(self._client.read_resource(uri))).contents)
@@ -148,7 +150,10 @@ class McpConnection:
 
     @asynccontextmanager
     async def _watched(self, transport: str) -> AsyncIterator[Any]:
-        """The SDK says that a server has gone only when it is next asked something."""
+        """Open the transport and notice when it closes.
+
+        The SDK only notices at the next request.
+        """
         streams = self._over_stdio() if transport == "stdio" else self._over_http(transport)
         async with streams as (read, write), anyio.create_task_group() as group:
             forward, received = anyio.create_memory_object_stream[Any]()
@@ -244,7 +249,7 @@ async def _all(ask: Callable[..., Awaitable[Any]], field: str) -> list[Any]:
 
 
 async def _optional(ask: Callable[..., Awaitable[Any]], field: str) -> list[Any]:
-    """Many servers claim more than they implement."""
+    """List all items, or none if that fails: many servers claim more than they implement."""
     try:
         return await _all(ask, field)
     except (ConnectionClosedError, SessionNotFoundError):

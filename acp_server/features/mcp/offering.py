@@ -104,13 +104,15 @@ class Mcp:
 def _trouble(server: RunningServer) -> str:
     problem = server.problem.rstrip(".")
     if server.state == "failed":
-        return f"failed: {problem}. `/mcp restart {server.config.name}` tries again."
+        return f"failed: {problem}. Run `/mcp restart {server.config.name}` to try again."
     if server.state == "needs sign-in":
         return f"needs you to sign in: {problem}"
     if server.state == "starting" and problem:
         return f"stopped, and is being restarted: {problem}."
     return (
-        "has not answered yet. Its tools join when it does." if server.state == "starting" else ""
+        "has not answered yet. Its tools will be added when it does."
+        if server.state == "starting"
+        else ""
     )
 
 
@@ -134,7 +136,7 @@ async def _expand(server: RunningServer, prompt: RemotePrompt, turn: Turn, typed
 
 
 def prompt_arguments(prompt: RemotePrompt, typed: str) -> dict[str, str]:
-    """By `name=value` or in order. The last takes all the words that are left."""
+    """Parse a prompt's arguments, by `name=value` or in order. The last takes all words left."""
     named, loose = {}, []
     for word in split_arguments(typed):
         name, equals, value = word.partition("=")

@@ -6,6 +6,8 @@ from acp_server.core.messages import Data
 
 
 class RemoteTool(Data):
+    """A tool as its MCP server describes it."""
+
     name: str
     description: str
     schema: dict[str, Any]
@@ -13,6 +15,8 @@ class RemoteTool(Data):
 
 
 class RemotePrompt(Data):
+    """A prompt as its MCP server describes it."""
+
     name: str
     description: str
     arguments: tuple[str, ...] = ()
@@ -20,6 +24,8 @@ class RemotePrompt(Data):
 
 
 class Offers(Data):
+    """Everything that one MCP server offers."""
+
     tools: tuple[RemoteTool, ...] = ()
     prompts: tuple[RemotePrompt, ...] = ()
     has_resources: bool = False

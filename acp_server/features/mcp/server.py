@@ -1,4 +1,4 @@
-"""One MCP server's life: started in the background, and again after a crash."""
+"""Runs one MCP server in the background, and restarts it after a crash."""
 
 import os
 import tempfile
@@ -28,6 +28,8 @@ State = Literal["starting", "ready", "needs sign-in", "failed"]
 
 
 class McpStatus(Data):
+    """An MCP server's state, as `/mcp` shows it."""
+
     name: str
     source: str
     state: State
@@ -43,6 +45,8 @@ class McpStatus(Data):
 
 
 class RunningServer:
+    """One MCP server, with its connection, state and offers."""
+
     def __init__(
         self,
         config: McpServer,
@@ -50,7 +54,7 @@ class RunningServer:
         environment: dict[str, str],
         changed: Callable[[], Awaitable[None]],
     ) -> None:
-        """`changed` is called when its state or its offers have."""
+        """`changed` is called whenever the server's state or offers change."""
         self.config = config
         self.state: State = "starting"
         self.problem = ""
@@ -88,14 +92,17 @@ class RunningServer:
         self._moved.set()
 
     async def await_start(self, patience: float) -> None:
-        """The time counts from its launch, so a server that stays silent is waited for once."""
+        """Wait until it has started, or `patience` seconds have passed since its launch.
+
+        A server that stays silent is therefore waited for only once.
+        """
         await self._launched.wait()
         with anyio.CancelScope(deadline=self._launch_time + patience):
             while self.state == "starting":
                 await self._moved.wait()
 
     async def ask(self, request: Callable[["McpConnection"], Awaitable[Output]]) -> Output:
-        """Raises `ToolError`. A request is never sent twice: it may have taken effect."""
+        """Send a request, but never twice: it may have taken effect. Raises `ToolError`."""
         name, timeout = self.config.name, self.config.settings.timeout
         with anyio.move_on_after(timeout):
             while self.state == "starting" or (self._connection and self._connection.lost):
@@ -111,7 +118,7 @@ class RunningServer:
         raise ToolError("timeout", f"MCP server {name} did not answer in {timeout:g} s.")
 
     async def _run_once(self) -> float | None:
-        """Returns the pause before it starts again, or None if it does not."""
+        """Run the server once. Return the pause before a restart, or None for no restart."""
         from acp_server.features.mcp.connection import explain, root_cause
 
         with tempfile.TemporaryFile("w+") as log:
@@ -132,7 +139,7 @@ class RunningServer:
         return PAUSES[self._crashes - 1] if again else None
 
     async def _serve(self, log: TextIO) -> Exception:
-        """Returns why it ended."""
+        """Stay connected until the connection ends, and return why it ended."""
         from acp_server.features.mcp.connection import McpConnection
 
         connection = McpConnection(self.config.settings, self._root, self._environment, log)

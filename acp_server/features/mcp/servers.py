@@ -14,6 +14,8 @@ from acp_server.tools.tool import Output
 
 
 class McpServers:
+    """Starts and stops a session's MCP servers, and collects their tools."""
+
     def __init__(
         self,
         root: Path,
@@ -27,7 +29,7 @@ class McpServers:
         self._root, self._tasks, self._environment = root, tasks, environment
 
     async def use(self, configs: Mapping[str, McpServer]) -> None:
-        """Run just these. One whose settings are the same runs on."""
+        """Run exactly these servers. One whose settings are unchanged keeps running."""
         for name in [name for name, s in self.by_name.items() if configs.get(name) != s.config]:
             self.by_name.pop(name).stop()
         for name in [name for name in configs if name not in self.by_name]:
@@ -35,7 +37,7 @@ class McpServers:
         await self._changed()
 
     def start(self, config: McpServer) -> RunningServer:
-        """In the place of the one of this name, if there is one."""
+        """Start a server, replacing any other of the same name."""
         if old := self.by_name.get(config.name):
             old.stop()
         server = RunningServer(config, self._root, self._environment(), self._changed)
@@ -51,7 +53,7 @@ class McpServers:
         return [server.status for server in self.by_name.values()]
 
     async def call(self, name: str, arguments: dict[str, Any]) -> Output:
-        """For a hook, which is the user's own doing and so needs no permission."""
+        """Call a tool for a hook. The user set that hook up, so no permission is needed."""
         if name not in self.tools:
             await self.await_starts(START_PATIENCE)
         if tool := next((tool for tool in self.tools.values() if tool.full_name == name), None):

@@ -23,7 +23,7 @@ from acp_server.models.connection import is_loopback
 
 
 async def tokens_for(settings: McpServerSettings) -> UserAuth | None:
-    """None if the server has credentials of its own, or if a token would travel unencrypted."""
+    """A server's OAuth tokens. None if it has its own credentials or its URL is unencrypted."""
     safe = urlsplit(settings.url).scheme == "https" or is_loopback(settings.url)
     if not safe or "authorization" in map(str.lower, settings.headers):
         return None
@@ -39,7 +39,7 @@ async def tokens_for(settings: McpServerSettings) -> UserAuth | None:
 
 
 async def sign_in(settings: McpServerSettings, show: Callable[[str], Awaitable[None]]) -> None:
-    """`show` is given the address, for a user whose browser does not open."""
+    """Sign in with the browser. `show` gets the address, in case the browser does not open."""
 
     async def open_url(url: str) -> None:
         await show(url)
@@ -62,7 +62,7 @@ async def sign_out(settings: McpServerSettings) -> None:
 async def _required(settings: McpServerSettings) -> UserAuth:
     if tokens := await tokens_for(settings):
         return tokens
-    raise AgentError("Signing in is for a server on HTTPS that has no Authorization header.")
+    raise AgentError("Signing in needs a server on HTTPS that has no Authorization header.")
 
 
 def _tokens(url: str, wishes: ServerSettings) -> UserAuth:

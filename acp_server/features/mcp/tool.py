@@ -29,6 +29,8 @@ _RESOURCES = RemoteTool(
 
 
 class McpTool(Tool[Json]):
+    """Calls one tool of an MCP server."""
+
     arguments = Json
     timeout = None  # Each server has its own.
 
@@ -45,7 +47,7 @@ class McpTool(Tool[Json]):
         return self.server.state in ("ready", "starting")
 
     def parse(self, raw: Json) -> Json:
-        """Checked here, so that the user is not asked about a call that the server must refuse."""
+        """Check the arguments, so the user is not asked about a call that is bound to fail."""
         if problem := _misfit(raw, self.remote.schema):
             given = {key: value for key, value in raw.items() if value is not None}
             if _misfit(given, self.remote.schema):  # Models write null for "no value".
@@ -66,6 +68,8 @@ class McpTool(Tool[Json]):
 
 
 class ResourceTool(McpTool):
+    """Lists or reads an MCP server's resources."""
+
     on_demand = True
 
     async def send(self, args: Json) -> Output:
@@ -73,7 +77,7 @@ class ResourceTool(McpTool):
 
 
 def tools_of(server: RunningServer) -> list[McpTool]:
-    """Of two names that differ only in what we cannot spell, the first is kept."""
+    """A server's tools. If two names become equal once made valid, the first is kept."""
     tools = [McpTool(server, remote) for remote in server.offers.tools]
     tools += [ResourceTool(server, _RESOURCES)] if server.offers.has_resources else []
     by_name: dict[str, McpTool] = {}
@@ -92,7 +96,7 @@ def _short_name(name: str) -> str:
 
 
 def _details(args: Json, needed: bool) -> str:
-    """The user must see all that they are asked to allow."""
+    """The full arguments, if the title cuts them: the user must see all that they allow."""
     return fenced(json.dumps(args, indent=2, ensure_ascii=False), "json") if needed else ""
 
 

@@ -89,7 +89,7 @@ class PermissionsCommand:
             cure = (
                 f"It lacks {', '.join(code(inert(rule)) for rule in lacking)}." if lacking else ""
             )
-            return " ".join(filter(None, (f"{shown} is asked.", decision.reason, cure)))
+            return " ".join(filter(None, (f"{shown} needs approval.", decision.reason, cure)))
         place = ""
         if isinstance(effect, Run):
             confined = not decision.outside and self.rules.sandbox.support.backend
@@ -98,7 +98,7 @@ class PermissionsCommand:
         rules = [
             literal(str(rule)) for rule in allowing if touches(rule, tool, effect, outside=True)
         ]
-        why = f"See {', and '.join(rules)}." if rules else "The mode lets it through."
+        why = f"See {', and '.join(rules)}." if rules else "The mode allows it."
         return f"{shown} is allowed{place}. {why}"
 
     def _effect(self, subject: str) -> tuple[str, Effect]:

@@ -78,7 +78,9 @@ class SandboxLauncher(CallHook):
         done = await run()
         if made := sorted(name for name, _ in _protected_entries(call.workspace.root) - before):
             text = f"{', '.join(made)} appeared while a command ran in the sandbox."
-            advice = "Git, an editor or an agent may run what it names: look before you use them."
+            advice = (
+                "Git, an editor or an agent may run what it names: check it before you use them."
+            )
             await call.user.emit(Notice(f"{text} {advice}", "warning"))
         return done
 
@@ -112,7 +114,10 @@ def _in_background(call: Call) -> bool:
 
 
 def _protected_entries(root: Path) -> set[tuple[str, int]]:
-    """A mount can guard neither a name that is still free nor a link, so those are watched."""
+    """List the protected names in the root, to notice new ones.
+
+    A mount can guard neither a link nor a name that is not yet in use.
+    """
     try:
         with os.scandir(root) as entries:
             return {

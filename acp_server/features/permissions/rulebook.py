@@ -20,13 +20,13 @@ SAVED = "your saved answers"
 
 
 class SessionRules(Data, tag="session_rules"):
-    """The latest record is the whole list."""
+    """The allow rules that last for one session. The latest record is the whole list."""
 
     allow: tuple[str, ...] = ()
 
 
 class Rulebook:
-    """Read when it is made. A subagent has its parent's rules, applied to its own workspace."""
+    """All the rules that apply now. A subagent has its parent's, applied to its own workspace."""
 
     def __init__(self, project: Project, root: Path, journals: Sequence[Journal]) -> None:
         """`root` is the workspace. `journals` are the session's own and, after it, its parent's."""
@@ -73,7 +73,7 @@ class Rulebook:
                     self._ask_instead(stand_ins(text, alone=True), source)
 
     def _ask_instead(self, tools: list[str], source: str) -> None:
-        self.warnings.append(f"Until {source} is mended, these are asked: {', '.join(tools)}.")
+        self.warnings.append(f"Until {source} is fixed, these need approval: {', '.join(tools)}.")
         self._add("ask", tools, f"{source} (in place of what cannot be read there)")
 
 

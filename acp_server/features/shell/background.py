@@ -15,6 +15,8 @@ FILE_LIMIT = 8_000_000
 
 
 class Background:
+    """One background command, with its output and how it ended."""
+
     def __init__(self, number: int, command: str, file: Path) -> None:
         self.number = number
         self.command = command
@@ -45,7 +47,7 @@ class Background:
             self._news.set()
 
     async def wait(self, timeout: float | None, until: str = "") -> None:
-        """For its end or, with `until`, for these words in the unread output."""
+        """Wait for the command to end or, with `until`, for that text in the unread output."""
         wanted = re.compile(re.escape(until), re.IGNORECASE)
         with anyio.move_on_after(timeout):
             while self.ending is None and not (until and wanted.search(self._unread)):
@@ -56,7 +58,7 @@ class Background:
         await self.wait(None)
 
     def read(self, room: int) -> str:
-        """The output since the last reading, or its end."""
+        """The output since the last read, cut to its last `room` characters."""
         text = self._unread[-room:]
         missed = self._missed + len(self._unread) - len(text)
         self._unread, self._missed = "", 0

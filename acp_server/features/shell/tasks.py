@@ -35,13 +35,15 @@ NOTE_ROOM = 400
 
 
 class TasksKnown(Data, tag="tasks"):
-    """Those that the model believes to be running, by number."""
+    """The tasks that the model believes to be running, by number."""
 
     started: int = 0
     running: tuple[tuple[int, str], ...] = ()
 
 
 class Tasks:
+    """Starts a session's background commands, and reports on them."""
+
     def __init__(
         self,
         journal: Journal,
@@ -59,7 +61,7 @@ class Tasks:
         return [task for task in self.all.values() if task.ending is None]
 
     def marked(self, launch: Launch) -> Launch:
-        """Whatever a command started this way leaves behind ends with the session."""
+        """Mark a launch, so that any process that it leaves behind ends with the session."""
         if not self._mark:
             self._mark = f"ACP_AGENT_SESSION_{self._journal.header.id}"
             self._group.start_soon(self._sweep_at_close)
@@ -144,6 +146,8 @@ class TaskArguments(Data):
 
 
 class TaskTool(Tool[TaskArguments]):
+    """Reads, waits for or stops a background command."""
+
     name = "task"
     arguments = TaskArguments
     timeout = None
@@ -165,13 +169,13 @@ class TaskTool(Tool[TaskArguments]):
         elif args.action == "wait" or args.until:
             with call.workspace.running_command():
                 await _wait(task, args, call)
-            if task.ending is None:  # Also shows that waiting again is no going in circles.
+            if task.ending is None:  # Also keeps repeated waits from looking like a loop.
                 call.notes.append(f"[It has run for {anyio.current_time() - task.began:.0f} s.]")
         return self._tasks.report(task, call.room)
 
 
 async def _wait(task: Background, args: TaskArguments, call: Call) -> None:
-    """A user who speaks up need not sit out the wait."""
+    """Wait for a task, but stop early if the user sends a message."""
     with anyio.move_on_after(min(args.timeout, LONGEST_WAIT)):
         while not call.runtime.journal.history.user_waits:
             with anyio.move_on_after(0.2):

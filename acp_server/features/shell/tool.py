@@ -32,6 +32,8 @@ class ShellArguments(Data):
 
 
 class Shell(Tool[ShellArguments]):
+    """Runs a shell command, in the foreground or as a background task."""
+
     name = "shell"
     arguments = ShellArguments
     kind = "execute"

@@ -52,7 +52,7 @@ class Skills:
         return f"Skills used so far, to load again if needed: {', '.join(paths)}" if paths else ""
 
     async def open_folders(self) -> None:
-        """A skill refers to the files beside it, which the model must be able to read."""
+        """Let the model read each skill's folder, since a skill refers to the files beside it."""
         catalog = self._project.extensions
         files = (skill.path.resolve() for skill in catalog.skills.values())
         folders = {file.parent for file in files if file.name.lower() == "skill.md"}
@@ -86,7 +86,7 @@ class Skills:
         await self.commands.offer(offered)
 
     async def _preload(self, skill: Skill, turn: Turn) -> None:
-        """By the parent's policy, since an agent with skills may lack the skill tool."""
+        """Load a subagent's skill under the parent's policy: it may lack the skill tool."""
         policy = self._main_policy()
         decision = policy.decide(self.tool.name, Start((skill.name,)))
         if isinstance(decision, Allow):

@@ -18,7 +18,7 @@ _PLACEHOLDER = re.compile(
 
 
 class Inline(Data):
-    """Its output takes its place."""
+    """A command in a skill's text, to be replaced by its output."""
 
     command: str
 
@@ -63,7 +63,7 @@ def split_arguments(text: str) -> list[str]:
 
 
 def _pieces(body: str) -> Iterator[str | Inline]:
-    """A code block that holds more than commands is an example, and runs nothing."""
+    """Split a skill into text and commands. A code block with other text too is only an example."""
     done = 0
     for block in _FENCED.finditer(body):
         yield from _with_commands(body[done : block.start()])
@@ -82,7 +82,7 @@ def _with_commands(text: str) -> Iterator[str | Inline]:
 
 
 def _quoted(words: list[str], before: str) -> str:
-    """If the command has opened a quote, it is closed around ours."""
+    """Quote words for the shell. A quote that the command has opened is closed around them."""
     quote, escaped = "", False
     for character in before:
         if not escaped and character in (quote or "'\""):

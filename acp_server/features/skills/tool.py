@@ -21,11 +21,13 @@ MOST_MENTIONED = 8
 
 
 class SkillUsed(Data, tag="skill_used"):
+    """Records that a skill was used."""
+
     name: str
 
 
 class SkillRan(Data, tag="skill_ran"):
-    """So that a turn which parks on a skill's second command does not run the first again."""
+    """Records a skill's command, so that a parked turn does not run it again when resumed."""
 
     call_id: str
     command: str
@@ -40,6 +42,8 @@ class SkillArguments(Data):
 
 
 class UseSkill(Tool[SkillArguments]):
+    """Loads a skill's instructions for the model."""
+
     name = "skill"
     arguments = SkillArguments
     kind = "think"
@@ -71,7 +75,7 @@ class UseSkill(Tool[SkillArguments]):
         return Output(text)
 
     async def use(self, skill: Skill, arguments: str, runtime: ToolRuntime, call_id: str) -> str:
-        """Its text for the model. `call_id` must be the same when a parked turn is resumed."""
+        """Return the skill's text for the model. `call_id` must be the same when a turn resumes."""
         journal = runtime.journal
         trusted = not skill.want or await self._ask_trust(skill.want)
         allowed = skill.allowed_tools if trusted else ()
@@ -102,7 +106,7 @@ def _name(args: SkillArguments) -> str:
 
 
 async def _perform(runtime: ToolRuntime, name: str, call_id: str, **arguments: str) -> str:
-    """On the one path, with its hooks, rules and prompts. A refusal stands in for the output."""
+    """Call a tool with the usual hooks, rules and prompts. A refusal becomes the output."""
     tool = runtime.tools[name]
     result = await runtime.perform(tool, tool.parse(arguments), call_id)
     return result.text.removesuffix("[Exit code 0]").removesuffix("\n")

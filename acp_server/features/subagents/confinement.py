@@ -76,7 +76,10 @@ class Confinement:
         return launch
 
     def _is_sealed(self) -> bool:
-        """A hook's program starts in the copy, with no sandbox, and may run what is there."""
+        """Whether commands in the copy can affect nothing else.
+
+        A hook's program starts in the copy, with no sandbox, and may run what is there.
+        """
         hooks = self.project.extensions.hooks
         return self.rules.is_sealed() and not any(hook.type == "command" for hook in hooks)
 

@@ -1,4 +1,4 @@
-"""An isolated child: its worktree, and the way back for its changes.
+"""Runs a subagent in a copy of the project, and merges its changes back.
 
 Invariant: a worktree exists only while its child runs. What the child has changed is stored in the
 parent's journal as the worktree goes, so parking, cancelling and a conflict all lose nothing.
@@ -31,6 +31,8 @@ from acp_server.workspace.workspace import Workspace
 
 
 class Worktree(Data, tag="worktree"):
+    """The snapshot that a subagent's copy started from, and its changes so far."""
+
     call_id: str
     start: Snapshot
     changes: tuple[Difference, ...] = ()
@@ -96,7 +98,7 @@ class Isolation:
         return next((each for each in reversed(stored) if each.call_id == self._call.id), None)
 
     async def _present_files(self) -> Snapshot:
-        """With what the parent sees in the editor and the disk still lacks."""
+        """Snapshot the parent's files, including unsaved text in the editor."""
         start, workspace = await self._snapshots.take(), self._workspace
         unsaved: dict[str, Entry | None] = {}
         for path in filter(workspace.contains, await workspace.unsaved(workspace.known_files())):
@@ -110,7 +112,7 @@ class Isolation:
         return replace(start, overlay=start.overlay | unsaved)
 
     async def _withhold(self) -> None:
-        """What a rule keeps from the parent's commands is not in the copy at all."""
+        """Remove from the copy the files that a rule hides from the parent's commands."""
         self._rules.refresh()
         root, rules = self._workspace.root, self._rules.book.rules
         denied = await run_sync(denied_paths, rules)
@@ -122,7 +124,7 @@ class Isolation:
         return any(map(Path(name).is_relative_to, self._withheld))
 
     async def _ignored_edits(self, start: Snapshot, known: set[str]) -> list[Difference]:
-        """Snapshots pass over what git ignores. An edit there is work all the same."""
+        """Find the child's edits to files that git ignores, which snapshots leave out."""
         folder, snapshots = self.trial.folder, self._snapshots
         first: dict[str, str | None] = {}
         for write in self.child_journal.history.turn.writes if self.child_journal else ():

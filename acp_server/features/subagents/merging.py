@@ -21,13 +21,13 @@ from acp_server.workspace.workspace import Workspace
 
 
 def merged(base: str | None, ours: str | None, theirs: str | None) -> str | None:
-    """None is a file that does not exist. Raises `ToolError` if the two sides collide."""
+    """Merge two versions of a file, where None means no file. Raises `ToolError` on a conflict."""
     if ours in (base, theirs):
         return theirs
     if theirs == base:
         return ours
     if base is None or ours is None or theirs is None:
-        raise ToolError("conflict", "conflict: both sides made it, or one deleted it")
+        raise ToolError("conflict", "conflict: both sides created it, or one deleted it")
     if (text := merge(base, ours, theirs)) is None:
         raise ToolError("conflict", "conflict: the same lines were changed here meanwhile")
     return text
@@ -42,7 +42,10 @@ def keep_files(folder: Path, changes: Sequence[Difference], kept: Path) -> None:
 
 
 class Merge(Tool[str]):
-    """The runtime's own call. Each file takes the path of any edit: review, rules, a prompt."""
+    """Proposes a subagent's changes, so each file gets the review, rules and prompt of any edit.
+
+    Only the runtime calls this tool.
+    """
 
     name = "merge"
     arguments = str

@@ -22,12 +22,16 @@ _ABOUT_FILES = [kind.__struct_config__.tag for kind in (BytesBefore, LeftRunning
 
 @dataclass
 class RelayedQuestion:
+    """A child's question, waiting for the parent to ask it."""
+
     question: Question
     answer: Answer | None = None
     answered: anyio.Event = field(default_factory=anyio.Event)
 
 
 class Relay:
+    """Passes a child's calls, notices and questions to its parent."""
+
     buffers: Buffers | None = None  # Those come with the parent's workspace.
 
     def __init__(self, user: User, journal: Journal, name: str, copy: Path | None) -> None:
@@ -40,7 +44,10 @@ class Relay:
         ](math.inf)
 
     async def emit(self, event: Event) -> None:
-        """Its words are left out: those of several children would run into each other."""
+        """Pass an event on.
+
+        The child's text is dropped: several children's would be interleaved.
+        """
         match event:
             case CallShown(view):
                 await self._user.emit(CallShown(self._labelled(view)))
@@ -57,7 +64,7 @@ class Relay:
         return asked.answer
 
     def copy(self, entry: entries.Entry) -> None:
-        """For the parent's cost, verdict, undo and replay."""
+        """Copy the entries that the parent needs for its cost, verdict, undo and replay."""
         journal = self._journal
         match entry:
             case entries.Spent():
@@ -75,7 +82,7 @@ class Relay:
         self._inlet.send_nowait(ending)
 
     async def serve(self) -> Ending:
-        """Ask the child's questions from the parent's call, which they then park like its own."""
+        """Ask the child's questions from the parent's call, which parks if nobody answers."""
         while isinstance(news := await self._outlet.receive(), RelayedQuestion):
             news.answer = await self._user.ask(news.question)
             news.answered.set()

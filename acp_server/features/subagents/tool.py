@@ -51,6 +51,8 @@ class SubagentArguments(Data):
 
 
 class ChildState(Data, tag="subagent"):
+    """How far a subagent has got, stored so that a parked call can resume."""
+
     call_id: str
     number: int
     session_id: str = ""
@@ -59,6 +61,8 @@ class ChildState(Data, tag="subagent"):
 
 
 class Subagent(Tool[SubagentArguments]):
+    """Delegates a task to a subagent, and returns its report and verdict."""
+
     name = "subagent"
     arguments = SubagentArguments
     parallel = True
@@ -172,7 +176,7 @@ class Subagent(Tool[SubagentArguments]):
 
 
 def _loosely(name: str) -> str:
-    """`Code Reviewer` in a file is listed as `Code-Reviewer`, and people write either."""
+    """Normalise a name: `Code Reviewer` is listed as `Code-Reviewer`, and people write either."""
     return name.strip().lower().replace("-", " ")
 
 

@@ -1,4 +1,4 @@
-"""Git for a copy of the project.
+"""Gives a copy of the project the project's git history.
 
 Invariant: the user's repository only lends its objects. `git worktree add` would write to it, and
 after a crash leave an entry there that nobody removes.
@@ -13,7 +13,7 @@ from acp_server.processes.git import GitError, git
 
 
 async def give_history(folder: Path, project: Path) -> None:
-    """Afterwards `git status`, `diff` and `log` say in `folder` what they say in the project."""
+    """Make `git status`, `diff` and `log` say in `folder` what they say in the project."""
     with suppress(GitError, OSError):
         await git(folder.parent, "init", "-q", "--template=", str(folder))
         own = folder / ".git"

@@ -1,4 +1,4 @@
-"""What the commands do, in an editor and on the command line. Each answers in Markdown."""
+"""Carries out undo, redo, rewind and fork, for an editor or the command line, in Markdown."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,13 +26,16 @@ Part = Literal["both", "files", "conversation"]
 
 @dataclass
 class Undoer:
-    """No turn may be running."""
+    """Undoes, redoes, rewinds and forks an idle session."""
 
     change_log: ChangeLog
     user: User
 
     async def undo(self, on_conflict: OnConflict = "ask") -> str:
-        """The latest turn whose changes stand. The conversation stays, and the model is told."""
+        """Undo the latest turn that still has changes.
+
+        The conversation stays; the model is told.
+        """
         for turn in reversed((await self._past()).turns):
             writes = writes_of([turn])
             if any((await self.change_log.steps(writes)).values()) or wording.beyond_undo(writes):
@@ -59,7 +62,7 @@ class Undoer:
         return wording.listing((await self._past()).conversation)
 
     async def rewind(self, number: int, part: Part, on_conflict: OnConflict = "ask") -> str:
-        """To just before the turn with this number in `turns`."""
+        """Go back to just before the turn that has this number in `turns`."""
         past = await self._past()
         first = _numbered(past, number)
         later = past.turns[past.turns.index(first) :]
@@ -75,7 +78,7 @@ class Undoer:
         return "\n\n".join(said)
 
     async def fork(self, store: Store, number: int | None = None) -> str:
-        """Returns the new session's id. With a number, it ends just before that turn."""
+        """Copy the session, up to just before turn `number` if given. Return the copy's id."""
         first = None if number is None else _numbered(await self._past(), number)
         copy = await run_sync(store.fork, self.change_log.journal)
         try:

@@ -19,7 +19,7 @@ from acp_server.snapshots.pruning import prune
 
 _PARTS = ("both", "files", "conversation")
 _ANSWERS = ("ask", "keep", "overwrite")
-_REWIND = "`/rewind NUMBER`, with `files` or `conversation` after it for only that"
+_REWIND = "`/rewind NUMBER`, with `files` or `conversation` after it to rewind only that"
 
 
 @dataclass
@@ -35,7 +35,7 @@ class UndoCommands:
         rewind = CommandInfo("rewind", "Go back to before a turn", "[turn] [files|conversation]")
         fork = CommandInfo("fork", "Copy this session, or its part before a turn", "[turn]")
         offered = (
-            (CommandInfo("undo", "Take back the files that the last turn changed"), self._undo),
+            (CommandInfo("undo", "Undo the last turn's file changes"), self._undo),
             (CommandInfo("redo", "Bring back what was last undone"), self._redo),
             (rewind, self._rewind),
             (fork, self._fork),
@@ -77,7 +77,9 @@ class UndoCommands:
 def _on_conflict(words: Collection[str], usage: str) -> OnConflict:
     answer = " ".join(words) or "ask"
     if answer not in _ANSWERS:
-        raise UsageError(f"Use {usage}. Add `keep` or `overwrite` to settle conflicts unasked.")
+        raise UsageError(
+            f"Use {usage}. Add `keep` or `overwrite` to resolve conflicts without asking."
+        )
     return cast(OnConflict, answer)
 
 

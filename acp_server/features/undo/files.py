@@ -1,4 +1,4 @@
-"""Carrying recorded steps over to the files as they are now, in either direction."""
+"""Applies recorded changes, forwards or backwards, to the files as they are now."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -24,12 +24,12 @@ OnConflict = Literal["ask", "keep", "overwrite"]
 _KEEP = Option("keep", "Keep my version of this file", "reject_once")
 _OVERWRITE = Option("overwrite", "Overwrite my change", "allow_once")
 _STOP = Option("stop", "Stop, and change no file", "reject_once")
-_NOT_STORED = "snapshots do not hold it: it is over 10 MB or unreadable, or they were pruned"
+_NOT_STORED = "no snapshot has it: it is over 10 MB or unreadable, or its snapshot was pruned"
 
 
 @dataclass
 class Moved:
-    """What was done."""
+    """Which files an undo or redo changed, merged or left alone."""
 
     files: list[Difference] = field(default_factory=list)
     merged: list[str] = field(default_factory=list)  # Those of them with later changes in them.
@@ -38,6 +38,8 @@ class Moved:
 
 @dataclass
 class FileRestorer:
+    """Plans and writes an undo or redo, merging with later changes or asking about them."""
+
     change_log: ChangeLog
     user: User
     verb: str  # "Undo" or "Redo".
@@ -45,7 +47,7 @@ class FileRestorer:
     moved: Moved = field(default_factory=Moved)
 
     async def plan(self, steps: Mapping[str, list[Step]]) -> dict[str, Step]:
-        """For each file, from what it is to what it should be. Asks, and writes nothing."""
+        """Work out each file's current and target version. May ask the user, but writes nothing."""
         plan = {}
         for name in sorted(filter(steps.get, steps)):
             present = await self.change_log.present(name, ask_editor=True)
@@ -57,7 +59,7 @@ class FileRestorer:
         return plan
 
     async def write(self, plan: Mapping[str, Step]) -> Moved:
-        """Deletions come first, since a folder may stand where a file is to be."""
+        """Carry out a plan. Deletions come first, since a folder may be where a file must go."""
         for name in sorted(plan, key=lambda name: plan[name].after is not None):
             try:
                 await self._write(name, plan[name])

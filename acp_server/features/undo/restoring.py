@@ -24,7 +24,7 @@ from acp_server.workspace.workspace import Workspace
 async def restore(
     workspace: Workspace, path: Path, present: Version | None, target: Version | None
 ) -> None:
-    """Raises `ToolError` or `OSError`."""
+    """Replace `present` with `target`. Raises `ToolError` or `OSError`."""
     if os.path.realpath(path.parent) != str(path.parent):
         raise ToolError("conflict", "its folder is now a symbolic link")
     if _is_for_editor(present, target):
@@ -37,7 +37,10 @@ async def restore(
 
 
 def _is_for_editor(present: Version | None, target: Version | None) -> bool:
-    """There the user's own undo sees it. Any text but UTF-8 with LF might not survive that."""
+    """Whether to write through the editor, where the user's own undo sees the change.
+
+    Text that is not UTF-8 with LF line ends might not survive that.
+    """
     if present and not present.exact:
         return target is None or target.text is not None
     documents = [version.document for version in (present, target) if version]

@@ -1,9 +1,9 @@
-"""What undo says."""
+"""The messages that undo, redo and rewind show."""
 
 import os
 from collections.abc import Sequence
 
-from acp_server.core.text import code, count, inert, literal, one_line
+from acp_server.core.text import code, first_few, inert, literal, one_line
 from acp_server.features.undo.files import Moved
 from acp_server.journal.entries import CommandChanged
 from acp_server.journal.past import PastTurn, Write
@@ -47,6 +47,5 @@ def quoted(turn: PastTurn) -> str:
 
 
 def names(files: Sequence[str]) -> str:
-    shown = (code(inert(os.fsencode(name).decode(errors="replace"))) for name in files[:NAMED])
-    more = len(files) - NAMED
-    return ", ".join(shown) + (f" and {count(more, 'other')}" if more > 0 else "")
+    shown = [code(inert(os.fsencode(name).decode(errors="replace"))) for name in files]
+    return first_few(shown, NAMED)

@@ -1,4 +1,4 @@
-"""An answer that must fit a JSON Schema (`--output-schema`)."""
+"""Checks the model's answer against a JSON Schema (`--output-schema`)."""
 
 import json
 import re
@@ -54,7 +54,9 @@ def misfit(text: str, schema: dict[str, Any]) -> str:
     try:
         found = schema_problem(value, schema)
     except Unresolvable as error:
-        raise UsageError(f"The output schema refers to {error.ref}, which it lacks.") from error
+        raise UsageError(
+            f"The output schema refers to {error.ref}, which it does not define."
+        ) from error
     if not found:
         return ""
     place, message = found
@@ -62,4 +64,4 @@ def misfit(text: str, schema: dict[str, Any]) -> str:
 
 
 def _no_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is no JSON value")
+    raise ValueError(f"{name} is not a JSON value")

@@ -1,4 +1,4 @@
-"""A turn whose checks failed, or that had to change something and did not."""
+"""Sends the model back if the checks failed, or if it had to change a file and did not."""
 
 from acp_server.agent.gates import may_change, send_back
 from acp_server.agent.turn import Turn
@@ -15,6 +15,8 @@ _NOTHING_CHANGED = (
 
 
 class ChecksGate:
+    """Runs the checks when the model stops, and sends it back to fix what failed."""
+
     def __init__(self, verifier: Verifier) -> None:
         self._verifier = verifier
 
@@ -49,6 +51,6 @@ def facts(finding: Finding, room: int) -> str:
 
 
 def _clipped(text: str, room: int) -> str:
-    """Some runners put the cause first, and others last."""
+    """Keep a text's start and end: some runners put the cause first, and others last."""
     text = text.strip()
     return text if len(text) <= room else f"{text[: room // 3]}\n[...]\n{text[-room * 2 // 3 :]}"

@@ -54,7 +54,7 @@ class Verdicts:
         return (await run_sync(read_past, self._change_log.journal)).turns
 
     async def _verify(self, turn: Turn, tests: str) -> Verdict:
-        """All since the last `verified`, so that running it again clears no doubt."""
+        """Check all changes since the last `verified` turn, so that a rerun hides no doubt."""
         open_turns = takewhile(
             lambda past: past.outcome != "verified", reversed(await self._turns())
         )

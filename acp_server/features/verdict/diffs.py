@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from acp_server.core.effects import Change
-from acp_server.core.text import code, count, fenced, inert, literal
+from acp_server.core.text import code, fenced, inert, literal
 from acp_server.snapshots.changes import FileChange
 
 ROOM = 200_000  # Characters of diff that an editor still draws quickly.
@@ -20,7 +20,7 @@ def diff_message(changes: Sequence[FileChange], unseen: str) -> str:
         else:
             others.append(f"- {code(inert(change.name))} was {_verb(change)}")
     if others:
-        more = [f"- and {count(len(others) - NAMED, 'other')}"] if len(others) > NAMED else []
+        more = [f"- and {len(others) - NAMED:,} more"] if len(others) > NAMED else []
         blocks.append("\n".join(["Without a diff to show:\n", *others[:NAMED], *more]))
     if unseen:
         blocks.append(f"What commands changed is not known: {literal(unseen)}.")

@@ -149,7 +149,7 @@ async def test_cancelling_a_summary_loses_nothing(scenario):
 async def test_compact_never_makes_the_context_larger(scenario):
     run = await scenario(prompt="Hello", model=[says("Hi.")])
     await run.prompt("/compact", model={"summary": says("The user greeted us. " * 20)})
-    assert "no smaller" in run.text
+    assert "would not make it smaller" in run.text
 
     await run.prompt("Go on", model=[says("Yes.")])
     assert run.model.last_request.texts("user") == ["Hello", "Go on"]

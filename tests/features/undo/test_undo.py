@@ -93,7 +93,7 @@ async def test_what_snapshots_leave_out_is_named_and_never_deleted(turn):
     run = await turn(shell("mv big moved; rm -r data"), files=files)
     await run.prompt("/undo")
 
-    assert "Left alone: `big`, `moved` (snapshots do not hold it" in run.text
+    assert "Left alone: `big`, `moved` (no snapshot has it" in run.text
     assert "Cannot bring back `data`" in run.text
     assert (run.root / "moved").exists()
 
