@@ -1,0 +1,54 @@
+"""Finds the project that a folder belongs to: its git repository, or else the folder itself.
+
+Only git's files are read, never git run: this is asked for every tool call. Folders must be
+absolute and real.
+"""
+
+import os
+from pathlib import Path
+
+
+def project_root(folder: Path) -> Path:
+    """The top of the checkout that holds the folder.
+
+    A home folder is often a repository of dotfiles. That makes no project of all beneath it.
+    """
+    home = Path(os.path.realpath(Path.home()))
+    for place in (folder, *folder.parents):
+        if place == home or place in home.parents:
+            break
+        if os.path.exists(f"{place}/.git"):
+            return place
+    return folder
+
+
+def project_folders(folder: Path) -> tuple[Path, ...]:
+    """The folder and those above it, up to the project's root. Settings in any of them apply."""
+    depth = len(folder.parts) - len(project_root(folder).parts)
+    return (folder, *folder.parents[:depth])
+
+
+def main_checkout(folder: Path) -> Path:
+    """The project's root in its main worktree, which names the project for all its worktrees.
+
+    Of a bare repository, it is the repository's own folder.
+    """
+    root = project_root(folder)
+    own = _named_in(root / ".git", "gitdir:")
+    # Any folder can claim to be a worktree, to get a project's grants. The repository must agree.
+    if not own or _named_in(own / "gitdir") != root / ".git" or own.parent.name != "worktrees":
+        return root
+    shared = own.parent.parent
+    return shared.parent if shared.name == ".git" else shared
+
+
+def _named_in(file: Path, prefix: str = "") -> Path | None:
+    """The path that one of git's one-line files holds."""
+    try:
+        if not file.is_file():
+            return None
+        with file.open("rb") as opened:
+            name = os.fsdecode(opened.readline(8192)).removeprefix(prefix).strip()
+        return Path(os.path.realpath(file.parent / name))
+    except (OSError, ValueError):
+        return None
