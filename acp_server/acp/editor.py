@@ -110,6 +110,8 @@ class Editor:
         return Unanswered("send it as your next message")
 
     async def _request_permission(self, question: Question) -> Answer | Unanswered:
+        if not self._can.all_options:
+            question = replace(question, options=question.careful_options)
         params = {
             "sessionId": self._session_id,
             "toolCall": self._calls.asked_about(question),

@@ -144,6 +144,9 @@ def _image(mime_type: str, data: str) -> Image:
     return Image(mime_type, data)
 
 
+_SHOW_ALL_OPTIONS = ("zed", "acp-agent-terminal", "acp-agent.nvim", "acp-agent-vscode")
+
+
 class Capabilities(Data):
     """What the connected editor can do."""
 
@@ -155,6 +158,7 @@ class Capabilities(Data):
     terminal_auth: bool = False
     command_auth: bool = False  # The older form of that, in which we name the whole command.
     forms: bool = False
+    all_options: bool = False  # Others keep the last option of each kind, and hide the rest.
 
     @classmethod
     def of(cls, offered: Any, client: Any) -> Self:
@@ -164,13 +168,15 @@ class Capabilities(Data):
                 value = value.get(key) if isinstance(value, dict) else None
             return value is True or isinstance(value, dict)  # Many markers are {}.
 
+        name = client.get("name") if isinstance(client, dict) else None
         return cls(
             reads=has("fs", "readTextFile"),
             writes=has("fs", "writeTextFile"),
             notices=has("session", "notices"),
             terminal_output=has("_meta", "terminal_output"),
-            markdown_titles=isinstance(client, dict) and client.get("name") == "zed",
+            markdown_titles=name == "zed",
             terminal_auth=has("auth", "terminal"),
             command_auth=has("_meta", "terminal-auth"),
             forms=has("elicitation", "form"),
+            all_options=name in _SHOW_ALL_OPTIONS or has("_meta", "acp-agent/all_options"),
         )

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from acp_server.config.text_files import read_text
 from acp_server.core.errors import UsageError
 from acp_server.core.json_text import TOO_DEEP, shallow
 
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
+_STRING = r'"(?:[^"\\\n]++|\\.)*+"'  # Possessive, or each character would cost a stack frame.
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
 
@@ -24,9 +25,8 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def parse_json(text: str, name: str) -> dict[str, Any]:
     """Parse a JSON object, allowing comments and trailing commas."""
-    text = without_extras(text)
     try:
-        value = shallow(json.loads(text, object_pairs_hook=_joined)) if text.strip() else {}
+        value = shallow(_loaded(text))
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise UsageError(f"{name}, {place}: {error.msg.removesuffix(' at')}.") from error
@@ -37,6 +37,13 @@ def parse_json(text: str, name: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise UsageError(f"{name}, line 1: expected an object, in braces.")
     return value
+
+
+def _loaded(text: str) -> Any:
+    with suppress(json.JSONDecodeError):  # Most files are plain JSON, and the large ones all are.
+        return json.loads(text, object_pairs_hook=_joined)
+    text = without_extras(text)
+    return json.loads(text, object_pairs_hook=_joined) if text.strip() else {}
 
 
 def without_extras(text: str) -> str:

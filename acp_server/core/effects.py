@@ -1,9 +1,9 @@
 """What an action would do to the world. Policy rules on these, whichever tool asks."""
 
-import difflib
 from pathlib import Path
 from typing import Literal
 
+from acp_server.core.diffs import unified
 from acp_server.core.messages import Data
 
 Mode = Literal["plan", "ask", "auto", "full"]
@@ -64,14 +64,12 @@ class Change(Data):
     executable: bool = False  # Of a new file.
 
     def diff(self, label: str) -> str:
-        lines = difflib.unified_diff(
+        return unified(
             split_lines(self.before or ""),
             split_lines(self.after or ""),
             "/dev/null" if self.before is None else f"a/{label}",
             "/dev/null" if self.after is None else f"b/{label}",
         )
-        no_newline = "\n\\ No newline at end of file\n"
-        return "".join(line if line.endswith("\n") else line + no_newline for line in lines)
 
 
 def split_lines(text: str) -> list[str]:

@@ -25,6 +25,8 @@ REJECT = Option("reject_once", "Reject", "reject_once")
 IN_WORDS = Option("in_words", "Answer in your own words", "allow_once")
 SKIP = Option("skip", "Leave it to the agent", "reject_once")
 FOLLOWS = Option("follows", "Answered with a message", "allow_once")  # Never offered.
+# Ends the id of an option that leaves the sandbox, where another option stays inside.
+OUTSIDE = "_outside"
 
 
 class Question(Data):
@@ -45,6 +47,11 @@ class Question(Data):
     @property
     def choices(self) -> tuple[Option, ...]:
         return tuple(option for option in self.options if option not in (IN_WORDS, SKIP))
+
+    @property
+    def careful_options(self) -> tuple[Option, ...]:
+        """The options for a client that shows one of each kind: none leaves the sandbox unseen."""
+        return tuple(option for option in self.options if not option.id.endswith(OUTSIDE))
 
     @property
     def key(self) -> str:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
+from anyio.to_thread import run_sync
 
 from acp_server.agent.turn import Turn
 from acp_server.core.effects import Change, Read
@@ -74,7 +75,9 @@ class OutsideChanges(CallHook):
         seen = self._seen.get(path)
         if not seen or change.before is None or seen.digest == _digest(change.before):
             return
-        news = _news(call.workspace.label(path), seen, change.before, call.room // 2)
+        news = await run_sync(
+            _news, call.workspace.label(path), seen, change.before, call.room // 2
+        )
         if call.tool.name != "write_file":  # Other edits touch only text that they have matched.
             call.notes.append(f"Before this edit: {news}")
             return
@@ -119,7 +122,9 @@ class OutsideChanges(CallHook):
         if not isinstance(turn.tools.permissions.policy().decide("read_file", Read(path)), Allow):
             seen = _Seen(seen.digest)  # One approved read does not cover later text.
             self._seen[path] = _Seen(_digest(text), None, _stamp(path))
-        return "" if _digest(text) == seen.digest else _news(label, seen, text, room)
+        return (
+            "" if _digest(text) == seen.digest else await run_sync(_news, label, seen, text, room)
+        )
 
     def _note(self, path: Path, text: str | None) -> None:
         known = self._seen.pop(path, None)

@@ -1,7 +1,7 @@
 """The options of a permission request. One that saves a rule names that rule exactly."""
 
 from acp_server.core.messages import Data
-from acp_server.core.questions import ALLOW, REJECT, Option
+from acp_server.core.questions import ALLOW, OUTSIDE, REJECT, Option
 from acp_server.core.text import inert
 from acp_server.policy.decisions import Ask
 
@@ -23,7 +23,7 @@ def offers(ask: Ask) -> tuple[Offer, ...]:
     if ask.rules:
         words = "Allow all edits in this session:" if ask.for_session else "Always allow"
         inside.append(Offer(_always("", words, ask.rules), ask.rules, ask.for_session))
-    outside = _outside(ask, "_outside") if ask.sandbox == "either" else []
+    outside = _outside(ask, OUTSIDE) if ask.sandbox == "either" else []
     return (*inside, *outside, Offer(REJECT))
 
 

@@ -1,13 +1,14 @@
-"""Computes line diffs and three-way merges.
+"""Merges two sets of changes to one text.
 
 Invariant: a merge holds every change of both sides, or it fails. It never writes conflict markers.
 Unlike diff3, it accepts changes to neighbouring lines: people type right beside an edit.
 """
 
 import itertools
-from collections.abc import Sequence
-from difflib import SequenceMatcher
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+from acp_server.core.diffs import gaps
 
 
 class Hunk(NamedTuple):
@@ -19,15 +20,17 @@ class Hunk(NamedTuple):
 
 
 def hunks(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
-    # Most edits are small, and difflib is slow: give it only the part that differs.
-    head = _shared_prefix(old, new)
-    tail = _shared_prefix(old[head:][::-1], new[head:][::-1])
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    return [
-        Hunk(head + start, head + end, tuple(new[new_start:new_end]))
-        for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes()
-        if tag != "equal"
-    ]
+    return [Hunk(start, end, tuple(new[a:b])) for start, end, a, b in gaps(old, new)]
+
+
+def patched(old: Sequence[str], changes: Iterable[Hunk]) -> list[str]:
+    """The lines with the changes made, which must be in order."""
+    lines: list[str] = []
+    at = 0
+    for start, end, added in changes:
+        lines += (*old[at:start], *added)
+        at = end
+    return [*lines, *old[at:]]
 
 
 def merge(base: str, ours: str, theirs: str) -> str | None:
@@ -44,9 +47,7 @@ def merge(base: str, ours: str, theirs: str) -> str | None:
     for pair in itertools.pairwise(changes):
         if not mine.issuperset(pair) and not yours.issuperset(pair) and _collide(*pair):
             return None
-    for start, end, added in reversed(changes):
-        lines[start:end] = added
-    return "\n".join(lines)
+    return "\n".join(patched(lines, changes))
 
 
 def _pieces(changes: set[Hunk], unless_in: set[Hunk]) -> set[Hunk]:
@@ -82,8 +83,3 @@ def _collide(first: Hunk, second: Hunk) -> bool:
         return True  # Two insertions at one place have no right order.
     # Neighbours that bring the same line are one change seen twice, and would double it.
     return any(line.strip() for line in set(first.lines) & set(second.lines))
-
-
-def _shared_prefix(old: Sequence[str], new: Sequence[str]) -> int:
-    differences = (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
-    return next(differences, min(len(old), len(new)))

@@ -42,7 +42,7 @@ class Symbol(Data):
 def outline(path: PurePath, text: str) -> list[Symbol] | None:
     """List the definitions in source order, without those inside functions.
 
-    Returns None for an unknown language.
+    Returns None for an unknown language, or a text too large to parse.
     """
     if not (tree := parse_file(path, text)):
         return None

@@ -7,10 +7,10 @@ layout stay as they were, whatever the model did with them.
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
 
 from msgspec.structs import replace
 
+from acp_server.core.diffs import gaps
 from acp_server.core.messages import Data
 from acp_server.source.functions import Function, SourceLine, functions_in
 from acp_server.source.syntax_errors import added_error
@@ -100,10 +100,7 @@ def _merged(old: Function, new: Function) -> list[str]:
     new = _indented_like(old, new)
     old_code, new_code = ([line for line in f.lines if line.tokens] for f in (old, new))
     instead: dict[int, list[str]] = {}
-    opcodes = SequenceMatcher(None, _code(old), _code(new), autojunk=False).get_opcodes()
-    for verb, start, end, new_start, new_end in opcodes:
-        if verb == "equal":
-            continue
+    for start, end, new_start, new_end in gaps(_code(old), _code(new)):
         added = [_placed(line, old, line is new.lines[0]) for line in new_code[new_start:new_end]]
         instead |= {line.number: [] for line in old_code[start:end]}
         if start < end:

@@ -62,8 +62,9 @@ def parse(language: str, text: str) -> "Tree":
 
 
 def parse_file(path: str | PurePath, text: str) -> "Tree | None":
+    """Parse a file, unless its language is unknown or it is too large."""
     language = language_of(path)
-    return parse(language, text) if language else None
+    return parse(language, text) if language and len(text) <= LARGEST else None
 
 
 def walk(root: "Node") -> Iterator["Node"]:

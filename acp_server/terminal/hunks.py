@@ -1,21 +1,13 @@
 """Splits a file change into diff hunks, so that the user can accept only some."""
 
-import difflib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
+from acp_server.core.diffs import Row, passages
 from acp_server.core.effects import Change, split_lines
 
 CONTEXT = 2
-
-
-class DiffRow(NamedTuple):
-    """One line of a diff."""
-
-    sign: str  # "+", "-" or " ".
-    number: int
-    text: str
 
 
 class DiffHunk(NamedTuple):
@@ -23,22 +15,14 @@ class DiffHunk(NamedTuple):
 
     start: int  # The lines that it covers in the text before, from 0.
     end: int
-    rows: tuple[DiffRow, ...]
+    rows: tuple[Row, ...]
 
 
 @lru_cache(maxsize=32)
 def hunks_of(change: Change) -> tuple[DiffHunk, ...]:
     old, new = split_lines(change.before or ""), split_lines(change.after or "")
-
-    def rows(group: Sequence[tuple[str, int, int, int, int]]) -> Iterator[DiffRow]:
-        for kind, old_start, old_end, new_start, new_end in group:
-            if kind != "equal":
-                yield from (DiffRow("-", n + 1, old[n]) for n in range(old_start, old_end))
-            sign = " " if kind == "equal" else "+"
-            yield from (DiffRow(sign, n + 1, new[n]) for n in range(new_start, new_end))
-
-    groups = difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT)
-    return tuple(DiffHunk(group[0][1], group[-1][2], tuple(rows(group))) for group in groups)
+    found = passages(old, new, CONTEXT)
+    return tuple(DiffHunk(span.start, span.end, rows) for span, rows in found)
 
 
 def with_hunks(change: Change, taken: Collection[int]) -> str:

@@ -7,6 +7,7 @@ file has therefore touched nothing, and can make the whole call again.
 from pathlib import Path
 
 import anyio
+from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
 from acp_server.core.effects import Change
@@ -86,7 +87,7 @@ async def _write(call: Call, proposed: Change, approved: Change) -> None:
         raise
     except TimeoutError:
         raise ToolError("timeout", f"Writing {label} did not end. Read it again.") from None
-    call.capture.add_line(_account(label, proposed, approved, written))
+    call.capture.add_line(await run_sync(_account, label, proposed, approved, written))
 
 
 def _account(label: str, proposed: Change, approved: Change, written: Change) -> str:

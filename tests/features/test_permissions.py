@@ -158,11 +158,13 @@ async def test_a_commit_is_stopped_by_name_then_asked_once(scenario, project):
 
 
 @confined
-async def test_ask_mode_offers_inside_and_outside(scenario, project):
+async def test_leaving_the_sandbox_is_offered_only_to_a_client_that_shows_it(scenario, project):
     leave = shell("python -c \"open('../stray', 'w')\"")
     run = await scenario(prompt="Go", model=[leave, says("Ok")], permissions=["allow_once"])
+    assert run.questions[0].options == ["allow_once", "allow_always", "reject_once"]
     assert not (project.root.parent / "stray").exists()
 
+    run = await scenario(capabilities={"_meta": {"acp-agent/all_options": True}})
     await run.prompt("Go", model=[leave, says("Ok")], permissions=["allow_once_outside"])
     assert (project.root.parent / "stray").exists()
 

@@ -1,8 +1,6 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from acp_server.source.merge import hunks, merge
+from acp_server.source.merge import merge
 
 
 @pytest.mark.parametrize(
@@ -27,12 +25,3 @@ def test_merge(base, ours, theirs, merged):
     expected = merged and merged.replace(" ", "\n")
 
     assert merge(base, ours, theirs) == merge(base, theirs, ours) == expected
-
-
-@given(st.lists(st.sampled_from("abc")), st.lists(st.sampled_from("abc")))
-def test_hunks_turn_the_old_lines_into_the_new(old, new):
-    lines = old.copy()
-    for start, end, added in reversed(hunks(old, new)):
-        lines[start:end] = added
-
-    assert lines == new

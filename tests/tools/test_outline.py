@@ -50,3 +50,13 @@ async def test_the_outline_needs_no_server(scenario):
 
     assert run.model.tool_results[0] == "3-4 def f()"
     assert "no parser" in run.model.tool_results[1]
+
+
+async def test_a_file_too_large_to_parse_is_refused_with_the_limit(scenario):
+    run = await scenario(
+        files={"big.py": "x = 1\n" * 400_000},
+        prompt="Go",
+        model=[calls("outline", path="big.py"), says("I see.")],
+    )
+
+    assert "too large to outline: 2,400,000 characters" in run.model.last_tool_result

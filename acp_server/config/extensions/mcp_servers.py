@@ -17,11 +17,27 @@ from acp_server.config.extensions.mcp_variables import expanded, known_variables
 from acp_server.config.extensions.reading import USER, CatalogReader, Owner, listed, table
 from acp_server.config.extensions.variables import shown
 from acp_server.config.grants import TrustRequest
-from acp_server.config.json_files import read_json
+from acp_server.config.json_files import parse_json
 from acp_server.config.mcp import McpServerSettings
+from acp_server.config.text_files import read_text
+from acp_server.core.json_text import shallow
 
 EDITOR = "the editor"
 _TYPES = {"streamable-http": "http", "streamablehttp": "http", "streamable_http": "http"}
+
+
+class _Servers(msgspec.Struct, rename="camel"):
+    """What `.claude.json` says of servers, for one project or for all."""
+
+    mcp_servers: Any = None
+    disabled_mcp_servers: Any = None
+    enabled_mcpjson_servers: Any = None
+    disabled_mcpjson_servers: Any = None
+    enable_all_project_mcp_servers: Any = None
+
+
+class _Private(_Servers):
+    projects: dict[str, _Servers] = msgspec.field(default_factory=dict)
 
 
 def read_mcp_servers(
@@ -172,4 +188,9 @@ def _read_private(path: Path) -> dict[str, Any]:
 
 @lru_cache(maxsize=1)
 def _read_version(path: Path, *_version: int) -> dict[str, Any]:
-    return read_json(path)
+    """Keep only what is about servers, and do not even build the rest."""
+    text = read_text(path)
+    try:
+        return dict(shallow(msgspec.to_builtins(msgspec.json.decode(text, type=_Private))))
+    except (ValueError, RecursionError):  # The lenient reader takes it, or names the line.
+        return parse_json(text, str(path))

@@ -1,7 +1,8 @@
 """Finding a note such as "rest unchanged" that stands where code used to be."""
 
 import re
-from difflib import SequenceMatcher
+
+from acp_server.core.diffs import gaps
 
 _COMMENT = r"(#|//|/\*|\{/\*|<!--|--|;|%|\(\*|'''|\"\"\")"
 _DOTS = r"(\.\.\.|…)"
@@ -35,7 +36,7 @@ def placeholder(before: str, after: str) -> str | None:
     if not notes:
         return None
     shrinks = len(old) - sum(line not in notes for line in new) >= _MANY
-    for _, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+    for start, end, new_start, new_end in gaps(old, new):
         here = [line for line in new[new_start:new_end] if line in notes]
         removed = sum(not re.match(_COMMENT, line) for line in old[start:end])
         lost = removed - (new_end - new_start - len(here))
