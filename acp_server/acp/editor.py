@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import anyio
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from acp_server.acp import forms, shapes
 from acp_server.acp.calls import CallUpdates
@@ -112,7 +112,7 @@ class Editor:
     async def _request_permission(self, question: Question) -> Answer | Unanswered:
         if not self._can.all_options:
             question = replace(question, options=question.careful_options)
-        params = {
+        params: Json = {
             "sessionId": self._session_id,
             "toolCall": self._calls.asked_about(question),
             "options": [
@@ -120,6 +120,8 @@ class Editor:
                 for option in question.options
             ],
         }
+        if question.position:
+            params["_meta"] = {"acp-agent/position": asdict(question.position)}
         try:
             result = await self._connection.request("session/request_permission", params)
         except RpcError as error:

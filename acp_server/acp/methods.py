@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import anyio
+import msgspec
 
 from acp_server import __version__
 from acp_server.acp import params, rpc, shapes, sign_in
@@ -26,6 +27,7 @@ PAGE = 100  # Sessions in one answer to `session/list`.
 EDITOR_SETTLES = 0.1
 
 CAPABILITIES = {
+    "_meta": {"acp-agent/review": {}},
     "loadSession": True,
     "promptCapabilities": {"image": True, "embeddedContext": True},
     "mcpCapabilities": {"http": True, "sse": True},
@@ -53,6 +55,8 @@ class Methods:
             "session/cancel": (params.OneSession, self._cancel),
             "session/set_mode": (params.SetMode, self._set_mode),
             "session/set_config_option": (params.SetOption, self._set_option),
+            "_acp-agent/review": (params.OneTurn, self._review),
+            "_acp-agent/take_back": (params.TakeBack, self._take_back),
         }
 
     async def handle(self, method: str, raw: Any) -> Json:
@@ -146,6 +150,18 @@ class Methods:
         await session.ready()
         await session.options.pick(request.config_id, request.value)
         return {"configOptions": shapes.config_options(session.options.selectors())}
+
+    async def _review(self, request: params.OneTurn) -> Json:
+        session = self._host.session(request.session_id)
+        await session.ready()
+        return {"review": msgspec.to_builtins(await session.parts.reviewer.review(request.turn))}
+
+    async def _take_back(self, request: params.TakeBack) -> Json:
+        session = self._host.session(request.session_id)
+        async with session.between_turns():
+            reviewer = session.parts.reviewer
+            message, review = await reviewer.take_back(request.turn, request.path, request.hunk)
+        return {"message": message, "review": msgspec.to_builtins(review)}
 
     def _editor(self, cwd: Path) -> FrontendFor:
         assert self._can

@@ -82,6 +82,19 @@ class SetOption(OneSession):
     value: str
 
 
+class OneTurn(OneSession):
+    """The parameters of `_acp-agent/review`."""
+
+    turn: str | None = None
+
+
+class TakeBack(OneTurn, kw_only=True):
+    """The parameters of `_acp-agent/take_back`."""
+
+    path: str
+    hunk: str | None = None
+
+
 class _Block(Struct, rename="camel", tag_field="type"):
     pass
 

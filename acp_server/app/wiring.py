@@ -41,6 +41,7 @@ from acp_server.features.outside_changes import OutsideChanges
 from acp_server.features.permissions.command import PermissionsCommand
 from acp_server.features.permissions.launcher import SandboxLauncher
 from acp_server.features.permissions.rules import Rules
+from acp_server.features.review.reviews import Reviews
 from acp_server.features.shell.command import TasksCommand, show_task
 from acp_server.features.shell.tasks import Tasks, TaskTool
 from acp_server.features.shell.tool import Shell
@@ -167,6 +168,7 @@ class Wiring:
         self.verdicts = Verdicts(change_log, tasks, mode)
         self.undoer = Undoer(change_log, user)
         self.undo = UndoCommands(self.undoer, around.store, project, tasks)
+        self.reviews = Reviews(change_log, self.undoer)
         self.fix = FixCommand(change_log.snapshots, journal, user, mode)
 
     async def parts(self) -> SessionParts:
@@ -178,6 +180,7 @@ class Wiring:
         return SessionParts(
             tools=self.tools,
             commands=self.commands,
+            reviewer=self.reviews,
             permissions=Permissions(self.policy, self.rules.save),
             launcher=self._launcher(),
             selectors=(self.model_options.effort_selector,),
@@ -255,7 +258,12 @@ class Wiring:
                 answer.fitting_answer,
             ),
             judge=self.verdicts.judge,
-            after_turn=(self.rules.after_turn, self.outside.after_turn, self.fix.suggest),
+            after_turn=(
+                self.rules.after_turn,
+                self.outside.after_turn,
+                *main(self.reviews.after_turn),
+                self.fix.suggest,
+            ),
             before_compaction=(hooks.before_compaction,),
             summary_asks=(memory.flush_request,),
             after_compaction=(memory.after_compaction, hooks.after_compaction),
@@ -320,6 +328,7 @@ class Wiring:
             self.inspector.command(),
             self.fix.command(),
             *self.verdicts.commands(),
+            self.reviews.command(),
             *self.undo.commands(),
             *compaction_commands(self.compactor, session.preview_turn),
         )

@@ -29,6 +29,13 @@ FOLLOWS = Option("follows", "Answered with a message", "allow_once")  # Never of
 OUTSIDE = "_outside"
 
 
+class Position(Data):
+    """Which of one reply's questions this is, counted from 1."""
+
+    number: int
+    total: int
+
+
 class Question(Data):
     """A question for the user.
 
@@ -43,6 +50,7 @@ class Question(Data):
     options: tuple[Option, ...] = (ALLOW, REJECT)
     reason: str = ""
     open_ended: bool = False  # Words are an answer too: in a form, or as the user's next prompt.
+    position: Position | None = None
 
     @property
     def choices(self) -> tuple[Option, ...]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from acp_server.agent.turn import Parts, Turn
+from acp_server.core.review import Reviewer
 from acp_server.core.turns import Ending
 from acp_server.core.verdict import Verdict
 from acp_server.session.commands import Commands
@@ -21,6 +22,7 @@ class SessionParts(Parts):
     permissions: Permissions
     launcher: Launcher
     commands: Commands
+    reviewer: Reviewer
     selectors: Sequence[SelectorSource]
     model_wrappers: Sequence[ModelWrapper]
     # Started with the session, and cancelled when it closes.

@@ -4,7 +4,8 @@ A prompt becomes a slash command's answer, a new turn, or a message to the turn 
 """
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
@@ -134,6 +135,18 @@ class Session:
             running = self._run()
             self._asked_again = None if answer else (running, question, len(turn.answers))
         return await running.ending()
+
+    @asynccontextmanager
+    async def between_turns(self) -> AsyncIterator[None]:
+        """Hold back the next turn. Fails if one is running, or if a question gets no answer."""
+        await self.ready()
+        async with self._starting:
+            if self.running:
+                raise UsageError("A turn is running. Stop it or let it end, then try again.")
+            try:
+                yield
+            except Parked as parked:
+                raise AgentError(f"Not done: {parked.reason}.") from parked
 
     def cancel(self) -> None:
         for scope in self._waiting:

@@ -35,6 +35,15 @@ class Permissions:
             for effect in named
         )
 
+    def forecast(self, tool: str, effects: tuple[Effect, ...]) -> int:
+        """How many questions a call would raise: one for each file that it writes, else one."""
+        policy = self.policy()
+        decided = [(effect, policy.decide(tool, effect)) for effect in effects or [None]]
+        if any(isinstance(decision, Deny) for _, decision in decided):
+            return 0
+        asked = [effect for effect, decision in decided if isinstance(decision, Ask)]
+        return len({each.path for each in asked if isinstance(each, Write)}) or int(bool(asked))
+
     async def authorize(self, call: Call) -> None:
         """Return once the call may run. A write is only asked about later, with its diff."""
         effects = call.intent.effects
@@ -66,7 +75,9 @@ class Permissions:
         if isinstance(decision, Deny):
             raise Refused("denied", f"Denied: {decision.reason}. The user was not asked.")
         offered = offers(decision)
-        question = Question(about, tuple(offer.option for offer in offered), decision.reason)
+        options = tuple(offer.option for offer in offered)
+        position = call.runtime.questions.next(call.id)
+        question = Question(about, options, decision.reason, position=position)
         answer = await _answer(call, question, decision.firm)
         said = f" They said: {answer.feedback}" if answer.feedback else ""
         if not answer.option.allows:

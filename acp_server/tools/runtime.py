@@ -6,7 +6,7 @@ open in the journal, to be made again from the start when the turn is resumed.
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -27,6 +27,7 @@ from acp_server.journal.journal import Journal
 from acp_server.processes.running import Launch
 from acp_server.tools.call import Call, CallHook, Running
 from acp_server.tools.capture import Capture
+from acp_server.tools.counting import QuestionCount
 from acp_server.tools.live import LiveOutput
 from acp_server.tools.permissions import Permissions
 from acp_server.tools.proposals import apply_proposal
@@ -50,6 +51,10 @@ class ToolRuntime:
     journal: Journal
     user: User
     room: int = 8000  # Characters of one result; set to suit the model's window.
+    questions: QuestionCount = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._count_anew()
 
     def specs(self) -> tuple[ToolSpec, ...]:
         """The tools that the model is told of."""
@@ -59,6 +64,7 @@ class ToolRuntime:
 
     async def run_all(self, calls: Sequence[ToolCall]) -> None:
         """Run a reply's calls in order. Consecutive calls that only read run at the same time."""
+        self._count_anew()
         for parallel, neighbours in groupby(calls, self._is_parallel):
             batch = list(neighbours)
             if parallel and len(batch) > 1:
@@ -102,6 +108,17 @@ class ToolRuntime:
         self.journal.append(ended)
         await self.user.emit(CallShown(ended.view))
         return ended.result
+
+    def _count_anew(self) -> None:
+        self.questions = QuestionCount(lambda: self.journal.history.open_calls, self._forecast)
+
+    def _forecast(self, asked: ToolCall) -> int:
+        try:
+            tool = self._find(asked.name)
+            intent = tool.intent(tool.parse(_arguments(tool, asked.arguments)), self.workspace)
+        except ToolError:
+            return 0
+        return self.permissions.forecast(tool.name, intent.effects)
 
     def _is_parallel(self, call: ToolCall) -> bool:
         return call.name in self.tools and self.tools[call.name].parallel

@@ -43,6 +43,17 @@ class Undoer:
                 return f"Undid {wording.quoted(turn)}.\n\n{done}"
         return "There is nothing to undo in this session."
 
+    async def take_back(self, name: str, steps: list[Step]) -> str:
+        """Undo part of a turn: apply steps that lead back to one file."""
+        restorer = FileRestorer(self.change_log, self.user, "Undo")
+        plan = await restorer.plan({name: steps})
+        with anyio.CancelScope(shield=True):
+            moved = await restorer.write(plan)
+            if moved.files:
+                self.change_log.journal.append(entries.Undone((), tuple(moved.files)))
+            self._tell("The user took back some or all of your changes to", moved)
+        return wording.account(moved)
+
     async def redo(self, on_conflict: OnConflict = "ask") -> str:
         undone = (await self._past()).undone
         if not undone:

@@ -1,4 +1,4 @@
-"""Judges each turn, and offers `/verify`, `/diff` and `/skip`."""
+"""Judges each turn, and offers `/verify` and `/skip`."""
 
 import shlex
 from collections.abc import Callable
@@ -13,10 +13,9 @@ from acp_server.core.effects import Mode
 from acp_server.core.errors import UsageError
 from acp_server.core.events import CommandInfo
 from acp_server.core.verdict import Verdict
-from acp_server.features.verdict.diffs import diff_message
 from acp_server.journal.past import PastTurn, read_past, writes_of
 from acp_server.session.commands import Command, TurnCommand
-from acp_server.snapshots.changes import ChangeLog, unseen
+from acp_server.snapshots.changes import ChangeLog
 from acp_server.verify.expected import named_in
 from acp_server.verify.recording import Recorder
 from acp_server.verify.verifier import Verifier
@@ -42,11 +41,9 @@ class Verdicts:
 
     def commands(self) -> tuple[Command | TurnCommand, ...]:
         verify = CommandInfo("verify", "Run the checks and give a verdict", "[tests]")
-        diff = CommandInfo("diff", "Show what the agent last changed", "[all]")
         skip = CommandInfo("skip", "Stop the running checks, and let the turn end")
         return (
             TurnCommand(verify, self._verify),
-            Command(diff, self._diff),
             Command(skip, self._skip),
         )
 
@@ -67,13 +64,6 @@ class Verdicts:
         writes = writes_of(changing)
         finding = await self.verifier.examine(turn.tools, turn.settings, writes, named, since, True)
         return finding.verdict
-
-    async def _diff(self, scope: str) -> str:
-        if scope not in ("", "all"):
-            raise UsageError("Use `/diff` for the last turn that changed files, or `/diff all`.")
-        changing = [past for past in await self._turns() if past.writes]
-        writes = writes_of(changing if scope else changing[-1:])
-        return await run_sync(diff_message, await self._change_log.changes(writes), unseen(writes))
 
     async def _skip(self, _: str) -> str:
         return "Skipped the checks." if self.verifier.skip() else "No checks are running."
