@@ -19,6 +19,7 @@ COMMANDS = {
     "run": "carry out a task, and exit with the verdict's code",
     "ask": "answer a question, changing nothing",
     "fix": "fix a failing test, in a way that small models can manage",
+    "verify": "give the verdict on the working tree or a branch, with no model",
     "demo": "watch a real model fix a small project in a temporary folder",
     "resume": "answer a parked question, or continue a session",
     "inspect": "show the instructions, skills, hooks and servers that are loaded",

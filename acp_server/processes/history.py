@@ -15,7 +15,13 @@ from anyio.to_thread import run_sync
 
 from acp_server.core.messages import Data
 from acp_server.core.text import one_line
-from acp_server.processes.git import GitError, safe_command, safe_environment, without_filters
+from acp_server.processes.git import (
+    GitError,
+    fields,
+    safe_command,
+    safe_environment,
+    without_filters,
+)
 
 
 class Commit(Data):
@@ -79,6 +85,22 @@ class History:
     async def read(self, ref: str, path: str) -> bytes:
         """Returns a file as a commit stores it. `path` starts at the root."""
         return await self._run("cat-file", "blob", f"{await self.resolve(ref)}:{path}")
+
+    async def differing(self, commit: str, folder: Path) -> dict[str, str]:
+        """Lists the files below `folder` that may differ from a commit, untracked ones too.
+
+        Each is named from `folder`, with git's mode for it in the commit, or "" if it is new.
+        """
+        inside = History(folder, self._settings)
+        flags = ("-z", "--no-renames")
+        status = await inside._run("status", "--porcelain", "-uall", *flags, "--", ".")
+        paths = (self.root / line[3:] for line in fields(status))
+        names = {os.path.relpath(path, folder) for path in paths}
+        since = ("-r", "--name-only", "--relative", *flags, commit, "HEAD")
+        names.update(fields(await inside._run("diff-tree", *since)))
+        listed = fields(await inside._run("ls-tree", "-rz", commit))
+        modes = {line.partition("\t")[2]: line[:6] for line in listed}
+        return {name: modes.get(name, "") for name in sorted(names)}
 
     async def archive(self, ref: str, folder: Path | None = None) -> bytes:
         """Returns a commit's files as a tar archive, less those marked `export-ignore`.

@@ -16,6 +16,7 @@ from acp_server.snapshots import Unavailable
 from acp_server.snapshots.changes import ChangeLog, FileChange, unseen
 from acp_server.snapshots.trial_files import forget_bytecode
 from acp_server.tools.runtime import ToolRuntime
+from acp_server.verify.branch import changes_since
 from acp_server.verify.discovery import discover
 from acp_server.verify.examination import CheckPlan, Examination
 from acp_server.verify.expected import Expected, RequestedTests, named_in
@@ -79,6 +80,15 @@ class Verifier:
             self._latest = key, await self.examine(tools, settings, state.writes, requested, since)
         return self._latest[1]
 
+    async def of_branch(
+        self, tools: ToolRuntime, settings: Settings, base: str, requested: RequestedTests
+    ) -> Finding:
+        """Check all that differs from the git revision `base`, whoever changed it."""
+        changes = await changes_since(self._change_log, base)
+        if not (changes or requested):
+            return Finding(Verdict("no_changes", f"no file differs from {base}"))
+        return await self._examine(tools, settings, changes, (), requested, None, False)
+
     async def examine(
         self,
         tools: ToolRuntime,
@@ -96,6 +106,18 @@ class Verifier:
         changes = await self._change_log.changes(writes)
         if not (changes or asked or unseen(writes)):
             return Finding(judge_changes(()))
+        return await self._examine(tools, settings, changes, writes, requested, since, asked)
+
+    async def _examine(
+        self,
+        tools: ToolRuntime,
+        settings: Settings,
+        changes: Sequence[FileChange],
+        writes: Sequence[Write],
+        requested: RequestedTests,
+        since: float | None,
+        asked: bool,
+    ) -> Finding:
         plan = await run_sync(self._plan, changes, settings, requested)
         plan.doubts += await self._unseen_by_tests(changes, writes)
         if since and (hidden := await self._ignored_tests(changes, since)):

@@ -47,8 +47,8 @@ class Console:
         self._printer.show_question(question, sys.stderr)
         return await questions.read_answer(question)
 
-    def finish(self, session_id: str, ending: Ending) -> None:
-        if question := ending.question:
+    def finish(self, session_id: str | None, ending: Ending) -> None:
+        if session_id and (question := ending.question):
             stream = sys.stdout if self._output == "text" else sys.stderr
             self._printer.show_question(question, stream)
             print("\nTo answer:", file=stream)
@@ -58,7 +58,7 @@ class Console:
             kind = {"type": "result"} if self._output == "jsonl" else {}
             _print_json(kind | self._result(session_id, ending))
 
-    def _result(self, session_id: str, ending: Ending) -> dict[str, Any]:
+    def _result(self, session_id: str | None, ending: Ending) -> dict[str, Any]:
         result = {
             "session_id": session_id,
             "text": ending.text,
@@ -67,7 +67,7 @@ class Console:
         }
         if self.wants_json:
             result["answer"] = _answer(ending)
-        if question := ending.question:
+        if session_id and (question := ending.question):
             about = question.about
             result["question"] = {
                 "title": about.title,

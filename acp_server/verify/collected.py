@@ -1,0 +1,32 @@
+"""What the collectors in `evidence` hand to the judge, beside the tests' results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from acp_server.core.messages import Data
+from acp_server.core.verdict import Lines, Problem
+
+
+class Coverage(Data):
+    """Which of the changed lines ran. Lines that cannot run, such as comments, are in neither."""
+
+    run: int = 0  # How many a passing test ran.
+    unrun: tuple[Lines, ...] = ()
+    measured: tuple[str, ...] = ()  # The changed source files that these figures are about.
+    failing: tuple[str, ...] = ()  # Failing tests that ran a changed function.
+
+
+class Mutations(Data):
+    """How the tests did against wrong versions of the changed lines."""
+
+    tried: int = 0
+    survivors: tuple[Problem, ...] = ()
+
+
+@dataclass
+class Collected:
+    """All that the collectors found. What was not looked for keeps its default."""
+
+    coverage: Coverage = field(default_factory=Coverage)
+    problems: Sequence[Problem] = ()  # Of the kinds build, types, lint and gaming.
+    mutations: Mutations = field(default_factory=Mutations)
