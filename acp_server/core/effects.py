@@ -31,6 +31,8 @@ class Run(Data):
 
     command: str
     unsandboxed: bool = False
+    folder: Path | None = None  # Where it starts, if not in the workspace's top folder.
+    in_copy: bool = False  # It runs in a copy of the workspace, which is then thrown away.
 
 
 class Fetch(Data):

@@ -12,18 +12,21 @@ from acp_server.policy.decisions import Allow, Ask, Decision, Deny
 from acp_server.policy.files import CHANGES_NOTHING, FilePolicy, quoted, ruling
 from acp_server.policy.rules import Rule, exact_command, exact_path, touches
 from acp_server.policy.shell import read_only
+from acp_server.policy.shell.git import GitUse, git_uses
 from acp_server.policy.shell.operands import Places
 from acp_server.policy.shell.parsing import Simple, analyse
 from acp_server.policy.shell.repositories import runs_programs
 from acp_server.policy.shell.wrappers import (
     program_of,
     sets_only_harmless_variables,
+    spellings,
     unwrapped,
     within,
 )
-from acp_server.policy.suggestions import needs_outside, suggestion
+from acp_server.policy.suggestions import suggestion
 from acp_server.sandbox import Support
 
+EVERYDAY_GIT = "Git(everyday)"
 _NEVER_BY_WILDCARD = ("watch", "setsid", "ionice", "flock")
 _LONGEST_RULE = 200  # A longer one could not be read in an option's label.
 
@@ -39,14 +42,15 @@ class CommandCase:
         self._tool = tool
         self._run = run
         self._script = analyse(run.command)
-        self._places = Places(run.command, files.root)
+        self._places = Places(run.command, run.folder or files.root)
         self._restricting = [rule for rule in files.rules if rule.action != "allow"]
 
     def decide(self) -> Decision:
         mode, restriction = self._files.mode, self._restriction()
         if isinstance(restriction, Deny):
             return restriction
-        if mode == "plan" and (self._run.unsandboxed or not self._only_reads()):
+        harmless = self._run.in_copy and self._sandbox.backend is not None
+        if mode == "plan" and (self._run.unsandboxed or not (harmless or self._only_reads())):
             return CHANGES_NOTHING
         if mode == "full":
             decision: Decision = Allow(outside=True)
@@ -72,18 +76,51 @@ class CommandCase:
         if confined and self._run.unsandboxed:
             reason = "It asks to run outside the sandbox, with your network, keys and files."
             return self._ask(reason, outside=True)
-        if confined and self._files.mode == "auto" and self._script.parsed:
+        if confined and (git := self._git()):
+            return git
+        unasked = self._files.mode == "auto" or self._run.in_copy
+        if confined and unasked and self._script.parsed:
             return Allow()
         if self._missing(("Bash", "Unsandboxed")) == []:
             return Allow()
         reasons = [f"No rule can cover it: {self._script.problem}."] if self._script.problem else []
         if not confined and self._files.mode == "auto":
             reasons.append(self._sandbox.describe())
-        if confined and any(needs_outside(unwrapped(part)) for part in self._script.commands):
-            reasons.append(
-                "In the sandbox `.git` is read-only, and by default there is no network."
-            )
         return self._ask(" ".join(reasons))
+
+    def _git(self) -> Decision | None:
+        """The question for git commands that no rule covers. Allowed ones can write `.git`."""
+        needs = {
+            use.need
+            for part in self._script.commands
+            for use in git_uses(part)
+            if not self._allows_git(part, use)
+        }
+        if not needs or self._whole_is_allowed(("Bash", "Unsandboxed")):
+            return None
+        if "outside" in needs:
+            reason = "Git needs your keys for this, or writes its settings."
+            return self._ask(reason, outside=True)
+        if "destructive" in needs:
+            return self._ask("It can destroy history or uncommitted work.", firm=True)
+        reason = "It changes the repository. Git's hooks run in the sandbox."
+        ask = self._ask(reason)
+        if not isinstance(ask, Ask) or self._files.mode != "auto":
+            return ask
+        covers = "commits, branches, merges and stashes, but not what destroys history or pushes"
+        reason += f" {quoted(EVERYDAY_GIT)} covers {covers}."
+        return Ask(reason, rules=(EVERYDAY_GIT,), sandbox="inside")
+
+    def _allows_git(self, part: Simple, use: GitUse) -> bool:
+        """Whether a rule covers it. Beyond everyday git, the rule has to name the verb."""
+        if use.need == "everyday":
+            return self._is_allowed(part, ("Bash", "Unsandboxed"))
+        texts = spellings(unwrapped(part))
+        return any(
+            (rule.specifier or "").startswith(f"git {use.verb}")
+            and any(map(rule.matches_command, texts))
+            for rule in self._allowing(("Bash", "Unsandboxed"))
+        )
 
     def _restriction(self) -> Ask | Deny | None:
         if not self._restricting:
@@ -150,6 +187,9 @@ class CommandCase:
                 continue
             if not part.words or not sets_only_harmless_variables(part):
                 return None
+            if not outside and self._is_everyday_git(part):
+                missing.append(EVERYDAY_GIT)
+                continue
             rule = suggestion(unwrapped(part), exact=self._tool != "shell")
             if rule is None:
                 return None
@@ -172,6 +212,8 @@ class CommandCase:
 
     def _is_allowed(self, part: Simple, kinds: tuple[str, ...]) -> bool:
         words = unwrapped(part)
+        if "Bash" in kinds and any(self._allowing(("Git",))) and self._is_everyday_git(part):
+            return True
         sources = [word.source for word in words]
         if not sets_only_harmless_variables(part):  # Then the rule has to spell them out.
             prefix = " ".join(part.assignments)
@@ -189,6 +231,16 @@ class CommandCase:
             for rule in self._allowing(kinds)
             for text in texts
         )
+
+    def _is_everyday_git(self, part: Simple) -> bool:
+        """Whether the rule for everyday git covers this part. It holds only in the sandbox."""
+        if not (self._sandbox.backend and part.words):
+            return False
+        # In other modes, `bash -c "git add .; ./other"` must not pass for git.
+        direct = self._files.mode == "auto" or (
+            unwrapped(part)[0].text == "git" and sets_only_harmless_variables(part)
+        )
+        return direct and {use.need for use in git_uses(part)} == {"everyday"}
 
     def _only_reads(self) -> bool:
         targets = [each.target for each in self._script.redirects if each.writes]

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from acp_server.core.effects import Effect, Fetch, Read, Run, Start, Write
 from acp_server.core.messages import Data
+from acp_server.policy.shell.git import writes_repository
 from acp_server.policy.shell.parsing import analyse
 from acp_server.policy.shell.wrappers import spellings, within
 
@@ -157,6 +158,8 @@ def touches(rule: Rule, tool: str, effect: Effect | None, outside: bool = False)
             return rule.matches_url(url)
         case Run(command) if rule.tool == "Bash" or (outside and rule.tool == "Unsandboxed"):
             return any(map(rule.matches_command, command_spellings(command)))
+        case Run(command) if rule.tool == "Git":
+            return writes_repository(command)
         case Start(names) if rule.names(tool):
             return any(map(rule.matches_command, names)) or (rule.specifier or "").lower() in names
     return False

@@ -12,7 +12,7 @@ from acp_server.policy.shell.words import Word
 
 _PREFIX = re.compile(
     r"""(
-      git\ (add|commit|fetch)
+      git\ (add|commit|fetch|pull(?!.*\ -)|checkout\ -b|switch\ -c)
     | (npm|pnpm|yarn|bun)\ (install|ci|add|test|run\ (test|build|lint|check|typecheck)[\w:-]*)
     | cargo\ (build|check|test|clippy|fmt|fetch|add|doc|bench)
     | go\ (build|test|vet|fmt|get|mod\ (tidy|download))
@@ -24,17 +24,6 @@ _PREFIX = re.compile(
     )(?=\ |$)""",
     re.VERBOSE,
 )
-
-_NEEDS_OUTSIDE = re.compile(
-    r"""git\ (add|commit|push|pull|fetch|clone|checkout|switch|merge|rebase|stash|reset|restore)\b
-    | (npm|pnpm|yarn|bun|uv|poetry|cargo|(uv\ |python3?\ -m\ )?pip3?)\ (install|ci|add|sync)\b""",
-    re.VERBOSE,
-)
-
-
-def needs_outside(words: Sequence[Word]) -> bool:
-    """Whether the command probably fails in the sandbox. Used only for a hint in the prompt."""
-    return bool(_NEEDS_OUTSIDE.match(" ".join(word.text for word in words)))
 
 
 def suggestion(words: Sequence[Word], exact: bool = False) -> str | None:

@@ -5,6 +5,14 @@ import re
 from acp_server.core.text import one_line
 
 _SIGNS = {
+    "git's settings and hooks cannot be changed": (
+        r"could not (write|lock) config file|unable to write upstream branch"
+        r"|\.git/hooks/\S*: read-only"
+    ),
+    "the keys that sign commits are hidden": r"gpg failed to sign|couldn't load public key",
+    "only a git command that the call itself names can write `.git`": (
+        r"\.lock': read-only|cannot lock ref|unable to create temporary file: read-only"
+    ),
     "only the workspace, without `.git` and agents' settings, can be written": (
         r"read-only file ?system|\bEROFS\b|device or resource busy"
     ),

@@ -10,6 +10,7 @@ from pathlib import Path
 from acp_server.config import paths
 from acp_server.config.claude import claude_home
 from acp_server.core.places import beneath
+from acp_server.sandbox.repository import repository_of
 
 # What is written here is later run, or obeyed, outside the sandbox: by git, an editor, a shell or
 # an agent. They are protected at any depth by the rules, and at the top by the sandbox.
@@ -50,6 +51,7 @@ _CACHES = {
     "GOLANGCI_LINT_CACHE": "golangci-lint",
     "STATICCHECK_CACHE": "staticcheck",
     "BLACK_CACHE_DIR": "black",
+    "PRE_COMMIT_HOME": "pre-commit",
 }
 
 
@@ -107,11 +109,13 @@ def _key_stores(home: str) -> tuple[Path, ...]:
 
 def _git_extras(root: Path) -> Iterator[Path]:
     """Submodules' `.git`, a repository kept elsewhere, and hooks kept in the work tree."""
+    linked = (root / ".git").is_file() and repository_of(root)
+    settings = (linked.common if linked else root / ".git") / "config"
     for name in _values(root / ".gitmodules", r"path\s*="):
         yield root / name / ".git"
     for name in (
         *_values(root / ".git", "gitdir:"),
-        *_values(root / ".git/config", r"hookspath\s*="),
+        *_values(settings, r"hookspath\s*="),
     ):
         yield root / name
 

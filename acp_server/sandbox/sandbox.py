@@ -18,6 +18,7 @@ from acp_server.processes.running import Launch, shell_launch
 from acp_server.sandbox import bubblewrap, places
 from acp_server.sandbox.bounds import Bounds
 from acp_server.sandbox.loopback import Loopback
+from acp_server.sandbox.repository import Repository
 from acp_server.sandbox.support import CONFINE, Support, sandbox_support
 
 if TYPE_CHECKING:
@@ -63,19 +64,26 @@ class Sandbox:
         *,
         trial: "Trial | None" = None,
         read_only: bool = False,
+        repository: Repository | None = None,
         writable: Sequence[Path] = (),
         readable: Sequence[Path] = (),
         protected: Sequence[Path] = (),
         hidden: Sequence[Path] = (),
     ) -> Launch:
-        """How to start a shell command inside. Raises `ToolError` if there is no sandbox here."""
+        """How to start a shell command inside. Raises `ToolError` if there is no sandbox here.
+
+        `repository` can be written too, but for its settings and hooks. With `read_only`, only the
+        caches and the trial can be.
+        """
         backend = self.support.backend
         if not backend:
             raise ToolError("unsupported", self.support.describe())
         cache = paths.cache_dir().resolve() / "builds" / project_id(self._project)
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         own = [trial.folder if trial else self.root]
-        opened = _real([cache] if read_only else [*own, cache, *writable, *self.extras("writable")])
+        own += [repository.top, repository.common] if repository else []
+        own += [*writable, *self.extras("writable")]
+        opened = _real([cache, *((own[:1] if trial else []) if read_only else own)])
         covered = _real([*self.hidden(), *hidden, *(_copies(hidden, trial) if trial else ())])
         shown = [path for path in readable if path.resolve() == path] + self.extras("readable")
         if trial or read_only:
@@ -83,7 +91,7 @@ class Sandbox:
         else:
             # The repository chooses where these lead, so they may take away but never reveal.
             programs = places.programs_within(self.root, env)
-            guarded = _real([*places.protected_places(self.root), *programs, *protected])
+            guarded = _real([*self._protected(repository), *programs, *protected])
             shown += (
                 p for p in guarded if within(p, opened) and not _is_covered(p, covered, opened)
             )
@@ -114,6 +122,13 @@ class Sandbox:
 
     def extras(self, kind: Literal["readable", "writable"]) -> list[Path]:
         return places.granted_places(self.root, getattr(self.settings, kind))
+
+    def _protected(self, repository: Repository | None) -> list[Path]:
+        found = places.protected_places(self.root)
+        if not repository:
+            return found
+        found += [*places.protected_places(repository.top), *repository.steering()]
+        return [path for path in found if path.resolve() not in (repository.own, repository.common)]
 
     def _temp_folder(self) -> Path:
         if not self._temp or not os.path.isdir(self._temp.name):  # Systems sweep old ones.

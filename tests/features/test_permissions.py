@@ -138,14 +138,15 @@ async def test_a_command_reaches_a_server_in_the_background(scenario):
 
 
 @confined
-async def test_a_commit_is_stopped_by_name_then_asked_once(scenario, project):
+async def test_a_command_is_stopped_by_name_then_asked_once(scenario, project):
     commit = "git commit -q --allow-empty -m {}".format
+    unnamed = shell("python -c \"import os; exit(os.system('git commit --allow-empty -m x') > 0)\"")
     run = await scenario(
         git=True,
         mode="auto",
         prompt="Go",
         model=[
-            *(shell(commit("one")), shell(commit("one"), unsandboxed=True), shell(commit("two"))),
+            *(unnamed, shell(commit("one"), unsandboxed=True), shell(commit("two"))),
             says("Done."),
         ],
         permissions=["allow_always"],

@@ -40,7 +40,7 @@ def test_every_part_needs_its_own_allowance(bench, command):
         (["Bash(make:*)"], "make", "allow"),
         (["Bash(make)"], "make all", "ask"),
         (["Bash(make a)"], "make a > /dev/null b", "ask"),
-        (["Bash(git * main)"], "git push origin main", "allow"),
+        (["Bash(git * main)"], "git merge -q main", "allow"),
         (["Bash(make *)"], "CI=1 timeout -k 1 5s nice -n 3 nohup make all", "allow"),
         (["Bash(make *)"], "LD_PRELOAD=x make", "ask"),
         (["Bash(A=1 make *)"], "A=1 make all", "allow"),
@@ -168,7 +168,6 @@ def test_auto_asks_for_a_write_that_leaves_the_workspace_or_is_protected(bench, 
 
 
 def test_the_prompt_warns_where_the_sandbox_is_bound_to_fail(bench):
-    assert "`.git` is read-only" in bench.decide("git commit").reason
     assert bench.decide("make").reason == ""
 
 
@@ -186,7 +185,7 @@ def test_auto_runs_anything_else_but_only_in_a_sandbox(bench):
     ("command", "rules"),
     [
         ("cd src && pytest -q | tail", ["Bash(pytest *)"]),
-        ("git add . && git commit -m 'a b'", ["Bash(git add *)", "Bash(git commit *)"]),
+        ("git add . && git commit -m 'a b'", ["Git(everyday)"]),
         ("rm -rf build", ["Bash(rm -rf build)"]),
         ("rm *.pyc", [r"Bash(rm \*.pyc)"]),
         ("git push --force", ["Bash(git push --force)"]),

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import anyio
@@ -14,10 +15,12 @@ from acp_server.features.permissions.rules import Rules
 from acp_server.policy.covering import denied_paths
 from acp_server.policy.rules import Rule
 from acp_server.policy.shell import analyse, is_read_only
+from acp_server.policy.shell.git import writes_repository
 from acp_server.policy.shell.read_only import reads_only_what_it_names
 from acp_server.processes.running import Launch, shell_launch
 from acp_server.sandbox.blame import blame, note_for_model, note_for_user
 from acp_server.sandbox.places import PROTECTED
+from acp_server.sandbox.repository import Repository, repository_of
 from acp_server.session.asker import Asker
 from acp_server.session.project import Project
 from acp_server.tools.call import Call, CallHook, Running
@@ -47,6 +50,7 @@ class SandboxLauncher(CallHook):
             project.environment(),
             trial=call.trial,
             read_only=self._mode() == "plan" or all(map(is_read_only, _commands(call) or ["-"])),
+            repository=self._repository(call),
             writable=rules.book.directories,
             readable=[*project.readable, *({project.root} - {rules.root})],
             protected=self._unwritable,
@@ -75,7 +79,14 @@ class SandboxLauncher(CallHook):
         if _in_background(call):  # It may be a server for later commands.
             await run_sync(self._rules.sandbox.share_loopback)
         before = _protected_entries(call.workspace.root)
-        done = await run()
+        with ExitStack() as stack:
+            repository = self._repository(call)
+            undone = stack.enter_context(repository.guarded()) if repository else []
+            done = await run()
+        if undone:
+            text = f"A command may not change {', '.join(map(str, undone))}, so that was undone."
+            call.notes.append(f"[{text}]")
+            await call.user.emit(Notice(text, "warning"))
         if made := sorted(name for name, _ in _protected_entries(call.workspace.root) - before):
             text = f"{', '.join(made)} appeared while a command ran in the sandbox."
             advice = (
@@ -100,6 +111,12 @@ class SandboxLauncher(CallHook):
 
         self._unreadable = with_copies(denied_paths(rules, "Read"))
         self._unwritable = with_copies(denied_paths(rules, "Edit"))
+
+    def _repository(self, call: Call) -> Repository | None:
+        """The repository that this call may write. The policy has allowed its git commands."""
+        if call.trial or self._mode() == "plan" or not any(map(writes_repository, _commands(call))):
+            return None
+        return repository_of(self._rules.root)
 
     def _confines(self, call: Call) -> bool:
         return not call.unsandboxed and self._rules.support().backend is not None

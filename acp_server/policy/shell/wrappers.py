@@ -79,7 +79,12 @@ def spellings(words: Sequence[Word]) -> set[str]:
     found = {" ".join(word.source for word in words), " ".join(word.text for word in words)}
     found.add(" ".join([program_of(words), *rest]))
     if program_of(words) == "git":
-        while rest and rest[0].startswith("-"):
-            rest = rest[2 if rest[0] in _GIT_OPTIONS_WITH_VALUE else 1 :]
-        found.add(" ".join(["git", *rest]))
+        found.add(" ".join(["git", *git_arguments(rest)]))
     return found
+
+
+def git_arguments(arguments: Sequence[str]) -> Sequence[str]:
+    """A git command's verb and what follows it, without git's own options."""
+    while arguments and arguments[0].startswith("-"):
+        arguments = arguments[2 if arguments[0] in _GIT_OPTIONS_WITH_VALUE else 1 :]
+    return arguments
