@@ -188,6 +188,7 @@ async def _greet(session: Session) -> None:
                 f"Skipped unreadable lines of {session.journal.path}: {lines}."
             )
         session.tasks.start_soon(session.options.list_models)
+        session.tasks.start_soon(session.model.preload)
         if parked and session.history.turn.parked is parked:
             await session.resume()
 

@@ -28,6 +28,8 @@ class ShownReply:
                 await self._user.emit(AgentSaid(self.id, text))
             case Delta("reasoning", text):
                 await self._user.emit(AgentThought(self.id, text))
+            case Delta("progress", text):
+                await self._user.emit(AgentThought(self.id, f"{text}\n"))
             case Restart():
                 self._text, self.id = "", new_id("msg")
             case Notice():

@@ -98,5 +98,7 @@ async def _model(servers: ModelServers, settings: Settings) -> AsyncIterator[Che
         yield CheckupResult("model", "failed", detail, _SET_UP)
         return
     yield model_checks.answers(model, choice)
+    if choice.needs_engine:
+        yield await model_checks.gpu()
     async for finding in model_checks.abilities(model):
         yield finding

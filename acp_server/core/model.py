@@ -26,13 +26,22 @@ class Request(Data):
     temperature: float | None = None
     seed: int | None = None
     reasoning: str | None = None  # "none", "low", "medium" or "high".
+    # These three are for a server whose `ModelInfo.steerable` is true. Others ignore them.
+    choices: int = 1  # Replies to write at once. Above 1, they arrive only as deltas.
+    start: str = ""  # The reply's first words, which the model continues.
+    stop: tuple[str, ...] = ()  # The reply ends before any of these.
 
 
 class Delta(Data):
-    """A piece of a reply as it arrives. "arguments" pieces are for guards, not for display."""
+    """A piece of a reply as it arrives. "arguments" pieces are for guards, not for display.
 
-    kind: Literal["text", "reasoning", "arguments"]
+    "progress" says how much of a prompt has been read. "finish" says how one of several choices
+    has ended.
+    """
+
+    kind: Literal["text", "reasoning", "arguments", "progress", "finish"]
     text: str
+    choice: int = 0
 
 
 class Restart(Data):
@@ -51,6 +60,9 @@ class ModelInfo(Data):
     max_output: int
     tools: bool = True
     images: bool = True
+    parameters: int | None = None  # The model's size, if its server states it.
+    steerable: bool = False  # Whether its server is llama.cpp, which takes more of a `Request`.
+    slots: int = 1  # How many choices it can write at once.
 
 
 class Model(Protocol):

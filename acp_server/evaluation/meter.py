@@ -53,9 +53,10 @@ class Exchange:
         with suppress(AgentError, AttributeError, LookupError, TypeError):  # The agent reports it.
             for event in self.framing.feed(data):
                 ADAPTERS[self.api].read(event, self.draft)
-        if self.draft.unheard:
-            self.pieces += len(self.draft.unheard)
-            self.draft.unheard.clear()
+        written = sum(piece.kind not in ("progress", "finish") for piece in self.draft.unheard)
+        self.draft.unheard.clear()
+        if written:
+            self.pieces += written
             self.last = anyio.current_time()
             self.first = self.first or self.last
 
@@ -184,6 +185,7 @@ class Meter:
                 self.exhausted.set()
                 return await _refuse(send, 400, "The measurement's limit of steps was reached.")
             exchange = Exchange(api, self._limited(body, api), anyio.current_time())
+            exchange.draft.sent = body
             self.exchanges.append(exchange)
         purpose = dict(request.headers).get(b"x-acp-agent-purpose", b"step").decode("latin-1")
         try:

@@ -11,7 +11,7 @@ from acp_server.core.messages import (
     Usage,
     part_text,
 )
-from acp_server.core.model import Request, ToolSpec
+from acp_server.core.model import Delta, Request, ToolSpec
 from acp_server.models.dialects import DIALECTS
 from acp_server.models.failures import Transient
 from acp_server.models.history import words
@@ -36,6 +36,7 @@ FINISHES: dict[str, Finish] = {
     "content_filter": "refusal",
 }
 BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
+SLOW_READING = 2000  # Milliseconds, after which the reading of a prompt is shown.
 
 
 def write(request: Request, served: Served) -> Json:
@@ -52,9 +53,22 @@ def write(request: Request, served: Served) -> Json:
         reasoning_effort=request.reasoning,
         **{limit: request.max_output},
     )
+    if served.info.steerable:
+        _steer(body, request)
     if dialect := DIALECTS.get(served.provider):
         dialect(body, request)
     return body
+
+
+def _steer(body: Json, request: Request) -> None:
+    """Add the fields that only llama.cpp is known to take."""
+    body["return_progress"] = True
+    if request.choices > 1:
+        body["n"] = request.choices
+    if request.stop:
+        body["stop"] = list(request.stop)
+    if request.start:
+        body["messages"].append({"role": "assistant", "content": request.start})
 
 
 def function_tool(tool: ToolSpec) -> Json:
@@ -105,6 +119,12 @@ def _reply(message: AssistantMessage) -> Json:
 def read(event: Json, draft: Draft) -> None:
     if usage := event.get("usage"):
         draft.usage = _usage(usage)
+    if count(progress := event.get("prompt_progress"), "time_ms") > SLOW_READING:
+        done, total = count(progress, "processed"), count(progress, "total")
+        draft.unheard.append(Delta("progress", f"Read {done:,} of {total:,} tokens."))
+    if count(draft.sent, "n") > 1:
+        _read_choices(event.get("choices") or [], draft)
+        return
     for choice in (event.get("choices") or [])[:1]:
         is_whole = "message" in choice and "delta" not in choice  # A server that does not stream.
         _read_delta(choice.get("message" if is_whole else "delta") or {}, draft)
@@ -113,6 +133,18 @@ def read(event: Json, draft: Draft) -> None:
             raise Transient(f"broke off its reply ({dig(choice, 'error', 'message') or reason})")
         if reason and draft.finish in (None, "stop"):
             draft.finish = "refusal" if draft.refused else FINISHES.get(reason, "stop")
+
+
+def _read_choices(choices: list[Json], draft: Draft) -> None:
+    """Read the pieces of replies that are written at once. The whole ends when the last does."""
+    for choice in choices:
+        index = count(choice, "index")
+        draft.say("text", dig(choice, "delta", "content"), index)
+        if reason := choice.get("finish_reason"):
+            draft.finished.add(index)
+            draft.unheard.append(Delta("finish", FINISHES.get(reason, reason), index))
+    if len(draft.finished) == draft.sent["n"]:
+        draft.finish = "stop"
 
 
 def _read_delta(delta: Json, draft: Draft) -> None:

@@ -40,6 +40,8 @@ class ModelFacts(Data):
     tools: bool | None = None
     images: bool | None = None
     local: bool = False  # An engine that would otherwise write until the window is full.
+    parameters: int | None = None
+    slots: int = 0  # Only llama.cpp states them.
 
 
 async def listed(connection: Connection) -> dict[str, Json]:
@@ -81,6 +83,7 @@ async def probe(connection: Connection, choice: ModelChoice) -> Served:
         facts = replace(facts, published_window=published)
     if not choice.server.preset.hosted and (facts.window is None or facts.local):
         facts = await _from_engine(connection, choice, model_id) or facts
+    facts = replace(facts, parameters=count(entry, "meta", "n_params") or facts.parameters)
     return served(choice, model_id, facts)
 
 
@@ -108,6 +111,9 @@ def served(choice: ModelChoice, model_id: str, facts: ModelFacts) -> Served:
             output,
             tools=facts.tools is not False,
             images=facts.images is not False if own.images is None else own.images,
+            parameters=facts.parameters,
+            steerable=facts.slots > 0,
+            slots=facts.slots or 1,
         ),
         provider=choice.server.provider,
         limit=output if own.max_output or facts.max_output or facts.local else None,
@@ -154,7 +160,8 @@ async def _from_engine(
     if window := count(props, "default_generation_settings", "n_ctx"):
         tools = dig(props, "chat_template_caps", "supports_tools")
         images = dig(props, "modalities", "vision")
-        return ModelFacts(window=window, tools=tools, images=images, local=True)
+        slots = count(props, "total_slots")
+        return ModelFacts(window=window, tools=tools, images=images, local=True, slots=slots)
     for entry in _objects(dig(answers["/api/v0/models"], "data")):
         if entry.get("id") == model_id and "state" in entry:  # LM Studio
             window = count(entry, "loaded_context_length")
@@ -178,7 +185,8 @@ async def _from_ollama(
     own = re.search(r"^num_ctx\s+(\d+)", str(shown.get("parameters")), re.M)
     architecture = dig(shown, "model_info", "general.architecture")
     largest = count(shown, "model_info", f"{architecture}.context_length")
-    facts = ModelFacts(api="ollama", local=True)
+    parameters = count(shown, "model_info", "general.parameter_count") or None
+    facts = ModelFacts(api="ollama", local=True, parameters=parameters)
     if isinstance(able := shown.get("capabilities"), list):
         facts = replace(facts, tools="tools" in able, images="vision" in able)
     if choice.server.api not in (None, "ollama"):  # Its other APIs cannot set the window.

@@ -60,6 +60,7 @@ class Draft:
     blocks: dict[object, Json] = field(default_factory=dict)  # Likewise.
     refused: bool = False
     finish: Finish | None = None
+    finished: set[int] = field(default_factory=set)  # Of several choices, those that have ended.
     usage: Usage = field(default_factory=Usage)
     opaque: Json = field(default_factory=dict)
     unheard: list[Delta] = field(default_factory=list)
@@ -68,10 +69,11 @@ class Draft:
     def begun(self) -> bool:
         return bool(self.text or self.reasoning or self.calls)
 
-    def say(self, kind: Literal["text", "reasoning"], text: object) -> None:
+    def say(self, kind: Literal["text", "reasoning"], text: object, choice: int = 0) -> None:
         if text and isinstance(text, str):
-            (self.text if kind == "text" else self.reasoning).append(text)
-            self.unheard.append(Delta(kind, _whole(text)))
+            if not choice:
+                (self.text if kind == "text" else self.reasoning).append(text)
+            self.unheard.append(Delta(kind, _whole(text), choice))
 
     def start_call(self, slot: object, provider_id: str = "", name: str = "") -> DraftCall:
         call = self.slots[slot] = DraftCall(string(provider_id), string(name))

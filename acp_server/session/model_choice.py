@@ -1,6 +1,7 @@
 """Which model a session talks to."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,7 @@ from anyio.abc import TaskGroup
 
 from acp_server.config import paths
 from acp_server.config.settings import Settings
-from acp_server.core.errors import SignInNeeded
+from acp_server.core.errors import AgentError, SignInNeeded
 from acp_server.core.events import Choice, Notice, Selector
 from acp_server.core.frontend import User
 from acp_server.core.installing import INSTALL_ENGINE
@@ -110,6 +111,12 @@ class SessionModel:
         for wrap in self.wrappers:
             model = await wrap(model)
         return model
+
+    async def preload(self) -> None:
+        """Start the built-in engine, if the session will need it, before the first prompt."""
+        with suppress(AgentError):  # The first prompt meets the same error, and reports it.
+            if (choice := self.choice()) and choice.needs_engine:
+                await self._servers.engine.preload(choice, self._project.settings.local_threads)
 
     def selector(self) -> Selector | None:
         choice = self.choice()

@@ -11,6 +11,7 @@ from acp_server.core.frontend import User
 from acp_server.core.messages import Text, UserMessage
 from acp_server.core.model import Delta, Model, ModelInfo, Request, ToolSpec
 from acp_server.models.choice import ModelChoice
+from acp_server.models.local.engine import gpus
 from acp_server.session.model_choice import ModelServers
 
 STALL_TIMEOUT = 180  # Seconds of silence, in which a server may be loading the model.
@@ -20,6 +21,10 @@ _READ_FILE = ToolSpec(
     "read_file",
     "Read a file.",
     {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]},
+)
+_GPU_BUILD = (
+    "If this machine has one, install xllamacpp's CUDA, ROCm or Vulkan build into acp-agent's "
+    "environment. The commands are at https://github.com/xorbitsai/xllamacpp#installation"
 )
 _IN_TEXT = "The agent also reads calls that are written as text, and `acp-agent fix` needs none."
 
@@ -40,6 +45,14 @@ async def reach(
 def answers(model: Model, choice: ModelChoice) -> CheckupResult:
     place = "in the built-in engine" if choice.needs_engine else f"at {choice.server.host}"
     return CheckupResult("model", "ok", f"{model.name} answers, {place}.")
+
+
+async def gpu() -> CheckupResult:
+    """Say whether the built-in engine has a GPU, and how to get a build that does."""
+    if names := await gpus():
+        return CheckupResult("gpu", "ok", f"The built-in engine uses {', '.join(names)}.")
+    detail = "The built-in engine uses no GPU."
+    return CheckupResult("gpu", "warning", detail, _GPU_BUILD)
 
 
 async def abilities(model: Model) -> AsyncIterator[CheckupResult]:
@@ -85,7 +98,7 @@ async def speed(model: Model) -> CheckupResult:
     times: list[float] = []
 
     async def note_time(piece: object) -> None:
-        if isinstance(piece, Delta):
+        if isinstance(piece, Delta) and piece.kind != "progress":
             times.append(monotonic())
 
     began = monotonic()

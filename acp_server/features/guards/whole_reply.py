@@ -65,7 +65,7 @@ class _Watch:
         await self._listen(piece)
         if isinstance(piece, Restart):
             self._reset()
-        elif isinstance(piece, Delta):
+        elif isinstance(piece, Delta) and piece.kind in self._streams:
             self.reasoned |= piece.kind == "reasoning"
             if self._enabled and self._streams[piece.kind].feed(piece.text):
                 raise _Circling

@@ -11,7 +11,7 @@ from acp_server.core.installing import INSTALL_ENGINE
 
 # For coding on a laptop: it calls tools, is Apache-licensed, and at 4 bits needs about 3 GB.
 DEFAULT_MODEL = "unsloth/Qwen3.5-4B-GGUF"
-FALLBACK_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+FALLBACK_MODEL = "HuggingFaceTB/SmolLM3-3B"
 
 
 def engine_installed() -> bool:

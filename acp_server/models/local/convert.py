@@ -1,4 +1,4 @@
-"""A script that converts Llama-architecture safetensors to a quantised GGUF.
+"""A script that converts Llama, SmolLM3 or Granite safetensors to a quantised GGUF.
 
 Arguments: FOLDER OUTPUT.
 
@@ -25,6 +25,8 @@ STORED_AS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 BLOCK = 32  # Weights that share a scale.
 ROWS_AT_ONCE = 256  # Keeps the quantiser's temporary arrays in the processor's cache.
 SMALL = 1e9  # With fewer parameters a model is quick anyway, and four bits would ruin it.
+# Their tokenizers look like Llama 3's and GPT-2's, but llama.cpp knows them by other names.
+OWN_SPLITTERS = {"smollm3": "smaug-bpe", "granite": "refact"}
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def convert(folder: Path, output: Path) -> None:
     config = _read(folder / "config.json")
     tensors = [*_tensors(folder, config), *_rope_factors(config)]
     small = sum(tensor.stored.size for tensor in tensors) < SMALL
-    writer = gguf.GGUFWriter(output, "llama")
+    writer = gguf.GGUFWriter(output, config["model_type"])  # llama.cpp uses the same names.
     writer.add_file_type(gguf.LlamaFileType["MOSTLY_Q8_0" if small else "MOSTLY_Q4_0"])
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     _describe_network(writer, config)
@@ -125,6 +127,11 @@ def _describe_network(writer: gguf.GGUFWriter, config: Json) -> None:
     writer.add_head_count_kv(_key_heads(config))
     for add in (writer.add_key_length, writer.add_value_length, writer.add_rope_dimension_count):
         add(_head_size(config))
+    if config["model_type"] == "granite":
+        writer.add_attention_scale(config["attention_multiplier"])
+        writer.add_embedding_scale(config["embedding_multiplier"])
+        writer.add_residual_scale(config["residual_multiplier"])
+        writer.add_logit_scale(config["logits_scaling"])
     rope = _rope(config)
     writer.add_rope_freq_base(rope["rope_theta"])
     if rope["rope_type"] == "linear":
@@ -172,7 +179,8 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: Json) -> 
         kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
         entries[added["id"]] = added["content"], kind
     writer.add_tokenizer_model("llama" if pieces else "gpt2")
-    writer.add_tokenizer_pre("default" if pieces else _splitter(tokenizer["pre_tokenizer"]))
+    splitter = "default" if pieces else _splitter(tokenizer["pre_tokenizer"])
+    writer.add_tokenizer_pre(OWN_SPLITTERS.get(config["model_type"], splitter))
     writer.add_token_list([text for text, _ in entries])
     writer.add_token_types([kind for _, kind in entries])
     if pieces:  # Pieces are numbered in the order in which they merge.

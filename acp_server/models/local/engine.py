@@ -18,18 +18,24 @@ from acp_server.core.events import Notice
 from acp_server.core.frontend import User
 from acp_server.models.choice import BUILT_IN, DEFAULT, ModelChoice, Server
 from acp_server.models.keys import KeySource
-from acp_server.models.local import DEFAULT_MODEL, FALLBACK_MODEL, require_engine, weights
+from acp_server.models.local import DEFAULT_MODEL, FALLBACK_MODEL, engine_installed, require_engine, weights
 from acp_server.models.local.child import last_words, python_launch
 from acp_server.models.local.hub import HubUnavailable
-from acp_server.processes.running import run_process
+from acp_server.processes.running import ask_process, run_process
 
 log = logging.getLogger(__name__)
 
 WINDOW = 16_384  # Unless `context_window` is set. A larger one costs memory that laptops lack.
 WEAKNESS = (
-    "It is a very weak model: with /fix it can repair a small bug that a test exposes, but it "
-    "finishes almost no open-ended task. For real work, configure a larger one."
+    "It is a small model: it can write or change a function or two at a time. "
+    "For larger tasks, configure a larger one."
 )
+
+
+async def gpus() -> list[str]:
+    """The graphics processors that the installed build of the engine can use."""
+    ended, out, _ = await ask_process(python_launch("serve", "gpus"), b"")
+    return [] if ended.code else list(json.loads(out.splitlines()[-1]))
 
 
 class Engine:
@@ -53,6 +59,15 @@ class Engine:
                 await self._start((source, window), path, threads)
         server = self._servers[source, window]
         return replace(choice, name=BUILT_IN + source, id=source, server=server)
+
+    async def preload(self, choice: ModelChoice, threads: int | None) -> None:
+        """Load a model that is on this machine already, while the user types."""
+        source = (self._default or DEFAULT_MODEL) if choice.id == DEFAULT else choice.id
+        name = source, choice.settings.context_window or WINDOW
+        if engine_installed() and (path := weights.at_hand(source)):
+            async with self._one_at_a_time:
+                if name not in self._servers:
+                    await self._start(name, path, threads)
 
     async def _default_source(self, user: User) -> str:
         if self._default is None:

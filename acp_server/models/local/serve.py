@@ -1,6 +1,7 @@
 """A script that runs llama.cpp's server for one model, on a free loopback port.
 
 Its argument is a descriptor from which it reads its options, so that no other user sees the key.
+With the argument `gpus`, it lists the graphics processors that this build can use.
 """
 
 import json
@@ -11,6 +12,7 @@ import sys
 from typing import Any
 
 UNLOAD_AFTER = 900  # Idle seconds, after which the memory is freed until the next request.
+SAMPLES_AT_ONCE = 4
 
 
 def trained_window(path: str) -> int | None:
@@ -27,6 +29,27 @@ def trained_window(path: str) -> int | None:
     return int.from_bytes(found[1], "little") if found else None
 
 
+def gpus() -> list[str]:
+    import xllamacpp
+
+    devices = xllamacpp.get_device_info()
+    return [each["description"] for each in devices if "GPU" in each["type"].name]
+
+
+def _speed_up(params: Any) -> None:
+    from xllamacpp import common_speculative_type as kinds
+
+    # Several samples are written at once. They share the window, and the prompt is read once.
+    params.n_parallel, params.kv_unified = SAMPLES_AT_ONCE, True
+    # An edit mostly copies its prompt. After three tokens that occurred before, the engine guesses
+    # that the same ones follow, and checks them all in one pass.
+    params.speculative.types = [kinds.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+    params.speculative.ngram_simple.size_n = 3
+    params.speculative.ngram_simple.size_m = 8
+    if not gpus():  # Progress is reported, and a cancel noticed, only between two batches.
+        params.n_batch = params.n_ubatch = 128
+
+
 def serve(options: dict[str, Any]) -> None:
     import xllamacpp
 
@@ -36,7 +59,7 @@ def serve(options: dict[str, Any]) -> None:
     params.hostnames, params.port = ["127.0.0.1"], 0
     params.api_keys = [options["key"]]
     params.ui = params.endpoint_slots = False
-    params.n_parallel = 1
+    _speed_up(params)
     params.cache_ram_mib = 1024
     params.sleep_idle_seconds = UNLOAD_AFTER
     params.verbosity = 1  # Errors only.
@@ -51,6 +74,9 @@ def serve(options: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
+    if sys.argv[1] == "gpus":
+        print(f"\n{json.dumps(gpus())}")
+        sys.exit()
     with os.fdopen(int(sys.argv[1])) as given:
         try:
             serve(json.load(given))

@@ -28,6 +28,7 @@ READY = "model.txt"  # Written last; it names the file to load.
 CONVERTED = "converted.gguf"
 _REPOSITORY = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w.-]*))?", re.ASCII)
 _SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
+_CONVERTIBLE = re.compile(rb'"model_type"\s*:\s*"(llama|smollm3|granite)"')
 _NEEDED_TO_CONVERT = re.compile(
     r"model[^/]*\.safetensors|chat_template\.jinja"
     r"|(config|generation_config|tokenizer|tokenizer_config)\.json"
@@ -42,6 +43,12 @@ def downloaded() -> list[str]:
     """The repositories that need no download, as `obtain` takes them."""
     folders = (ready.parent.name for ready in models_dir().glob(f"*--*/{READY}"))
     return sorted(name.replace("--", "/", 1).replace("@", ":") for name in folders)
+
+
+def at_hand(source: str) -> Path | None:
+    """The model's GGUF file, if it needs no download and no conversion."""
+    path = Path(source).expanduser().absolute()
+    return path if path.suffix == ".gguf" and path.is_file() else _ready(_folder_of(source))
 
 
 async def obtain(source: str, user: User) -> Path:
@@ -62,7 +69,7 @@ async def obtain(source: str, user: User) -> Path:
             f"There is no file or folder {path}. "
             "Check the path, or name a Hugging Face model as local:OWNER/REPOSITORY."
         )
-    folder = models_dir() / source.replace("/", "--").replace(":", "@")
+    folder = _folder_of(source)
     return _ready(folder) or await _from_hub(named[1], named[2], folder, user)
 
 
@@ -140,10 +147,8 @@ async def _download(repository: str, files: list[HubFile], folder: Path, user: U
         counter = ByteCounter(user, view, total - missing, total)
         for file in files:
             await hub.download(repository, file, folder, counter.add)
-            if (
-                file.name == "config.json"
-            ):  # Before the weights, which are thousands of times larger.
-                _require_llama(repository, folder)
+            if file.name == "config.json":  # Before the far larger weights.
+                _require_convertible(repository, folder)
 
 
 async def _ask(view: CallView, reason: str, user: User) -> None:
@@ -155,7 +160,7 @@ async def _ask(view: CallView, reason: str, user: User) -> None:
 
 
 async def _convert(name: str, source: Path, folder: Path, user: User) -> None:
-    _require_llama(name, source)
+    _require_convertible(name, source)
     view = view_of(f"Convert {name} for this machine, once", "other")
     output: list[str] = []
 
@@ -174,13 +179,17 @@ async def _convert(name: str, source: Path, folder: Path, user: User) -> None:
         unfinished.rename(folder / CONVERTED)
 
 
-def _require_llama(name: str, folder: Path) -> None:
+def _require_convertible(name: str, folder: Path) -> None:
     config = folder / "config.json"
-    if not config.is_file() or not re.search(rb'"model_type"\s*:\s*"llama"', config.read_bytes()):
+    if not config.is_file() or not _CONVERTIBLE.search(config.read_bytes()):
         raise UsageError(
-            f"Only Llama-architecture safetensors can be converted, and the config.json of {name} "
-            "does not say that it is one. Name a GGUF of this model instead."
+            "Only Llama, SmolLM3 and Granite safetensors can be converted, and the config.json of "
+            f"{name} names none of these. Name a GGUF of this model instead."
         )
+
+
+def _folder_of(source: str) -> Path:
+    return models_dir() / source.replace("/", "--").replace(":", "@")
 
 
 def _ready(folder: Path) -> Path | None:
