@@ -19,7 +19,7 @@ from acp_server.evaluation.subjects import SAMPLING, Subject, chosen
 from acp_server.evaluation.tasks import Task, Tier
 
 OURS = "acp-agent"
-_WITH_ANY_AGENT: tuple[Tier, ...] = ("1", "1.5", "2")
+_WITH_ANY_AGENT: tuple[Tier, ...] = ("1", "1.5", "2", "request")
 _CONNECTION = ("model", "base_url", "api", "api_key", "api_key_command", "models", "providers")
 
 
@@ -64,8 +64,8 @@ def runs_of(
     ]
     if not runs:
         raise UsageError(
-            "No task runs at that --tier. Tier 1 takes tasks with a prompt, and the others take "
-            "defects. Tiers 1.6 and fix do not run with --agent."
+            "No task runs at that --tier. Tiers 1 and request take tasks with a prompt, and the "
+            "others take defects. Tiers 1.6 and fix do not run with --agent."
         )
     return runs
 

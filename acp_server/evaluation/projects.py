@@ -7,6 +7,7 @@ import os
 import shutil
 import sys
 import tempfile
+import zipfile
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
@@ -72,8 +73,10 @@ async def project_of(task: Task) -> TaskProject:
             {}, trees.from_texts(task.solution), await _environment(task.requirements)
         )
     whole = await intact(task.source, task.requirements)
-    start = trees.edited(whole.start, task.defect)
-    reference = {name: whole.start[name] for name in task.paths}
+    start, solved = trees.edited(whole.start, task.defect), trees.replaced(whole.start, task.change)
+    for old in task.reverted:
+        start = trees.reverted(start, old, await _released_file(old.release, old.path))
+    reference = {name: solved[name] for name in task.paths}
     return TaskProject(start, reference, whole.tools, whole.secrets)
 
 
@@ -115,13 +118,19 @@ async def _venv(requirements: Sequence[str]) -> Path:
 
 
 async def _download(package: Package) -> bytes:
-    async with _making(home() / package.requirement) as (folder, missing):
-        if missing:
+    on_npm = package.registry == "npm"
+    async with _making(home() / f"{'npm-' * on_npm}{package.requirement}") as (folder, missing):
+        if missing and on_npm:
+            folder.mkdir()
+            flags: tuple[str, ...] = ("--ignore-scripts", "--cache", str(folder / "cache"))
+            spec = package.requirement.replace("==", "@")
+            await _run("npm", "pack", *flags, "--pack-destination", str(folder), spec)
+        elif missing:
             pip, name = await _venv(()) / "bin/pip", package.requirement.partition("=")[0]
             # pip's own cache would be a copy of the solution that the agent could read.
             flags = ("-q", "--no-deps", "--no-cache-dir", "--no-binary", name)
             await _run(str(pip), "download", *flags, "--dest", str(folder), package.requirement)
-    if not (archives := list(folder.glob("*.tar.*"))):
+    if not (archives := [*folder.glob("*.tar.*"), *folder.glob("*.tgz")]):
         raise AgentError(f"{package.requirement} has no source distribution in tar format.")
     content = archives[0].read_bytes()
     if package.sha256 and hashlib.sha256(content).hexdigest() != package.sha256:
@@ -130,6 +139,19 @@ async def _download(package: Package) -> bytes:
             "Correct the task, or delete that file's folder to download it again."
         )
     return content
+
+
+async def _released_file(release: str, path: str) -> str:
+    """Returns a file's text from a release's wheel, which needs no build to download."""
+    async with _making(home() / f"wheel-{release}") as (folder, missing):
+        if missing:
+            flags = ("-q", "--no-deps", "--no-cache-dir", "--only-binary", ":all:")
+            pip = await _venv(()) / "bin/pip"
+            await _run(str(pip), "download", *flags, "--dest", str(folder), release)
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+        if (name := path.removeprefix("src/")) not in wheel.namelist():
+            raise AgentError(f"{release} has no file {name}. Correct the task's `reverted`.")
+        return wheel.read(name).decode()
 
 
 @asynccontextmanager

@@ -15,7 +15,7 @@ _BLOCK = re.compile(r"^(`{3,})[^`\n]*\n(.*?)^\1`*[ \t]*$", re.DOTALL | re.MULTIL
 
 
 def prompt_for(task: Task, tier: Tier, start: Tree, baseline: Baseline) -> str:
-    if tier == "1":
+    if tier in ("1", "request"):
         return task.prompt.strip()
     if tier == "fix":
         return f"/fix {task.test}"

@@ -26,7 +26,7 @@ from pydantic import (
 
 from acp_server.core.errors import UsageError
 
-Tier = Literal["1", "1.5", "1.6", "2", "fix"]
+Tier = Literal["1", "1.5", "1.6", "2", "fix", "request"]
 TIERS: tuple[Tier, ...] = get_args(Tier)
 BUILT_IN = Path(__file__).with_name("builtin")
 PYTEST = "python -m pytest"
@@ -67,11 +67,12 @@ class _Table(BaseModel):
 
 
 class Package(_Table):
-    """A source distribution, which pip downloads from the configured index."""
+    """A source distribution, which pip or npm downloads from its configured registry."""
 
     type: Literal["package"]
     requirement: Pin
     sha256: str = ""
+    registry: Literal["pypi", "npm"] = "pypi"
 
 
 class Repository(_Table):
@@ -93,8 +94,30 @@ class Edit(_Table):
     line: Annotated[int, Field(ge=1, strict=True)] | None = None
 
 
+class OldFunction(_Table):
+    """Puts a function, NAME or CLASS.NAME, back as an earlier `release` on PyPI had it."""
+
+    path: Name
+    function: str
+    release: Pin
+
+
+class Replacement(_Table):
+    """Replaces each `old` in the file `path` with `new`.
+
+    Without `old`, `new` goes at the end of the file, which need not exist.
+    """
+
+    path: Name
+    new: str
+    old: str = ""
+
+
 class Task(_Table):
-    """One task: a `defect` to fix in a `source`, or a `prompt` to carry out in an empty folder."""
+    """One task: a defect to fix in a `source`, or a `prompt` to carry out.
+
+    A prompt is carried out in the `source` or, without one, in an empty folder.
+    """
 
     id: Annotated[str, Field(pattern=_ID)]
     check: str = PYTEST
@@ -105,10 +128,19 @@ class Task(_Table):
     source: Annotated[Package | Repository, Field(discriminator="type")] | None = None
     defect: tuple[Edit, ...] = ()
     test: str = ""
+    reverted: tuple[OldFunction, ...] = ()  # In place of `defect`.
+    change: tuple[Replacement, ...] = ()  # The reference solution of a `prompt` in a `source`.
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
-        to_write, to_fix = (self.prompt, self.solution, self.tests), (self.defect, self.test)
+        to_write, to_fix = (self.prompt, self.solution, self.tests), (self.defect or self.reverted, self.test)
+        if self.change:
+            if not (self.source and self.prompt and self.tests) or self.solution or any(to_fix):
+                raise ValueError(
+                    "With a `change`, give `source`, `prompt` and `tests`, "
+                    "and no `solution`, `defect` or `test`"
+                )
+            return self
         if self.source and (any(to_write) or not all(to_fix)):
             raise ValueError(
                 "With a `source`, give `defect` and `test`, and no `prompt`, `solution` or `tests`"
@@ -123,12 +155,15 @@ class Task(_Table):
     @property
     def paths(self) -> list[str]:
         """The files that the reference solution writes."""
-        return list(dict.fromkeys([*self.solution, *(edit.path for edit in self.defect)]))
+        edited = (each.path for edits in (self.defect, self.reverted, self.change) for each in edits)
+        return list(dict.fromkeys([*self.solution, *edited]))
 
     @property
     def tiers(self) -> tuple[Tier, ...]:
         if not self.source:
             return ("1",)
+        if self.change:
+            return ("request",)
         return ("1.5", "1.6", "2", "fix") if len(self.paths) == 1 else ("1.5", "2", "fix")
 
     @property

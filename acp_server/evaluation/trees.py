@@ -11,7 +11,8 @@ from acp_server.core.effects import Change
 from acp_server.core.errors import UsageError
 from acp_server.core.messages import Data
 from acp_server.core.places import SKIPPED_FOLDERS
-from acp_server.evaluation.tasks import Edit
+from acp_server.evaluation.tasks import Edit, OldFunction, Replacement
+from acp_server.source.functions import Function, functions_in
 
 LARGEST = 20_000_000  # Bytes. A larger file that an agent leaves is not read.
 _BY_PRODUCTS = re.compile(
@@ -68,6 +69,32 @@ def edited(tree: Tree, edits: Iterable[Edit]) -> Tree:
             content = b"\n".join([*lines[: edit.line - 1], content, *lines[edit.line :]])
         tree[edit.path] = File(content, tree[edit.path].executable)
     return tree
+
+
+def replaced(tree: Tree, replacements: Iterable[Replacement]) -> Tree:
+    tree = dict(tree)
+    for each in replacements:
+        file = tree.get(each.path, File(b""))
+        if each.old not in file.text:
+            raise UsageError(f"{each.path} does not hold {each.old!r}.")
+        text = file.text.replace(each.old, each.new) if each.old else file.text + each.new
+        tree[each.path] = File(text.encode(), file.executable)
+    return tree
+
+
+def reverted(tree: Tree, wanted: OldFunction, old_source: str) -> Tree:
+    """Returns the tree with one function as `old_source` has it."""
+    file = tree.get(wanted.path, File(b""))
+    new, old = (_function_in(source, wanted) for source in (file.text, old_source))
+    content = file.content[: new.start] + old_source.encode()[old.start : old.end]
+    return tree | {wanted.path: File(content + file.content[new.end :], file.executable)}
+
+
+def _function_in(source: str, wanted: OldFunction) -> Function:
+    for function in reversed(functions_in(wanted.path, source)):  # Overloads come first.
+        if function.title == wanted.function:
+            return function
+    raise UsageError(f"{wanted.path} must have a function {wanted.function} in both releases.")
 
 
 def applied(tree: Tree, changes: Mapping[str, File | None]) -> Tree:
