@@ -133,7 +133,10 @@ class Task(_Table):
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
-        to_write, to_fix = (self.prompt, self.solution, self.tests), (self.defect or self.reverted, self.test)
+        to_write, to_fix = (
+            (self.prompt, self.solution, self.tests),
+            (self.defect or self.reverted, self.test),
+        )
         if self.change:
             if not (self.source and self.prompt and self.tests) or self.solution or any(to_fix):
                 raise ValueError(
@@ -155,7 +158,9 @@ class Task(_Table):
     @property
     def paths(self) -> list[str]:
         """The files that the reference solution writes."""
-        edited = (each.path for edits in (self.defect, self.reverted, self.change) for each in edits)
+        edited = (
+            each.path for edits in (self.defect, self.reverted, self.change) for each in edits
+        )
         return list(dict.fromkeys([*self.solution, *edited]))
 
     @property

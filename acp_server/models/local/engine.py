@@ -18,7 +18,13 @@ from acp_server.core.events import Notice
 from acp_server.core.frontend import User
 from acp_server.models.choice import BUILT_IN, DEFAULT, ModelChoice, Server
 from acp_server.models.keys import KeySource
-from acp_server.models.local import DEFAULT_MODEL, FALLBACK_MODEL, engine_installed, require_engine, weights
+from acp_server.models.local import (
+    DEFAULT_MODEL,
+    FALLBACK_MODEL,
+    engine_installed,
+    require_engine,
+    weights,
+)
 from acp_server.models.local.child import last_words, python_launch
 from acp_server.models.local.hub import HubUnavailable
 from acp_server.processes.running import ask_process, run_process
