@@ -142,7 +142,7 @@ def _read_choices(choices: list[Json], draft: Draft) -> None:
         draft.say("text", dig(choice, "delta", "content"), index)
         if reason := choice.get("finish_reason"):
             draft.finished.add(index)
-            draft.unheard.append(Delta("finish", FINISHES.get(reason, reason), index))
+            draft.unheard.append(Delta("finish", FINISHES.get(reason, "stop"), index))
     if len(draft.finished) == draft.sent["n"]:
         draft.finish = "stop"
 

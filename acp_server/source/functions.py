@@ -9,7 +9,7 @@ from acp_server.source import syntax
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-LANGUAGES = ("python", "javascript", "typescript", "tsx")
+LANGUAGES = ("python", "javascript", "typescript", "tsx", "go")
 LONG = 60  # Lines. The functions inside a longer one are suspects of their own.
 
 _NAMED = {
@@ -17,6 +17,7 @@ _NAMED = {
     "function_declaration",
     "generator_function_declaration",
     "method_definition",
+    "method_declaration",
 }
 _UNNAMED = {"arrow_function", "function_expression", "generator_function"}
 # What can give a function its name, with the field that holds the name and the function's.
@@ -28,7 +29,7 @@ _NAMING = {
     "assignment_expression": ("left", "right"),
 }
 _CLASSES = {"class_definition", "class_declaration", "abstract_class_declaration"}
-_STRINGS = {"string", "template_string"}
+_STRINGS = {"string", "template_string", "interpreted_string_literal", "raw_string_literal"}
 
 
 class SourceLine(Data):
@@ -93,8 +94,8 @@ def functions_in(path: str, source: str, language: str | None = None) -> list[Fu
     waiting = [(syntax.parse(language, source).root_node, "")]
     while waiting:
         node, owner = waiting.pop()
-        if named := _as_function(node):
-            found.append(_function(path, language, data, *named, owner))
+        if named := as_function(node):
+            found.append(_function(path, language, data, *named, receiver_of(node) or owner))
             if len(found[-1].lines) <= LONG:
                 continue
         if node.type in _CLASSES and (name := node.child_by_field_name("name")):
@@ -107,7 +108,15 @@ def holding(functions: list[Function], line: int) -> Function | None:
     return next((each for each in reversed(functions) if each.first <= line <= each.last), None)
 
 
-def _as_function(node: "Node") -> tuple["Node", str] | None:
+def receiver_of(node: "Node") -> str:
+    """The type to which a method of Go belongs. Empty for any other node."""
+    receiver = node.child_by_field_name("receiver")
+    types = (n for n in syntax.walk(receiver) if n.type == "type_identifier") if receiver else ()
+    return next(map(syntax.text_of, types), "")
+
+
+def as_function(node: "Node") -> tuple["Node", str] | None:
+    """The node that spans a named function, and the name, if this node defines one."""
     if node.type in _NAMED and (name := node.child_by_field_name("name")):
         return node, syntax.text_of(name)
     if node.type in _NAMING:

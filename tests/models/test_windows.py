@@ -56,7 +56,8 @@ async def test_tools_are_not_sent_to_a_llama_cpp_that_would_drop_them(connect):
 
     model = await client.open()
 
-    assert (model.name, model.info) == ("smol", ModelInfo(4096, "the server", 1024, False, False))
+    stated = ModelInfo(4096, "the server", 1024, False, False, 1_711_376_384, steerable=True)
+    assert (model.name, model.info) == ("smol", stated)
     with pytest.raises(ToolsUnsupported):
         await client.ask()
 
