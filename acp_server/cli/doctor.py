@@ -94,8 +94,7 @@ async def _model(servers: ModelServers, settings: Settings) -> AsyncIterator[Che
             return
         model = await model_checks.reach(servers, choice, Absent(), settings.local_threads)
     except (AgentError, TurnStopped) as error:
-        detail = str(error).replace(", then send your message again", "")
-        yield CheckupResult("model", "failed", detail, _SET_UP)
+        yield model_checks.failure(error)
         return
     yield model_checks.answers(model, choice)
     if choice.needs_engine:

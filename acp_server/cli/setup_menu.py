@@ -93,7 +93,7 @@ def _found(settings: Settings) -> list[tuple[Pick, str]]:
 
 
 def _hosted() -> Pick:
-    names = [name for name, preset in PRESETS.items() if preset.hosted]
+    names = [name for name, preset in PRESETS.items() if preset.default_model]
     name = names[_menu("Which service?", names)]
     key, usual = ask_key(name), PRESETS[name].default_model
     return Pick(f"{name}/{ask(f'The model [{usual}]: ') or usual}", key=key)

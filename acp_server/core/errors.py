@@ -9,6 +9,11 @@ from acp_server.core.verdict import Outcome
 class AgentError(Exception):
     """An expected failure. Its text tells a person the cause and, if possible, what to do."""
 
+    def __init__(self, cause: str = "", cure: str = "") -> None:
+        super().__init__(f"{cause} {cure}" if cure else cause)
+        self.cause = cause
+        self.cure = cure  # Given apart where `doctor` shows it on a line of its own.
+
 
 class UsageError(AgentError):
     """Bad arguments or settings."""

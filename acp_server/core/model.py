@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import Any, Literal, Protocol
 
+from msgspec import field
+
 from acp_server.core.events import Notice
 from acp_server.core.messages import AssistantMessage, Data, Message, Usage
 
@@ -30,6 +32,17 @@ class Request(Data):
     choices: int = 1  # Replies to write at once. Above 1, they arrive only as deltas.
     start: str = ""  # The reply's first words, which the model continues.
     stop: tuple[str, ...] = ()  # The reply ends before any of these.
+    # Tools that wait until a call loads them, and by each such call's id, the ones that it loaded.
+    # Those are in `tools` too. An API that can add a tool in mid-conversation keeps its cache so.
+    deferred: tuple[ToolSpec, ...] = ()
+    loads: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def standing_tools(self) -> tuple[ToolSpec, ...]:
+        """The tools, without the deferred ones that a call in the conversation has loaded."""
+        loaded = {name for names in self.loads.values() for name in names}
+        loaded &= {tool.name for tool in self.deferred}
+        return tuple(tool for tool in self.tools if tool.name not in loaded)
 
 
 class Delta(Data):

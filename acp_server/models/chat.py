@@ -4,7 +4,6 @@ from typing import Any
 
 from acp_server.core.messages import (
     AssistantMessage,
-    Finish,
     Image,
     Message,
     ToolResult,
@@ -12,9 +11,10 @@ from acp_server.core.messages import (
     part_text,
 )
 from acp_server.core.model import Delta, Request, ToolSpec
-from acp_server.models.dialects import DIALECTS
-from acp_server.models.failures import Transient
+from acp_server.models.dialects import adjust
+from acp_server.models.failures import end_reply
 from acp_server.models.history import words
+from acp_server.models.signs import finish_for
 from acp_server.models.wire import (
     Adapter,
     Draft,
@@ -29,13 +29,6 @@ from acp_server.models.wire import (
     present,
 )
 
-FINISHES: dict[str, Finish] = {
-    "length": "length",
-    "model_length": "length",
-    "max_tokens": "length",
-    "content_filter": "refusal",
-}
-BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 SLOW_READING = 2000  # Milliseconds, after which the reading of a prompt is shown.
 
 
@@ -55,8 +48,7 @@ def write(request: Request, served: Served) -> Json:
     )
     if served.info.steerable:
         _steer(body, request)
-    if dialect := DIALECTS.get(served.provider):
-        dialect(body, request)
+    adjust(body, request, served)
     return body
 
 
@@ -96,6 +88,10 @@ def _reply(message: AssistantMessage) -> Json:
     sent: Json = {"role": "assistant", "content": message.text}
     if details := message.opaque.get("reasoning_details"):
         sent["reasoning_details"] = details
+    elif blocks := message.opaque.get("thinking_blocks"):
+        sent["thinking_blocks"] = [
+            block for block in blocks if block.keys() & {"signature", "data"}
+        ]
     elif message.opaque.get("reasoning_field") == "content":
         thought = {"type": "thinking", "thinking": [{"type": "text", "text": message.reasoning}]}
         sent["content"] = [thought, {"type": "text", "text": message.text}][
@@ -129,10 +125,8 @@ def read(event: Json, draft: Draft) -> None:
         is_whole = "message" in choice and "delta" not in choice  # A server that does not stream.
         _read_delta(choice.get("message" if is_whole else "delta") or {}, draft)
         reason = choice.get("finish_reason") or ("stop" if is_whole else None)
-        if reason in BROKEN_OFF:
-            raise Transient(f"broke off its reply ({dig(choice, 'error', 'message') or reason})")
-        if reason and draft.finish in (None, "stop"):
-            draft.finish = "refusal" if draft.refused else FINISHES.get(reason, "stop")
+        if reason:
+            end_reply(draft, reason, dig(choice, "error", "message"))
 
 
 def _read_choices(choices: list[Json], draft: Draft) -> None:
@@ -142,7 +136,7 @@ def _read_choices(choices: list[Json], draft: Draft) -> None:
         draft.say("text", dig(choice, "delta", "content"), index)
         if reason := choice.get("finish_reason"):
             draft.finished.add(index)
-            draft.unheard.append(Delta("finish", FINISHES.get(reason, "stop"), index))
+            draft.unheard.append(Delta("finish", finish_for(str(reason)) or "broken", index))
     if len(draft.finished) == draft.sent["n"]:
         draft.finish = "stop"
 
@@ -155,6 +149,8 @@ def _read_delta(delta: Json, draft: Draft) -> None:
             break  # Some servers send the same text under both names.
     for detail in delta.get("reasoning_details") or ():
         _add_detail(draft.opaque.setdefault("reasoning_details", []), detail)
+    for block in delta.get("thinking_blocks") or ():
+        _add_thinking(draft.opaque.setdefault("thinking_blocks", []), block)
     content = delta.get("content")
     for part in content if isinstance(content, list) else [{"text": content}]:
         draft.say("text", part.get("text"))
@@ -181,6 +177,20 @@ def _add_detail(details: list[Json], detail: Json) -> None:
         last.update({key: value for key, value in detail.items() if value}, **{field: text})
     else:
         details.append(dict(detail))
+
+
+def _add_thinking(blocks: list[Json], piece: Json) -> None:
+    """Join a piece of Claude's thinking to its block, as LiteLLM streams it and wants it back."""
+    if piece.get("type") == "redacted_thinking":
+        blocks.append(dict(piece))
+        return
+    if not blocks or blocks[-1].keys() & {"signature", "data"}:
+        blocks.append({"type": "thinking", "thinking": ""})
+    block, text = blocks[-1], piece.get("thinking") or ""
+    if piece.get("signature"):
+        block["signature"] = piece["signature"]
+    if not (piece.get("signature") and text == block["thinking"]):  # The last may repeat it all.
+        block["thinking"] += text
 
 
 def _read_call(piece: Json, draft: Draft) -> None:
@@ -228,7 +238,8 @@ def _usage(usage: Json) -> Usage:
         # xAI and Gemini count reasoning only in the total.
         output=max(count(usage, "completion_tokens"), count(usage, "total_tokens") - tokens_in),
         cache_read=cached or count(usage, "prompt_cache_hit_tokens"),
-        cache_write=count(usage, "prompt_tokens_details", "cache_write_tokens"),
+        cache_write=count(usage, "prompt_tokens_details", "cache_write_tokens")
+        or count(usage, "cache_creation_input_tokens"),  # LiteLLM
         cost=billed(usage),
     )
 

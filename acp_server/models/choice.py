@@ -9,8 +9,9 @@ from acp_server.config.models import Api, ModelSettings, ProviderSettings
 from acp_server.config.settings import Settings
 from acp_server.core.errors import UsageError
 from acp_server.core.messages import Data
+from acp_server.models import addresses
 from acp_server.models.keys import OWN_VARIABLE, KeySource
-from acp_server.models.presets import PRESETS, Preset
+from acp_server.models.presets import HEADERS_VARIABLE, PRESETS, UNKNOWN, Preset, maker_of
 
 DEFAULT = "default"  # As a model's name: whichever the server lists first.
 BUILT_IN = "local:"  # Starts the name of a model for the built-in engine.
@@ -28,11 +29,10 @@ class Server(Data):
 
     @property
     def preset(self) -> Preset:
-        return PRESETS.get(self.provider) or Preset(self.base_url)
+        return PRESETS.get(self.provider, UNKNOWN)
 
-    @property
-    def root(self) -> str:
-        return self.base_url.removesuffix("/v1")
+    def __repr__(self) -> str:
+        return f"Server({self.host!r}, {self.provider!r})"  # Headers and a query may hold a key.
 
     @property
     def host(self) -> str:
@@ -86,7 +86,7 @@ def keyed_providers() -> list[str]:
     return [
         name
         for name, preset in PRESETS.items()
-        if preset.hosted and any(map(os.environ.get, preset.key_variables))
+        if preset.default_model and any(map(os.environ.get, preset.key_variables))
     ]
 
 
@@ -99,12 +99,12 @@ def _named(settings: Settings, name: str) -> ModelChoice | None:
     base_url = own.base_url or settings.base_url
     # A gateway's own names look like ours ("openai/gpt-5"), so `base_url` beats a mere preset.
     if slash and (prefix in settings.providers or (prefix in PRESETS and not base_url)):
-        server, model_id = _provider(settings, prefix, own.base_url), rest
+        server, model_id = _provider(settings, prefix, own.base_url, rest), rest
     elif base_url:
         general = base_url == settings.base_url or name == settings.model
         server, model_id = _custom(settings if general else Settings(), base_url), name
-    elif provider := _maker(name):
-        server, model_id = _provider(settings, provider, None), name
+    elif provider := maker_of(name):
+        server, model_id = _provider(settings, provider, None, name), name
     elif keyed_providers():
         raise UsageError(
             f"No server is known for the model {name!r}. Set `base_url`, or name it as "
@@ -112,7 +112,9 @@ def _named(settings: Settings, name: str) -> ModelChoice | None:
         )
     else:
         return None
-    if model_id in ("", DEFAULT) and not server.preset.hosted:
+    if model_id in ("", DEFAULT) and server.preset.address_variable:
+        raise UsageError(f"Name the model or deployment, as in {server.provider}/NAME.")
+    if model_id in ("", DEFAULT) and not server.preset.default_model:
         model_id, name = "", name.removesuffix(DEFAULT) + DEFAULT
     elif model_id in ("", DEFAULT):
         model_id = server.preset.default_model
@@ -126,20 +128,14 @@ def _own_settings(settings: Settings, name: str) -> ModelSettings:
     return replace(own, context_window=own.context_window or settings.context_window)
 
 
-def _maker(name: str) -> str | None:
-    makers = {"claude-": "anthropic", "gpt-": "openai", "grok-": "xai", "gemini-": "gemini"}
-    return next((maker for start, maker in makers.items() if name.startswith(start)), None)
-
-
-def _provider(settings: Settings, name: str, base_url: str | None) -> Server:
+def _provider(settings: Settings, name: str, base_url: str | None, model_id: str) -> Server:
     own = settings.providers.get(name, ProviderSettings())
-    preset = PRESETS.get(name, Preset(""))
-    gateway = os.environ.get(preset.url_variable)
-    if gateway and name == "anthropic":  # By its SDK's convention, the address lacks the version.
-        gateway = gateway.strip().rstrip("/").removesuffix("/v1") + "/v1"
+    preset = PRESETS.get(name, UNKNOWN)
+    gateway = addresses.from_environment(name, model_id)
     base_url = base_url or own.base_url or gateway or preset.base_url
     if not base_url:
-        raise UsageError(f"[providers.{name}] needs a `base_url`.")
+        other = f", or {preset.address_variable} to be set" if preset.address_variable else ""
+        raise UsageError(f"[providers.{name}] needs a `base_url`{other}.")
     variables = (own.api_key_env,) if own.api_key_env else preset.key_variables
     key = _environment_key(variables)
     if own.api_key_command:
@@ -150,23 +146,38 @@ def _provider(settings: Settings, name: str, base_url: str | None) -> Server:
         key = replace(key, value=settings.api_key or "", command=settings.api_key_command or "")
     if preset.hosted or name not in PRESETS:
         key = replace(key, account=name)
-    if name == "openai" and base_url == gateway and _checked(base_url) != preset.base_url:
-        name, preset = "", Preset(base_url)  # Every compatible server is set up this way.
-    api = own.api or (settings.api if general else None) or preset.api
-    return Server(_checked(base_url), name, api, key, tuple(own.headers.items()), own.ca_file)
+    headers = (_custom_headers() if name == "anthropic" else {}) | own.headers
+    is_gateway, base_url = base_url == gateway, addresses.checked(base_url)
+    if name == "openai" and is_gateway and base_url != preset.base_url:
+        name, preset = "", UNKNOWN  # Every compatible server is set up this way.
+    api = own.api or (settings.api if general else None) or _api_at(base_url, preset)
+    return Server(base_url, name, api, key, tuple(headers.items()), own.ca_file)
+
+
+def _api_at(base_url: str, preset: Preset) -> Api | None:
+    """The preset's API, or the one that a cloud's address is for."""
+    if preset.address_variable and "/anthropic/" in base_url:
+        return "messages"
+    return "chat" if "/openai/deployments/" in base_url else preset.api
+
+
+def _custom_headers() -> dict[str, str]:
+    """The headers that Anthropic's tools read from the environment: one `Name: value` a line."""
+    lines = (line.partition(":") for line in os.environ.get(HEADERS_VARIABLE, "").splitlines())
+    return {name.strip(): value.strip() for name, colon, value in lines if colon}
 
 
 def _is_general(settings: Settings, provider: str) -> bool:
     model = settings.model or ""
-    return model.startswith(f"{provider}/") or _maker(model) == provider
+    return model.startswith(f"{provider}/") or maker_of(model) == provider
 
 
 def _custom(settings: Settings, base_url: str) -> Server:
     """A server given by its address. It gets a provider's key only if it is that provider."""
-    base_url = _checked(base_url)
-    known = (name for name, p in PRESETS.items() if p.hosted and p.base_url == base_url)
+    base_url = addresses.checked(base_url)
+    known = (name for name, p in PRESETS.items() if p.default_model and p.base_url == base_url)
     provider = next(known, "")
-    preset = PRESETS.get(provider, Preset(base_url))
+    preset = PRESETS.get(provider, UNKNOWN)
     key = KeySource(settings.api_key or "", settings.api_key_command or "")
     if provider and not (key.value or key.command):
         key = replace(_environment_key(preset.key_variables), account=provider)
@@ -178,15 +189,3 @@ def _environment_key(variables: tuple[str, ...]) -> KeySource:
         if value := os.environ.get(variable):
             return KeySource(value, variable=variable)
     return KeySource(variable=variables[0] if variables else OWN_VARIABLE)
-
-
-def _checked(base_url: str) -> str:
-    base_url = base_url.strip().rstrip("/").removesuffix("/chat/completions")
-    try:
-        parts = urlsplit(base_url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid or not base_url.isprintable():
-        raise UsageError("`base_url` must be an address such as http://127.0.0.1:8080/v1.")
-    return base_url if parts.path else f"{base_url}/v1"

@@ -3,12 +3,11 @@
 The API key is added here, and removed from everything that leaves this module.
 """
 
-import ipaddress
-import os
 import re
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import reduce
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -19,15 +18,19 @@ from acp_server import __version__
 from acp_server.config import logs
 from acp_server.core.errors import ModelError, SignInNeeded, UsageError
 from acp_server.core.json_text import parse_json, sendable
+from acp_server.models import addresses
 from acp_server.models.choice import Server
 from acp_server.models.failures import Transient, failure
 from acp_server.models.framing import LARGEST_EVENT
 from acp_server.models.keys import redact
+from acp_server.models.network import Proxy, certificates, is_loopback, proxy_for
+from acp_server.models.presets import BEARER_VARIABLE
 from acp_server.models.wire import Json
 
 PROBE_TIMEOUT = 10
 HEADER_NAME, HEADER_VALUE = r"[A-Za-z0-9_!#$%&'*+.^`|~-]+", r"([!-~]([ -~]*[!-~])?)?"
 LARGEST_ERROR = 2**20  # Bytes.
+SHORTEST_SECRET = 12  # Characters. A shorter header or query value is a name or a version.
 BROKEN = (httpx.RequestError, ssl.SSLError)  # httpx lets a damaged TLS record through as it is.
 
 
@@ -44,26 +47,18 @@ class Connection:
                     f"The header {name!r} cannot be sent. Use plain ASCII on one line, with no "
                     "space at either end."
                 )
-        try:
-            self._client = httpx.AsyncClient(
-                verify=_certificates(server),
-                trust_env=not is_loopback(server.base_url),  # No proxy can reach our loopback.
-                limits=httpx.Limits(max_connections=None, keepalive_expiry=120),
-                headers={"User-Agent": f"acp-agent/{__version__}"},
-            )
-        except (ImportError, ValueError, httpx.InvalidURL) as error:
-            raise UsageError(
-                f"The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is unusable "
-                f"({type(error).__name__}). A SOCKS proxy needs the package socksio: "
-                "run `pipx inject acp-server socksio` or `pip install socksio`."
-            ) from None
+        self._secrets = _secrets(server)
+        for secret in self._secrets:
+            logs.keep_out(secret)
+        self._proxy = proxy_for(server.base_url)
+        self._client = _client(server, self._proxy)
 
     async def aclose(self) -> None:
         await self._client.aclose()
 
-    async def ask(self, path: str, body: Json | None = None) -> Any:
+    async def ask(self, path: str, body: Json | None = None, timeout: float = PROBE_TIMEOUT) -> Any:
         """Request a small JSON answer, such as a list of models."""
-        async with self.open(path, body, "probe", PROBE_TIMEOUT) as response:
+        async with self.open(path, body, "probe", timeout) as response:
             return _parsed(await _text(response, LARGEST_EVENT))
 
     @asynccontextmanager
@@ -88,18 +83,21 @@ class Connection:
             raise self._broken(error, timeout) from None
 
     def failure(self, status: int, text: str, headers: httpx.Headers) -> ModelError:
-        error = failure(status, _parsed(redact(text, self._key or "")), headers, self.server.host)
+        error = failure(status, _parsed(self._redacted(text)), headers, self.server.host)
         if isinstance(error, SignInNeeded):
             said = str(error) if self._key else f"{self.server.host} needs an API key."
             self._key = None
-            return SignInNeeded(f"{said} {self.server.key.advice}")
+            return SignInNeeded(said, self.server.key.advice)
         return error
+
+    def _redacted(self, text: str) -> str:
+        return reduce(redact, (self._key or "", *self._secrets), text)
 
     async def _send(
         self, path: str, body: Json | None, purpose: str, timeout: float
     ) -> httpx.Response:
         server = self.server
-        url = server.root + path if path.startswith("/") else f"{server.base_url}/{path}"
+        url = addresses.joined(server.base_url, path)
         content = None if body is None else sendable(body)
 
         async def send(key: str) -> httpx.Response:
@@ -132,32 +130,89 @@ class Connection:
                 logs.keep_out(self._key)
             return self._key
 
-    def _headers(self, key: str, purpose: str) -> dict[str, str]:
-        headers = {"Content-Type": "application/json", "X-Acp-Agent-Purpose": purpose}
+    def _headers(self, key: str, purpose: str) -> httpx.Headers:
+        headers = httpx.Headers(
+            {"Content-Type": "application/json", "X-Acp-Agent-Purpose": purpose}
+        )
         if self.server.api == "messages":
             headers["anthropic-version"] = "2023-06-01"
-        if key and self.server.api == "messages":
-            headers["x-api-key"] = key
-        if key and self.server.provider != "anthropic":
-            headers["Authorization"] = f"Bearer {key}"
-        return headers | dict(self.server.headers)
+        headers.update(_key_headers(self.server, key) if key else {})
+        headers.update(dict(self.server.headers))
+        return headers
 
     def _broken(self, error: Exception, timeout: float) -> ModelError:
-        cause = redact(str(error), self._key or "") or type(error).__name__
-        if "CERTIFICATE_VERIFY_FAILED" in cause:
+        cause = self._redacted(str(error)) or type(error).__name__
+        if _is_untrusted(error):
             return ModelError(
-                f"The certificate of {self.server.host} is not trusted: {cause}. "
-                "Name your certificate authority's file in SSL_CERT_FILE."
+                f"The certificate of {self.server.host} is not trusted: {cause}.",
+                "Add your certificate authority to the system's store, or name its file in "
+                "SSL_CERT_FILE or the provider's `ca_file`.",
             )
-        if isinstance(error, httpx.ProxyError):
-            return Transient(f"cannot be reached through the proxy ({cause})", retries=2)
-        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
-            local = is_loopback(self.server.base_url)
-            why = "is it running?" if local else cause
-            return Transient(f"cannot be reached ({why})", retries=3 if local else 5)
+        if isinstance(error, httpx.ProxyError | httpx.ConnectError | httpx.ConnectTimeout):
+            return self._unreachable(cause, isinstance(error, httpx.ProxyError))
         if isinstance(error, httpx.TimeoutException):
             return Transient(f"sent nothing for {timeout:g} seconds", retries=2)
         return Transient("dropped the connection")
+
+    def _unreachable(self, cause: str, proxy_answered: bool) -> Transient:
+        if self._proxy:
+            how = "refused to connect" if proxy_answered else "does not answer"
+            cure = f"Correct or unset {self._proxy.variable}, or add the server to NO_PROXY."
+            what = f"cannot be reached, because {self._proxy} {how} ({cause})"
+            return Transient(what, retries=2, cure=cure)
+        if "WRONG_VERSION_NUMBER" in cause or "RECORD_LAYER_FAILURE" in cause:
+            cure = "Check `base_url`: it may need http:// in place of https://."
+            return Transient("cannot be reached with TLS", retries=0, cure=cure)
+        if is_loopback(self.server.base_url):
+            cure = "Start it, or correct the port in `base_url`."
+            return Transient("cannot be reached (is it running?)", retries=3, cure=cure)
+        cure = "Check `base_url` and your network. Behind a proxy, set HTTPS_PROXY."
+        return Transient(f"cannot be reached ({cause})", cure=cure)
+
+
+def _client(server: Server, proxy: Proxy | None) -> httpx.AsyncClient:
+    # Loading the authorities takes time, so a plain address gets a context that trusts nobody.
+    plain = server.base_url.startswith("http:") and not proxy
+    trusted = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else certificates(server.ca_file)
+    way = None
+    if proxy:
+        way = httpx.Proxy(
+            proxy.url, ssl_context=trusted if proxy.url.startswith("https:") else None
+        )
+    return httpx.AsyncClient(
+        verify=trusted,
+        proxy=way,
+        trust_env=False,
+        limits=httpx.Limits(max_connections=None, keepalive_expiry=120),
+        headers={"User-Agent": f"acp-agent/{__version__}"},
+    )
+
+
+def _key_headers(server: Server, key: str) -> dict[str, str]:
+    """The headers that carry the key. A server that we do not know gets each that it may want."""
+    bearer = {"Authorization": f"Bearer {key}"}
+    if server.provider == "bedrock" or server.key.variable == BEARER_VARIABLE:
+        return bearer
+    if server.api == "messages":
+        return {"x-api-key": key} | ({} if server.provider == "anthropic" else bearer)
+    on_azure = server.provider == "azure" or "api-version=" in server.base_url
+    is_token = key.startswith("eyJ")  # From Entra ID, which is taken only as a bearer token.
+    return bearer | ({"api-key": key} if on_azure and not is_token else {})
+
+
+def _secrets(server: Server) -> list[str]:
+    """What may be a key in the user's own headers and in the address's query."""
+    values = [value for name, value in server.headers if not name.lower().startswith("anthropic-")]
+    pairs = (pair.partition("=") for pair in urlsplit(server.base_url).query.split("&"))
+    values += (value for name, _, value in pairs if name != "api-version")
+    return [word for value in values for word in value.split() if len(word) >= SHORTEST_SECRET]
+
+
+def _is_untrusted(error: BaseException | None) -> bool:
+    """Whether a certificate was refused. Each system words that in its own way."""
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 async def _send_traced(client: httpx.AsyncClient, request: httpx.Request) -> httpx.Response:
@@ -209,32 +264,3 @@ def _parsed(text: str) -> Any:
         return parse_json(text)
     except ValueError:
         return text
-
-
-def _certificates(server: Server) -> ssl.SSLContext:
-    if server.base_url.startswith("http:"):
-        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Never used, and trusts nobody.
-    return certificates(server.ca_file)
-
-
-def certificates(ca_file: str | None = None) -> ssl.SSLContext:
-    """The certificate authorities to trust: the system's, certifi's and the user's own."""
-    import certifi
-
-    context = ssl.create_default_context()
-    for path in (certifi.where(), os.environ.get("SSL_CERT_FILE"), ca_file):
-        try:
-            if path:
-                context.load_verify_locations(os.path.expanduser(path))
-        except OSError as error:
-            raise UsageError(f"Cannot read the certificates in {path}: {error}") from None
-    return context
-
-
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost"
-    return address.is_loopback or address.is_unspecified

@@ -1,17 +1,50 @@
-"""Adjusts a chat completions body to what each hosted provider expects."""
+"""Adjusts a chat completions body to what each hosted provider and model expects."""
 
 import re
 from collections.abc import Callable
 
 from acp_server.core.messages import ToolResult
 from acp_server.core.model import Request
+from acp_server.models import signs
 from acp_server.models.history import conversation_key
-from acp_server.models.wire import Json
+from acp_server.models.wire import Json, Served
 
-# On OpenRouter. Its router may pick one of the others.
-CACHES_WHEN_ASKED = re.compile(r"anthropic/|qwen/|openrouter/auto")
+CLAUDE = re.compile(r"claude|anthropic|\b(sonnet|opus|haiku)\b", re.I)  # Gateways shorten it.
+CACHES_ON_OPENROUTER_WHEN_ASKED = re.compile(r"qwen/|openrouter/auto")  # Auto may pick Claude.
 # Google's stand-in for the signature of a call that Gemini did not make.
 UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+
+
+def adjust(body: Json, request: Request, served: Served) -> None:
+    if dialect := DIALECTS.get(served.provider):
+        dialect(body, request)
+    if signs.OWN_SIGNATURES in served.avoid:
+        _unsign(body)
+    if served.provider == "gemini" or served.avoid & {signs.UNSIGNED_CALLS, signs.OWN_SIGNATURES}:
+        for reply in _replies(body):
+            for call in reply.get("tool_calls", [])[:1]:
+                call.setdefault("extra_content", UNSIGNED)
+    if request.tools and _caches_when_asked(served):
+        messages = body["messages"]
+        ends = [i - 1 for i, message in enumerate(messages) if message["role"] == "assistant"]
+        for index in {0, *ends[-1:], len(messages) - 1}:
+            _mark(messages[index])
+
+
+def _caches_when_asked(served: Served) -> bool:
+    if served.local or "cache_control" in served.avoid:
+        return False
+    others = served.provider == "openrouter" and CACHES_ON_OPENROUTER_WHEN_ASKED.search(served.id)
+    return bool(others or CLAUDE.search(served.id))
+
+
+def _unsign(body: Json) -> None:
+    """Remove Gemini's signatures, from each place where it or a gateway keeps them."""
+    for reply in _replies(body):
+        reply.pop("reasoning_details", None)
+        for call in reply.get("tool_calls", ()):
+            call.pop("extra_content", None)
+            call.pop("provider_specific_fields", None)
 
 
 def _deepseek(body: Json, request: Request) -> None:
@@ -24,9 +57,6 @@ def _deepseek(body: Json, request: Request) -> None:
 
 
 def _gemini(body: Json, request: Request) -> None:
-    for reply in _replies(body):
-        for call in reply.get("tool_calls", [])[:1]:
-            call.setdefault("extra_content", UNSIGNED)
     names = {m.call_id: m.name for m in request.messages if isinstance(m, ToolResult)}
     for message in body["messages"]:
         if message["role"] == "tool":  # Its own API matches results by name.
@@ -47,11 +77,6 @@ def _openrouter(body: Json, request: Request) -> None:
     if effort := body.pop("reasoning_effort", None):
         body["reasoning"] = {"effort": effort}
     body["session_id"] = conversation_key(request)  # Keeps it with the provider that has its cache.
-    if CACHES_WHEN_ASKED.search(body["model"]) and request.tools:
-        messages = body["messages"]
-        ends = [i - 1 for i, message in enumerate(messages) if message["role"] == "assistant"]
-        for index in {0, *ends[-1:], len(messages) - 1}:
-            _mark(messages[index])
 
 
 def _mark(message: Json) -> None:

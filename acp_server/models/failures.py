@@ -9,37 +9,23 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from acp_server.core.errors import ContextOverflow, ModelError, SignInNeeded, ToolsUnsupported
-from acp_server.models.wire import count, dig
+from acp_server.models import signs
+from acp_server.models.signs import Action
+from acp_server.models.wire import Draft, count, dig
 
 LONGEST_WAIT = 300  # Seconds. A server that asks for more is reported instead.
 SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
-OVERFLOW = re.compile(
-    r"exceed_context_size|context_length_exceeded|maximum (context|prompt|model) length"
-    r"|(prompt|input) (is )?too long|tokens to keep from|trying to keep the first"
-    r"|exceeds? (the )?(\w+ ){0,3}context|context (length|window|size) (has been |is )?exceeded"
-    r"|input token count.*exceeds|too large for model|reduce the length of the messages"
-    r"|request_too_large|context length is only|longer than the model's context"
-    r"|maximum allowed input length|input token count.*supports up to|exceeded model token limit",
-    re.I,
-)
 WINDOW = re.compile(
     r"(?:\"n_ctx\": |n_ctx: |maximum (?:context|prompt|model) length (?:is |of |\()|tokens > "
     r"|context length of only |context size \(|tokens allowed \(|model with "
     r"|context length is only |model's context length \(|allowed input length of |supports up to "
-    r"|model token limit: )(\d{3,})"
+    r"|model token limit: |TPM\): Limit |configured limit of |while limit is "
+    r"|maximum input length is |`max_new_tokens` must be <= )(\d{3,})"
 )
-NO_CREDIT = re.compile(
-    r"insufficient[_ ](quota|balance|credits?)|credit balance|billing_error|PerDay"
-    r"|spending limit|usage limits?|out of credits|used all available credits",
-    re.I,
-)
-NO_TOOLS = re.compile(
-    r"not support (tools|tool use|function calling)|enable-auto-tool-choice|requires --jinja"
-    r"|no endpoints found that support tool|(tools?|function calling) (is|are) not supported",
-    re.I,
-)
-BAD_KEY = re.compile(r"API_KEY_INVALID|(invalid|incorrect|valid)[ _](x-)?api[ _-]key", re.I)
+CHECK_URL = "Check the model's name, and `base_url`, which usually ends in /v1."
+# Signs that an overflow counts the reply's limit as well as the prompt.
+COUNTS_REPLY = re.compile(r"TPM|max_(new_)?tokens|in the completion|output tokens")
 # What an error inside a 200 would have been as a status, by the words in its code or type.
 STATUSES = {
     "authentication": 401,
@@ -54,8 +40,11 @@ STATUSES = {
 class Transient(ModelError):
     """A failure that a retry may fix. Its text completes "The server ..."."""
 
-    def __init__(self, what: str, wait: float | None = None, retries: int = 5) -> None:
+    def __init__(
+        self, what: str, wait: float | None = None, retries: int = 5, cure: str = ""
+    ) -> None:
         super().__init__(what)
+        self.cure = cure  # For when the retries are spent.
         self.wait = wait
         self.retries = retries
 
@@ -63,9 +52,14 @@ class Transient(ModelError):
 class Rejected(ModelError):
     """The server refused the request as written. `detail` is its whole error."""
 
-    def __init__(self, message: str, detail: str) -> None:
-        super().__init__(message)
+    def __init__(self, cause: str, detail: str, status: int = 400, cure: str = "") -> None:
+        super().__init__(cause, cure)
         self.detail = detail
+        self.status = status
+
+
+class TooManyBytes(Rejected):
+    """The request is larger than the server takes, whatever its tokens."""
 
 
 def failure(status: int, body: Any, headers: Mapping[str, str], host: str) -> ModelError:
@@ -76,26 +70,50 @@ def failure(status: int, body: Any, headers: Mapping[str, str], host: str) -> Mo
     said, detail = _words(error), json.dumps(error, ensure_ascii=False)
     if status == 200:
         status = _implied_status(error)
-    if status == 401 or (status in (400, 403) and BAD_KEY.search(detail)):
-        return SignInNeeded(f"{host} refused the API key: {said}")
-    if status != 429 and (status == 413 or OVERFLOW.search(detail)):
-        window = int(found[1]) if (found := WINDOW.search(detail)) else None
-        return ContextOverflow(f"The conversation does not fit the model's window: {said}", window)
-    if NO_TOOLS.search(detail):
-        return ToolsUnsupported(f"{host} does not support tools for this model: {said}")
-    wait = _asked_wait(headers, detail)
-    if (status == 402 and wait is None) or NO_CREDIT.search(detail):
-        return ModelError(f"The credit or quota at {host} is used up: {said}")
-    if not _can_pass(status, headers, detail):
-        hint = " Check the model's name and `base_url`." if status in (404, 405) else ""
-        if 300 <= status < 400:  # Not followed, since the key is for this address alone.
-            hint = f" Check `base_url`: it redirects to {_words(headers.get('location'))}"
-        return Rejected(f"{host} refused the request ({status}): {said}{hint}", detail)
+    wait, refused = _asked_wait(headers, detail), f"{host} refused the request ({status}): {said}"
+    action = next(signs.actions(status, detail), None)
+    if status == 402 and wait is None and not isinstance(action, Action):
+        action = Action.STOP
+    match action:
+        case Action.ASK_AGAIN:
+            return Transient("could not read the model's tool call", wait=0, retries=3)
+        case Action.SIGN_IN:
+            return SignInNeeded(f"{host} refused the API key: {said}")
+        case Action.COMPACT:
+            window = int(found[1]) if (found := WINDOW.search(detail)) else None
+            room = "a minute's quota" if "TPM" in detail else "the model's window"
+            return ContextOverflow(f"The conversation does not fit {room}: {said}", window)
+        case Action.SHED_IMAGES:
+            return TooManyBytes(refused, detail, status)
+        case Action.TOOLS_AS_TEXT:
+            return ToolsUnsupported(f"{host} does not support tools for this model: {said}")
+        case Action.STOP:
+            return ModelError(f"The credit or quota at {host} is used up: {said}")
+    if not _can_pass(status, headers, action):
+        return Rejected(refused, detail, status, _cure(status, headers))
     if wait is not None and wait > LONGEST_WAIT:
         return ModelError(f"{host} says to try again in {wait / 60:.0f} minutes ({status}): {said}")
     state = {429: "is limiting requests", 503: "is not ready", 529: "is overloaded"}
     what = f"{state.get(status, 'failed')} ({status}: {said.rstrip('.')})"
     return Transient(what, wait, retries=8 if status in (429, 529) or "Loading" in said else 5)
+
+
+def end_reply(draft: Draft, reason: object, why: object = None) -> None:
+    """Record the reason that the server gives for a reply's end. Raises if it was broken off."""
+    finish = signs.finish_for(str(reason))
+    if finish == "broken":
+        raise Transient(f"broke off its reply ({_words(why or reason).rstrip('.')})")
+    if draft.finish in (None, "stop"):
+        draft.finish = "refusal" if draft.refused else finish or "stop"
+        draft.unknown_finish = draft.unknown_finish if finish else _words(reason).rstrip(".")
+
+
+def _cure(status: int, headers: Mapping[str, str]) -> str:
+    if 300 <= status < 400:  # Not followed, since the key is for this address alone.
+        return f"Check `base_url`: it redirects to {_words(headers.get('location'))}"
+    if status == 407:
+        return "The proxy wants a password. Name it as http://USER:PASSWORD@HOST:PORT."
+    return CHECK_URL if status in (404, 405) else ""
 
 
 def _words(error: Any) -> str:
@@ -116,11 +134,10 @@ def _implied_status(error: Any) -> int:
     return next((status for sign, status in STATUSES.items() if re.search(sign, names)), 500)
 
 
-def _can_pass(status: int, headers: Mapping[str, str], detail: str) -> bool:
+def _can_pass(status: int, headers: Mapping[str, str], action: Action | str | None) -> bool:
     if (advice := headers.get("x-should-retry")) in ("true", "false"):
         return advice == "true"
-    # llama.cpp reports with a 500 what no retry cures: a template that raises, a missing projector.
-    if re.search(r"Jinja|raise_exception|roles must alternate|input is not supported", detail):
+    if action is Action.NO_RETRY:
         return False
     return status in (402, 408, 409, 429) or (status >= 500 and status != 501)
 

@@ -27,9 +27,16 @@ from acp_server.models.wire import Served, json_object
 GO_ON = UserMessage.from_runtime("Continue.")
 
 
-def clean(messages: Sequence[Message], model: str, served: Served) -> list[Message]:
+def clean(request: Request, model: str, served: Served) -> Request:
+    sent_ids: dict[str, str] = {}
+    messages = _alternating(_paired(request.messages, model, served, sent_ids), served)
+    loads = {sent_ids[call]: names for call, names in request.loads.items() if call in sent_ids}
+    return replace(request, messages=tuple(messages), loads=loads)
+
+
+def _alternating(messages: Iterator[Message], served: Served) -> list[Message]:
     cleaned: list[Message] = []
-    for message in _paired(messages, model, served):
+    for message in messages:
         last = cleaned[-1] if cleaned else None
         if isinstance(message, UserMessage) and isinstance(last, UserMessage):
             cleaned[-1] = replace(last, parts=last.parts + message.parts)
@@ -58,7 +65,10 @@ def conversation_key(request: Request) -> str:
     return hashlib.sha256(start.encode(errors="replace")).hexdigest()[:32]
 
 
-def _paired(messages: Sequence[Message], model: str, served: Served) -> Iterator[Message]:
+def _paired(
+    messages: Sequence[Message], model: str, served: Served, sent_ids: dict[str, str]
+) -> Iterator[Message]:
+    """Follow each reply with its results, and note in `sent_ids` the id that each call gets."""
     results = {m.call_id: m for m in messages if isinstance(m, ToolResult)}
     used: set[str] = set()
     for message in messages:
@@ -68,6 +78,7 @@ def _paired(messages: Sequence[Message], model: str, served: Served) -> Iterator
         elif isinstance(message, AssistantMessage) and (message.text.strip() or message.calls):
             reply = _reply(message, model, served)
             calls = [_call(call, reply.model == model, used, served) for call in reply.calls]
+            sent_ids.update((c.id, sent.id) for c, sent in zip(reply.calls, calls, strict=True))
             answers = [
                 _result(sent, results.get(call.id), served)
                 for call, sent in zip(reply.calls, calls, strict=True)

@@ -8,7 +8,7 @@ import anyio
 from acp_server.config.settings import Settings
 from acp_server.core.errors import SignInNeeded, UsageError
 from acp_server.core.messages import Data
-from acp_server.models.presets import PRESETS
+from acp_server.models.presets import HEADERS_VARIABLE, PRESETS
 
 OWN_VARIABLE = "ACP_AGENT_API_KEY"
 STORE = "acp-agent"
@@ -19,7 +19,7 @@ def secret_variables(settings: Settings) -> frozenset[str]:
     """The environment variables that commands must not see."""
     names = {name for preset in PRESETS.values() for name in preset.key_variables}
     names |= {p.api_key_env for p in settings.providers.values() if p.api_key_env}
-    names |= {settings.web.search_key_env, "ANTHROPIC_AUTH_TOKEN"}
+    names |= {settings.web.search_key_env, HEADERS_VARIABLE}
     keys = {settings.api_key, *map(os.environ.get, names)}
     # A copy under another name is as secret. A placeholder such as "1" is not.
     copies = {name for name, value in os.environ.items() if len(value) >= 16 and value in keys}
@@ -46,7 +46,7 @@ class KeySource(Data):
             key = await _stored(self.account) if self.account else ""
         key = key.strip()
         if not (key.isascii() and key.isprintable()):
-            raise SignInNeeded(f"The API key contains invalid characters. {self.advice}")
+            raise SignInNeeded("The API key contains invalid characters.", self.advice)
         return key
 
     @property

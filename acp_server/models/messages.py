@@ -9,9 +9,10 @@ import hashlib
 import json
 import re
 
+from msgspec.structs import replace
+
 from acp_server.core.messages import (
     AssistantMessage,
-    Finish,
     Image,
     Part,
     Text,
@@ -20,7 +21,8 @@ from acp_server.core.messages import (
     UserMessage,
     part_text,
 )
-from acp_server.core.model import Request
+from acp_server.core.model import Request, ToolSpec
+from acp_server.models.failures import end_reply
 from acp_server.models.wire import (
     Adapter,
     Draft,
@@ -39,21 +41,18 @@ LEAST_BUDGET = 1024
 # Gateways spell 4-5 as 4.5, and add to the name: "@20250929", "-20250929-v1:0".
 BEFORE_ADAPTIVE = re.compile(r"claude-(3|\w+-4(?!\d|[-.]([6-9]|\d\d)\b))")
 THOUGHTS = ("thinking", "redacted_thinking")
-FINISHES: dict[str, Finish] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "refusal",
-}
+BEFORE_DEFERRING = re.compile(r"claude-(3|\w+-4(?!\d|[-.]([5-9]|\d\d)\b))")
 
 
 def write(request: Request, served: Served) -> Json:
     limit = request.max_output or served.info.max_output
-    # Unless arguments stream as they are written, a long file is minutes of silence.
-    eager = {"eager_input_streaming": True} if served.provider == "anthropic" else {}
-    tools = [
-        {"name": t.name, "description": t.description, "input_schema": t.parameters, **eager}
-        for t in request.tools
-    ]
+    if "claude" not in served.id or BEFORE_DEFERRING.search(served.id):
+        request = replace(request, deferred=())
+    standing = request.standing_tools
+    names = {tool.name for tool in standing}
+    request = replace(request, deferred=tuple(t for t in request.deferred if t.name not in names))
+    tools = [_tool(tool, served) for tool in standing]
+    tools += (_tool(tool, served) | {"defer_loading": True} for tool in request.deferred)
     thinking, effort = _thinking(request.reasoning, limit, served)
     body = present(
         model=served.id,
@@ -72,11 +71,19 @@ def write(request: Request, served: Served) -> Json:
     return body
 
 
+def _tool(tool: ToolSpec, served: Served) -> Json:
+    sent = {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+    # Unless arguments stream as they are written, a long file is minutes of silence.
+    eager = served.provider == "anthropic" and "eager_input_streaming" not in served.avoid
+    return sent | present(eager_input_streaming=eager or None)
+
+
 def _thinking(effort: str | None, limit: int, served: Served) -> tuple[Json | None, str | None]:
     if effort == "none":
         return {"type": "disabled"}, None
     if "claude" in served.id and not BEFORE_ADAPTIVE.search(served.id):
-        return {"type": "adaptive", "display": "summarized"}, effort
+        display = None if "display" in served.avoid else "summarized"
+        return present(type="adaptive", display=display), effort
     budget = min(BUDGETS.get(effort or "", 0), limit * 3 // 4)
     return ({"type": "enabled", "budget_tokens": budget} if budget >= LEAST_BUDGET else None), None
 
@@ -111,11 +118,14 @@ class _Fingerprint:
 def _turns(request: Request, prefix: _Fingerprint) -> list[Json]:
     turns: list[Json] = []
     blocks: list[Json] = []
+    deferred = {tool.name for tool in request.deferred}
     for message in request.messages:
         if isinstance(message, UserMessage):
             blocks += map(_block, message.parts)
         elif isinstance(message, ToolResult):
-            blocks.append(_result(message))
+            loaded = [name for name in request.loads.get(message.call_id, ()) if name in deferred]
+            blocks += _result(message, loaded)
+            blocks.sort(key=lambda block: block["type"] != "tool_result")
         else:
             prefix.add(blocks)
             reply = _reply(message, message.opaque.get("prefix") == str(prefix))
@@ -132,13 +142,18 @@ def _block(part: Part) -> Json:
     return {"type": "text", "text": part_text(part)}
 
 
-def _result(result: ToolResult) -> Json:
-    return present(
+def _result(result: ToolResult, loaded: list[str]) -> list[Json]:
+    """A call's result. One that loads tools may hold nothing else, so its text follows it."""
+    sent = present(
         type="tool_result",
         tool_use_id=result.call_id,
         content=[_block(Text(result.text)), *map(_block, result.images)],
         is_error=result.status != "ok" or None,
     )
+    if not loaded or result.name in loaded:  # A tool's own output must stay a tool's output.
+        return [sent]
+    references = [{"type": "tool_reference", "tool_name": name} for name in loaded]
+    return [sent | {"content": references}, *sent["content"]]
 
 
 def _reply(message: AssistantMessage, with_thinking: bool) -> list[Json]:
@@ -211,7 +226,7 @@ def _grow(index: object, delta: Json, draft: Draft) -> None:
 def _finish(delta: Json, draft: Draft) -> None:
     if not (reason := delta.get("stop_reason")):
         return
-    draft.finish = FINISHES.get(reason, "stop")
+    end_reply(draft, reason)
     if reason == "refusal" and not draft.text:
         draft.say("text", dig(delta, "stop_details", "explanation"))
     if any(block["type"] in THOUGHTS for block in draft.blocks.values()):

@@ -6,6 +6,7 @@ Unlike its /v1, that API accepts a window size and can be told never to truncate
 from acp_server.core.messages import AssistantMessage, Image, Message, ToolResult, Usage
 from acp_server.core.model import Request
 from acp_server.models.chat import function_tool
+from acp_server.models.failures import end_reply
 from acp_server.models.history import words
 from acp_server.models.wire import Adapter, Draft, Json, Served, count, json_object, present
 
@@ -70,7 +71,7 @@ def read(event: Json, draft: Draft) -> None:
         call = draft.start_call(None, whole.get("id") or "", function.get("name") or "")
         draft.add_arguments(call, function.get("arguments"))
     if event.get("done"):
-        draft.finish = "length" if event.get("done_reason") == "length" else "stop"
+        end_reply(draft, event.get("done_reason") or "stop")
         draft.usage = Usage(count(event, "prompt_eval_count"), count(event, "eval_count"))
 
 

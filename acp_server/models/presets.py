@@ -3,6 +3,10 @@
 from acp_server.config.models import Api
 from acp_server.core.messages import Data
 
+CHATGPT = "chatgpt"  # OpenAI's API, paid for by a ChatGPT plan.
+BEARER_VARIABLE = "ANTHROPIC_AUTH_TOKEN"  # Unlike Anthropic's key, it is sent as a bearer token.
+HEADERS_VARIABLE = "ANTHROPIC_CUSTOM_HEADERS"
+
 
 class Preset(Data):
     """A known provider's address, API, key variables and defaults."""
@@ -10,27 +14,23 @@ class Preset(Data):
     base_url: str
     key_variables: tuple[str, ...] = ()
     api: Api | None = None  # None: ask the server what it is.
-    default_model: str = ""  # Set for hosted services, which also need a key.
+    default_model: str = ""  # With one, its key in the environment is enough to choose it.
     window: int | None = None  # For a model whose window is neither listed nor published.
     largest_window: int | None = None
-    url_variable: str = ""  # Names a gateway, to which the key in the environment then belongs.
+    address_variable: str = ""  # The one to set, for a cloud that has no address without it.
+    hosted: bool = True  # A service that needs a key, unlike an engine of the user's own.
     avoid: frozenset[str] = frozenset()  # See `Served.avoid`.
-
-    @property
-    def hosted(self) -> bool:
-        return bool(self.default_model)
 
 
 # With no model named, the first whose key is in the environment is used.
 PRESETS = {
     "anthropic": Preset(
         "https://api.anthropic.com/v1",
-        ("ANTHROPIC_API_KEY",),
+        ("ANTHROPIC_API_KEY", BEARER_VARIABLE),
         "messages",
         "claude-sonnet-5-5",
         window=200_000,
         avoid=frozenset({"temperature", "top_p"}),
-        url_variable="ANTHROPIC_BASE_URL",
     ),
     "openai": Preset(
         "https://api.openai.com/v1",
@@ -40,7 +40,6 @@ PRESETS = {
         window=128_000,
         largest_window=272_000,  # Beyond it, older models refuse and newer ones cost more.
         avoid=frozenset({"max_tokens"}),
-        url_variable="OPENAI_BASE_URL",
     ),
     "xai": Preset("https://api.x.ai/v1", ("XAI_API_KEY",), "responses", "grok-4.7", window=131_072),
     "gemini": Preset(
@@ -68,8 +67,31 @@ PRESETS = {
         "mistral-medium-latest",
         avoid=frozenset({"stream_options", "consecutive roles", "long ids"}),
     ),
-    "vllm": Preset("http://127.0.0.1:8000/v1", ("VLLM_API_KEY",), "chat"),
-    "lmstudio": Preset("http://127.0.0.1:1234/v1", ("LM_API_TOKEN",)),
-    "llamacpp": Preset("http://127.0.0.1:8080/v1", ("LLAMA_API_KEY",)),
-    "ollama": Preset("http://127.0.0.1:11434/v1", ("OLLAMA_API_KEY",), "ollama"),
+    "azure": Preset(
+        "",
+        ("AZURE_OPENAI_API_KEY",),
+        "responses",
+        window=128_000,
+        largest_window=272_000,
+        address_variable="AZURE_OPENAI_ENDPOINT",
+        avoid=frozenset({"max_tokens"}),
+    ),
+    "bedrock": Preset(
+        "",
+        ("AWS_BEARER_TOKEN_BEDROCK",),
+        "responses",
+        window=128_000,
+        address_variable="AWS_REGION",
+    ),
+    "vllm": Preset("http://127.0.0.1:8000/v1", ("VLLM_API_KEY",), "chat", hosted=False),
+    "lmstudio": Preset("http://127.0.0.1:1234/v1", ("LM_API_TOKEN",), hosted=False),
+    "llamacpp": Preset("http://127.0.0.1:8080/v1", ("LLAMA_API_KEY",), hosted=False),
+    "ollama": Preset("http://127.0.0.1:11434/v1", ("OLLAMA_API_KEY",), "ollama", hosted=False),
 }
+UNKNOWN = Preset("", hosted=False)
+_MAKERS = {"claude-": "anthropic", "gpt-": "openai", "grok-": "xai", "gemini-": "gemini"}
+
+
+def maker_of(model: str) -> str | None:
+    """The provider that makes a model, if its name tells."""
+    return next((maker for start, maker in _MAKERS.items() if model.startswith(start)), None)

@@ -1,33 +1,53 @@
 """Works out what a reply cost, and looks up the windows that some providers' APIs leave out.
 
-Both come from the table inside the genai-prices package. It is slow to import, so only hosted
-models load it, in a thread; it is never asked to update itself over the network.
+Both come from the table inside the genai-prices package. It is slow to import, so it is
+loaded in a thread, and not for a model on the user's own engine. It is never asked to update
+itself over the network.
 """
 
-from typing import TYPE_CHECKING
+import re
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from acp_server.config.models import Price
 from acp_server.core.messages import Usage
 from acp_server.core.model import Request
 from acp_server.core.tokens import request_tokens, text_tokens
-from acp_server.models.wire import Draft, Served
+from acp_server.models.wire import Draft, Listing, Served
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
 LISTED_AS = {
     "anthropic": "anthropic",
+    "azure": "azure",
+    "bedrock": "aws",
     "deepseek": "deepseek",
     "gemini": "google",
     "mistral": "mistral",
     "openai": "openai",
     "xai": "x-ai",
 }
+# Names that are worth the import, for a gateway on this machine that may as well be an engine.
+HOSTED_FAMILIES = re.compile(r"claude|gpt-\d|\bo\d\b|gemini|grok|deepseek-(v|chat)|kimi|glm-", re.I)
 
 
-def published_window(provider: str, model_id: str) -> int | None:
-    found = _look_up(provider, model_id, Usage())
-    return found.model.context_window if found else None
+def load_table() -> None:
+    import_module("genai_prices")
+
+
+def find_listing(provider: str, base_url: str, model_id: str) -> Listing | None:
+    """Look a model up: by its provider or address, then by its name alone, then without the labels
+    that gateways put before it, as in `bedrock/us.anthropic.claude-…`.
+    """
+    labels = re.finditer(r"/|(?<=[a-z])\.(?=[a-z])", model_id)
+    names = [model_id, *(model_id[label.end() :] for label in labels)]
+    place = {"provider_id": LISTED_AS[provider]} if provider in LISTED_AS else {}
+    for where in (place or {"provider_api_url": base_url}, {}):
+        for name in names:
+            if found := _look_up(name, Usage(), where):
+                return Listing(found.provider.id, name, found.model.context_window)
+    return None
 
 
 def cost(usage: Usage, served: Served, own: Price | None) -> float | None:
@@ -43,8 +63,9 @@ def cost(usage: Usage, served: Served, own: Price | None) -> float | None:
             (usage.cache_write, own.input if own.cache_write is None else own.cache_write),
         )
         return sum(tokens * price for tokens, price in charges) / 1e6
-    if usage.cost is None and (found := _look_up(served.provider, served.id, usage)):
-        return float(found.total_price)
+    if usage.cost is None and (listing := served.listing):
+        found = _look_up(listing.model, usage, {"provider_id": listing.provider})
+        return float(found.total_price) if found else None
     return usage.cost
 
 
@@ -65,9 +86,7 @@ def estimate(draft: Draft, request: Request, last: Usage) -> Usage:
     return Usage(counted.input, output, counted.cache_read, counted.cache_write, billed)
 
 
-def _look_up(provider: str, model_id: str, usage: Usage) -> "PriceCalculation | None":
-    if provider not in LISTED_AS:
-        return None
+def _look_up(name: str, usage: Usage, where: dict[str, Any]) -> "PriceCalculation | None":
     import genai_prices
 
     counts = genai_prices.Usage(
@@ -77,6 +96,7 @@ def _look_up(provider: str, model_id: str, usage: Usage) -> "PriceCalculation | 
         cache_write_tokens=usage.cache_write,
     )
     try:
-        return genai_prices.calc_price(counts, model_id, provider_id=LISTED_AS[provider])
+        found: PriceCalculation = genai_prices.calc_price(counts, name, **where)
     except (LookupError, ValueError):
         return None
+    return found

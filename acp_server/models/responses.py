@@ -4,6 +4,9 @@ send its reasoning back encrypted.
 
 import json
 import re
+from itertools import zip_longest
+
+from msgspec.structs import replace
 
 from acp_server.core.messages import (
     AssistantMessage,
@@ -18,6 +21,7 @@ from acp_server.core.messages import (
 from acp_server.core.model import Request, ToolSpec
 from acp_server.models.failures import Transient
 from acp_server.models.history import conversation_key, words
+from acp_server.models.presets import CHATGPT
 from acp_server.models.wire import (
     Adapter,
     Draft,
@@ -33,18 +37,32 @@ from acp_server.models.wire import (
 
 # OpenAI's models write a patch as plain text, without JSON's escapes.
 FREEFORM_TOOL, FREEFORM_ARGUMENT = "apply_patch", "input"
+OPENAI = ("openai", "azure", CHATGPT)  # Providers with OpenAI's own server behind them.
 CALLS = ("function_call", "custom_tool_call")
 NO_REASONING = re.compile(r"gpt-[34]|chat-latest")
+GPT = re.compile(r"gpt-(\d)(?:\.(\d+))?")
+# The first versions of GPT that can do these.
+ADDS_TOOLS, TAKES_BREAKPOINTS = (5, 4), (5, 6)
 
 
 def write(request: Request, served: Served) -> Json:
     reasons = not NO_REASONING.search(served.id)
-    summary = "auto" if served.provider == "openai" and "summaries" not in served.avoid else None
+    summary = "auto" if served.provider in OPENAI and "summaries" not in served.avoid else None
+    if _version(served) < ADDS_TOOLS:
+        request = replace(request, deferred=())
+    system, tools = request.system or None, [_tool(t, served) for t in request.standing_tools]
+    opening: list[Json] = []
+    if served.provider == CHATGPT:  # A plan takes no tools at the top level.
+        opening, tools = [_added(tools)] if tools else [], []
+    elif system and tools and _takes_breakpoints(served):
+        # Sessions share the system prompt, and `instructions` cannot be marked for the cache.
+        part = _part(Text(system)) | {"prompt_cache_breakpoint": {"mode": "explicit"}}
+        opening, system = [{"type": "message", "role": "developer", "content": [part]}], None
     return present(
         model=served.id,
-        instructions=request.system or None,
-        input=_items(request),
-        tools=[_tool(tool, served) for tool in request.tools] or None,
+        instructions=system,
+        input=opening + _items(request, served),
+        tools=tools or None,
         stream=True,
         store=False,
         include=["reasoning.encrypted_content"] if reasons else None,
@@ -55,18 +73,33 @@ def write(request: Request, served: Served) -> Json:
     )
 
 
+def _version(served: Served) -> tuple[int, int]:
+    found = GPT.search(served.id)
+    return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
+
+
+def _takes_breakpoints(served: Served) -> bool:
+    return _version(served) >= TAKES_BREAKPOINTS and "prompt_cache_breakpoint" not in served.avoid
+
+
+def _added(tools: list[Json]) -> Json:
+    return {"type": "additional_tools", "role": "developer", "tools": tools}
+
+
 def _tool(tool: ToolSpec, served: Served) -> Json:
     named = {"name": tool.name, "description": tool.description}
-    if tool.name == FREEFORM_TOOL and served.provider == "openai":
+    if tool.name == FREEFORM_TOOL and served.provider in OPENAI:
         return {"type": "custom", **named}
     # Strict, the default here, would make every optional argument required.
     return {"type": "function", **named, "parameters": tool.parameters, "strict": False}
 
 
-def _items(request: Request) -> list[Json]:
+def _items(request: Request, served: Served) -> list[Json]:
     items: list[Json] = []
     kinds: dict[str, str] = {}
-    for message in request.messages:
+    waiting = {tool.name: tool for tool in request.deferred}
+    loaded: list[Json] = []
+    for message, following in zip_longest(request.messages, request.messages[1:]):
         if isinstance(message, AssistantMessage):
             reply = _reply(message)
             kinds |= {item["call_id"]: item["type"] for item in reply if item["type"] in CALLS}
@@ -76,6 +109,11 @@ def _items(request: Request) -> list[Json]:
             output = parts if message.images else message.text
             kind = f"{kinds[message.call_id]}_output"
             items.append({"type": kind, "call_id": message.call_id, "output": output})
+            names = request.loads.get(message.call_id, ())
+            loaded += (_tool(waiting.pop(name), served) for name in names if name in waiting)
+            if loaded and not isinstance(following, ToolResult):
+                items.append(_added(loaded))
+                loaded = []
         else:
             has_images = any(isinstance(part, Image) for part in message.parts)
             content = [_part(part) for part in message.parts] if has_images else words(message)

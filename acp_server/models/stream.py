@@ -52,7 +52,8 @@ def _error(event: Json) -> object:
 
 def _check_end(draft: Draft, framing: Framing) -> None:
     if framing.leftover and (draft.finish or framing.done or not draft.begun):
-        raise Transient("sent something that is not a reply; check `base_url` and `api`", retries=1)
+        cure = "Check `base_url`, which usually ends in /v1, and `api`."
+        raise Transient("sent something that is not a reply", retries=1, cure=cure)
     if draft.finish is None and framing.done and draft.begun:
         draft.finish = "stop"
     if draft.finish is None and draft.begun:

@@ -18,10 +18,18 @@ Json = dict[str, Any]
 LARGEST_COUNT = 2**53
 
 
+class Listing(Data):
+    """A model's entry in the table of published prices and windows."""
+
+    provider: str
+    model: str
+    window: int | None = None
+
+
 class Served(Data):
     """A model as its server offers it.
 
-    `avoid` names what the server is known to reject: a field of the body, or one of `bodies.SIGNS`.
+    `avoid` names what the server is known to reject: a field of the body, or one in `signs.SIGNS`.
     """
 
     id: str
@@ -31,6 +39,8 @@ class Served(Data):
     limit: int | None = None  # The output limit to send. None leaves it to the server.
     ceiling: int | None = None  # The largest limit that the server takes.
     avoid: frozenset[str] = frozenset()
+    listing: Listing | None = None  # Where its price is published.
+    local: bool = False  # It runs on an engine of the user's own.
 
 
 @dataclass
@@ -61,6 +71,7 @@ class Draft:
     refused: bool = False
     finish: Finish | None = None
     finished: set[int] = field(default_factory=set)  # Of several choices, those that have ended.
+    unknown_finish: str = ""  # The server's reason, if `finish` is only a guess.
     usage: Usage = field(default_factory=Usage)
     opaque: Json = field(default_factory=dict)
     unheard: list[Delta] = field(default_factory=list)

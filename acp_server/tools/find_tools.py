@@ -25,11 +25,16 @@ class ToolsLoaded(Data, tag="tools_loaded"):
     """Records that these tools are now included in requests."""
 
     names: tuple[str, ...]
+    call_id: str = ""  # The call that loaded them.
 
 
 def loaded_tools(history: History) -> list[str]:
     """The loaded tools in the order of loading, so that each request starts like the last."""
     return list(dict.fromkeys(n for each in history.records.all(ToolsLoaded) for n in each.names))
+
+
+def loads_by_call(history: History) -> dict[str, tuple[str, ...]]:
+    return {each.call_id: each.names for each in history.records.all(ToolsLoaded) if each.call_id}
 
 
 class FindArguments(Data):
@@ -65,13 +70,13 @@ class FindTools(Tool[FindArguments], CallHook):
         if not found:
             names = catalogue([spec.name for spec in specs], call.room // 2)
             return Output(f"No tool matches. There are: {names}")
-        call.runtime.journal.keep(ToolsLoaded(tuple(spec.name for spec in found)))
+        call.runtime.journal.keep(ToolsLoaded(tuple(spec.name for spec in found), call.id))
         lines = (f"{spec.name}: {one_line(spec.description, 120)}" for spec in found)
         return Output("\n".join(["You can now call:", *lines]))
 
     async def after(self, call: Call, result: ToolResult) -> None:
         if call.tool.name in self.left_out:
-            call.runtime.journal.keep(ToolsLoaded((call.tool.name,)))
+            call.runtime.journal.keep(ToolsLoaded((call.tool.name,), call.id))
 
 
 def best_matches(query: str, specs: Sequence[ToolSpec]) -> list[ToolSpec]:

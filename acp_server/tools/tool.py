@@ -56,7 +56,9 @@ class Tool(ABC, Generic[Args]):
     arguments: type[Args]
     kind: Kind = "other"
     parallel: bool = False  # Whether it may run beside its neighbours: true if it only reads.
-    on_demand: bool = False  # Left out of requests until `find_tools` or a call loads it.
+    on_demand: bool = False  # Left out of a smaller window until `find_tools` or a call loads it.
+    plentiful: bool = False  # One of too many, so `on_demand` holds in a large window too.
+    comes_later: bool = False  # `offered` turns true in mid-session. A large window has it at once.
     timeout: float | None = 60  # Seconds; None for a tool that keeps its own time.
 
     @cached_property

@@ -1,4 +1,9 @@
-from tests.rig import calls, fails, says
+import socket
+
+import pytest
+
+from tests.rig import ScriptedModel, calls, fails, says
+from tests.rig.tls import with_tls
 
 
 def by_name(done):
@@ -36,6 +41,57 @@ async def test_the_other_checks_outlast_a_model_that_fails(cli):
     assert "✗ model" in done.stdout
     assert "sandbox" in done.stdout
     assert "\x1b" not in done.stdout
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        yield unused.getsockname()[1]
+
+
+async def diagnosis(cli, check, base_url, **env):
+    env |= {"ACP_AGENT_BASE_URL": base_url, "ACP_AGENT_API_KEY": "sk-wrong-0123456789"}
+    done = await cli("doctor", "--output", "json", env=env)
+    assert "sk-wrong" not in done.stdout + done.stderr
+    finding = by_name(done)[check]
+    assert finding["status"] != "ok"
+    return finding["detail"], finding["cure"]
+
+
+async def test_a_wrong_key(cli):
+    with ScriptedModel(check=fails(401, "Bad key sk-wrong-0123456789")) as server:
+        cause, cure = await diagnosis(cli, "model", server.url)
+    assert "refused the API key" in cause
+    assert "set ACP_AGENT_API_KEY" in cure
+
+
+async def test_a_wrong_address(cli, model):
+    cause, cure = await diagnosis(cli, "model", f"{model.origin}/api")
+    assert "404" in cause
+    assert "`base_url`, which usually ends in /v1" in cure
+
+
+async def test_an_untrusted_certificate(cli, tmp_path):
+    with with_tls(ScriptedModel(), tmp_path / "ca.pem") as server:
+        cause, cure = await diagnosis(cli, "model", server.url)
+    assert "certificate" in cause
+    assert "SSL_CERT_FILE" in cure
+
+
+async def test_a_dead_proxy(cli, closed_port):
+    proxy = f"http://me:hunter2@127.0.0.1:{closed_port}"
+    names = {"HTTPS_PROXY": proxy, "https_proxy": proxy, "NO_PROXY": "", "no_proxy": ""}
+    cause, cure = await diagnosis(cli, "model", "https://models.invalid/v1", **names)
+    assert f"the proxy 127.0.0.1:{closed_port} (HTTPS_PROXY) does not answer" in cause
+    assert "unset HTTPS_PROXY" in cure
+
+
+async def test_an_assumed_window(cli):
+    with ScriptedModel(window=None, check=says("OK")) as server:
+        cause, cure = await diagnosis(cli, "context window", server.url)
+    assert cause == "8,192 tokens (assumed)."
+    assert "Set `context_window`" in cure
 
 
 async def test_unreadable_settings_are_a_finding(cli):

@@ -101,7 +101,7 @@ async def test_a_definition_sets_a_childs_prompt_tools_model_and_limit(scenario)
 
     assert b"critic: Finds faults" in run.model.requests[0].data
     child = of(run.model, "Child")[-1]
-    assert (child.tools, child.body["model"]) == (["read_file", "find_tools"], "scripted-large")
+    assert (child.tools, child.body["model"]) == (["read_file", "outline"], "scripted-large")
     assert "Be harsh." in child.system
     assert (run.files, "Denied" in child.tool_results[0]) == (FILES, True)
     assert "(incomplete)" in run.model.last_tool_result

@@ -11,7 +11,9 @@ from tests.rig import ScriptedModel
 @pytest.fixture(autouse=True)
 def no_real_provider(monkeypatch):
     for name in list(os.environ):
-        if name.upper().endswith(("_API_KEY", "_API_TOKEN", "_BASE_URL", "_PROXY")):
+        if name.upper().endswith(("_API_KEY", "_API_TOKEN", "_BASE_URL", "_PROXY")) or (
+            name.startswith(("ANTHROPIC_", "AWS_", "AZURE_", "OLLAMA_"))
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.null.Keyring")
 

@@ -77,6 +77,22 @@ async def test_ollama_is_recognised_and_told_the_window(connect, largest, asked,
     assert (client.sent["truncate"], client.sent["shift"]) == (False, False)
 
 
+@pytest.mark.parametrize(("servers_own", "window"), [(65_536, 65_536), (4096, 16_384)])
+async def test_ollamas_own_window_is_never_lowered(connect, servers_own, window):
+    client = connect("ollama", says("Hi."))
+
+    def load(request):
+        assert "options" not in request.body
+        loaded = {"name": "scripted:latest", "context_length": servers_own}
+        client.server.routes["/api/ps"] = {"models": [loaded]}
+        return {"done": True, "done_reason": "load"}
+
+    client.server.routes["/api/generate"] = load
+    await client.ask()
+
+    assert client.sent["options"]["num_ctx"] == window
+
+
 async def test_ollamas_other_apis_get_only_the_window_that_it_loads(connect):
     client = connect("ollama", context_window=64_000)
     client.settings["api"] = "chat"

@@ -27,7 +27,14 @@ def messages(body):
 
 
 def tools(body):
-    return [tool["name"] for tool in body.get("tools", ())]
+    """The tools that the model sees: a deferred one only once a result refers to it."""
+    standing = [tool["name"] for tool in body.get("tools", ()) if not tool.get("defer_loading")]
+    return standing + [name for turn in body["messages"] for name in _references(turn)]
+
+
+def _references(turn):
+    parts = (part for result in _blocks(turn, "tool_result") for part in result["content"])
+    return [part["tool_name"] for part in parts if part["type"] == "tool_reference"]
 
 
 def objection(body):
@@ -39,6 +46,11 @@ def objection(body):
             return f"message {index} is empty"
         if [block.get("tool_use_id") for block in turn["content"][: len(waiting)]] != waiting:
             return f"message {index} does not start with the results of {waiting}"
+        for result in _blocks(turn, "tool_result"):
+            if len({part["type"] == "tool_reference" for part in result["content"]}) > 1:
+                return "tool references cannot be mixed with other content"
+        if set(_references(turn)) - {tool["name"] for tool in body.get("tools", ())}:
+            return f"message {index} refers to an unknown tool"
         waiting = [block["id"] for block in _blocks(turn, "tool_use")]
         if any(b["signature"] != _signature(body, index) for b in _blocks(turn, "thinking")):
             return f"the thinking in message {index} is bound to a different conversation"

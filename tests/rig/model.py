@@ -26,6 +26,7 @@ class Request:
     data: bytes
     client_port: int  # Equal ports mean a kept connection.
     wire: ModuleType
+    query: str = ""
     arrived: float = field(default_factory=time.perf_counter)
     abandoned: bool = False  # The client hung up before the reply's end.
 
@@ -139,9 +140,10 @@ class ScriptedModel:
         """Wait until the loop has made this many requests."""
         await eventually(lambda: len(self.requests) >= times)
 
-    def answer(self, path, headers, data, client_port):
+    def answer(self, target, headers, data, client_port):
+        path, _, query = target.partition("?")
         with self._lock:
-            request = Request(len(self.log), path, headers, data, client_port, self.wire)
+            request = Request(len(self.log), path, headers, data, client_port, self.wire, query)
             self.log.append(request)
         try:
             step = self._choose(request)
@@ -203,8 +205,9 @@ class _Handler(BaseHTTPRequestHandler):
         data = self.rfile.read(length := int(self.headers.get("Content-Length", 0)))
         if len(data) < length:  # Cancelled or killed while it was sending.
             raise ConnectionAbortedError
-        path = self.path.partition("?")[0]
-        request, step = self.server.model.answer(path, self.headers, data, self.client_address[1])
+        request, step = self.server.model.answer(
+            self.path, self.headers, data, self.client_address[1]
+        )
         try:
             if isinstance(step, Reply | Raw):
                 self._stream(step, request)

@@ -17,7 +17,8 @@ def messages(body):
     pairs = [("system", body["instructions"])] if "instructions" in body else []
     for item in body["input"]:
         if item["type"] == "message":
-            pairs.append((item["role"], _text(item["content"])))
+            role = item["role"].replace("developer", "system")
+            pairs.append((role, _text(item["content"])))
         elif item["type"].endswith("_output"):
             pairs.append(("tool", _text(item["output"])))
         elif item["type"] in CALLS and pairs[-1][0] != "assistant":
@@ -26,7 +27,12 @@ def messages(body):
 
 
 def tools(body):
-    return [tool["name"] for tool in body.get("tools", ())]
+    return [tool["name"] for tool in _tools(body)]
+
+
+def _tools(body):
+    added = (item["tools"] for item in body["input"] if item["type"] == "additional_tools")
+    return [tool for group in (body.get("tools", ()), *added) for tool in group]
 
 
 def objection(body):
@@ -60,7 +66,7 @@ def content(reply, request):
         item = {"type": "message", "id": f"msg_{number}", "role": "assistant", "phase": phase}
         whole = {"content": [{"type": "output_text", "text": reply.text, "annotations": []}]}
         yield from _item(item, "output_text", reply.text, whole)
-    custom = [tool["name"] for tool in body.get("tools", ()) if tool["type"] == "custom"]
+    custom = [tool["name"] for tool in _tools(body) if tool["type"] == "custom"]
     for index, call in enumerate(reply.calls):
         item = {"id": f"fc_{number}_{index}", "call_id": call.id, "name": call.name}
         if call.name in custom:

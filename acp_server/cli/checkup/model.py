@@ -55,6 +55,13 @@ async def gpu() -> CheckupResult:
     return CheckupResult("gpu", "warning", detail, _GPU_BUILD)
 
 
+def failure(error: Exception) -> CheckupResult:
+    """Why the model did not answer, and what to do about it."""
+    cause, cure = (error.cause, error.cure) if isinstance(error, AgentError) else (str(error), "")
+    cure = cure.replace(", then send your message again", "")
+    return CheckupResult("model", "failed", cause, cure or "Run `acp-agent setup`.")
+
+
 async def abilities(model: Model) -> AsyncIterator[CheckupResult]:
     yield window(model.info)
     for name, check in (("tool calls", tool_calls), ("speed", speed)):
@@ -68,7 +75,10 @@ def window(info: ModelInfo) -> CheckupResult:
     detail = f"{info.window:,} tokens ({info.window_source})."
     cure = ""
     if info.window_source == "assumed":
-        cure = "The server does not report it. Set `context_window` to the size that it uses."
+        cure = (
+            "The server does not report it, and none is published under this model's name. "
+            "Set `context_window` to the size that it uses."
+        )
     elif info.window < SMALL_WINDOW:
         cure = "Long tasks will be summarised often. Start the server with a larger context."
     return CheckupResult("context window", "warning" if cure else "ok", detail, cure, info.window)

@@ -30,7 +30,7 @@ from acp_server.features.mcp.servers import McpServers
 from acp_server.features.skills.tool import SkillUsed
 from acp_server.journal.entries import Queued
 from acp_server.journal.journal import Journal
-from acp_server.models.connection import certificates
+from acp_server.models.network import certificates, proxy_url
 from acp_server.processes.running import Launch, ask_process, shell_launch
 from acp_server.session.asker import Asker
 from acp_server.session.project import Project
@@ -206,7 +206,10 @@ async def _post(hook: Hook, given: Json) -> tuple[int, str, str]:
         return os.environ.get(name, "") if name in hook.allowed_variables else ""
 
     headers = {k: re.sub(r"\$\{(\w+)\}|\$(\w+)", variable, v) for k, v in hook.headers.items()}
-    async with httpx.AsyncClient(verify=await run_sync(certificates), timeout=None) as client:
+    verify, proxy = await run_sync(certificates), proxy_url(hook.action)
+    async with httpx.AsyncClient(
+        verify=verify, proxy=proxy, trust_env=False, timeout=None
+    ) as client:
         response = await client.post(hook.action, json=given, headers=headers)
     return (
         (0, response.text, "") if response.is_success else (1, "", f"HTTP {response.status_code}")

@@ -26,7 +26,7 @@ from acp_server.core.errors import ToolError
 from acp_server.core.messages import Image
 from acp_server.features.mcp.offers import NeedsSignIn, Offers, RemotePrompt, RemoteTool
 from acp_server.features.mcp.sign_in import tokens_for
-from acp_server.models.connection import is_loopback
+from acp_server.models.network import certificates, proxy_url
 from acp_server.processes.running import Supervised
 from acp_server.tools.read_file import attachable_image
 from acp_server.tools.tool import Output
@@ -193,7 +193,9 @@ class McpConnection:
             "timeout": timeout,
         }
         client = await run_sync(
-            lambda: httpx2.AsyncClient(**options, trust_env=not is_loopback(url))
+            lambda: httpx2.AsyncClient(
+                **options, verify=certificates(), proxy=proxy_url(url), trust_env=False
+            )
         )
 
         def given(*_: object, **__: object) -> httpx2.AsyncClient:

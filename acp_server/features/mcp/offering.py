@@ -68,7 +68,7 @@ class Mcp:
         tokens = request_tokens(Request("", (), tuple(tool.spec for tool in tools)))
         room = min(turn.model.info.window * WINDOW_SHARE, MOST_TOKENS)
         for tool in tools:
-            tool.on_demand = tokens > room or len(tools) > MOST_TOOLS
+            tool.on_demand = tool.plentiful = tokens > room or len(tools) > MOST_TOOLS
 
     def section(self, turn: Turn) -> str:
         if turn.small_window or not self._offered:

@@ -19,7 +19,7 @@ from mcp.client.oauth import (
 from acp_server.config import paths
 from acp_server.config.mcp import McpServerSettings
 from acp_server.core.errors import AgentError
-from acp_server.models.connection import is_loopback
+from acp_server.models.network import is_loopback
 
 
 async def tokens_for(settings: McpServerSettings) -> UserAuth | None:

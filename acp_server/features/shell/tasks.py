@@ -150,6 +150,7 @@ class TaskTool(Tool[TaskArguments]):
 
     name = "task"
     arguments = TaskArguments
+    comes_later = True
     timeout = None
 
     def __init__(self, tasks: Tasks) -> None:

@@ -1,7 +1,6 @@
 """One HTTP request, bounded in time and size. It follows no redirect."""
 
 import ssl
-import urllib.request
 import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,10 +11,10 @@ from anyio.to_thread import run_sync
 
 from acp_server import __version__
 from acp_server.config.settings import WebSettings
-from acp_server.core.errors import ToolError
+from acp_server.core.errors import ToolError, UsageError
 from acp_server.core.messages import Data
 from acp_server.features.web.addresses import is_private
-from acp_server.models.connection import certificates
+from acp_server.models.network import certificates, proxy_url
 
 _HEADERS = {
     "User-Agent": f"acp-agent/{__version__}",
@@ -35,14 +34,6 @@ class Download(Data):
     redirect: str | None = None
 
 
-def proxy_for(url: httpx.URL) -> str | None:
-    proxies = urllib.request.getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or urllib.request.proxy_bypass(url.host):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
-
-
 async def download(
     url: httpx.URL,
     addresses: Sequence[str],
@@ -54,7 +45,10 @@ async def download(
 
     Connects to one of `addresses`, so that a second look-up cannot give another answer.
     """
-    proxy = None if any(map(is_private, addresses)) else proxy_for(url)
+    try:
+        proxy = None if any(map(is_private, addresses)) else proxy_url(str(url))
+    except UsageError as error:
+        raise ToolError("failed", f"Cannot fetch from {url.host}: {error}") from None
     targets = [url] if proxy else [url.copy_with(host=address) for address in addresses]
     secure = url.scheme == "https" or proxy
     verify = await run_sync(certificates) if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -110,5 +110,7 @@ def _provider_at(address: str) -> str:
 
 def _knowing(settings: Settings, provider: str, base_url: str) -> Settings:
     """Add a provider to the settings, unless the user has configured one of that name."""
+    if provider in PRESETS:  # It is at its usual address, or where OLLAMA_HOST says.
+        return settings
     providers = {provider: ProviderSettings(base_url)} | settings.providers
     return replace(settings, providers=providers)

@@ -40,7 +40,7 @@ async def test_a_server_is_started_awaited_read_and_stopped(scenario):
     assert "was stopped" in stopped
     assert "no task 7" in unknown
     assert not is_running(await pid_of(run))
-    assert ["task" in request.tools for request in run.model.requests[:2]] == [False, True]
+    assert "task" in run.model.requests[0].tools
     assert [len(titles) for titles in task_lists(run)] == [1, 0]
     assert "Background task" not in run.model.last_request.text
 
