@@ -136,7 +136,8 @@ def _read_choices(choices: list[Json], draft: Draft) -> None:
         draft.say("text", dig(choice, "delta", "content"), index)
         if reason := choice.get("finish_reason"):
             draft.finished.add(index)
-            draft.unheard.append(Delta("finish", finish_for(str(reason)) or "broken", index))
+            whole = finish_for(str(reason)) == "stop"
+            draft.unheard.append(Delta("finish", "stop" if whole else "length", index))
     if len(draft.finished) == draft.sent["n"]:
         draft.finish = "stop"
 
