@@ -106,6 +106,7 @@ class _Text(_Block, tag="text"):
 class _Image(_Block, tag="image"):
     data: str
     mime_type: str
+    uri: str | None = None
 
 
 class _Link(_Block, tag="resource_link"):
@@ -137,24 +138,24 @@ def _part(block: _Text | _Image | _Link | _Resource) -> Part:
     match block:
         case _Text(text):
             return Text(text)
-        case _Image(data, mime_type):
-            return _image(mime_type, data)
+        case _Image(data, mime_type, uri):
+            return _image(mime_type, data, uri or "")
         case _Link(uri, name):
             return Attachment(uri, name or uri)
     contents = block.resource
     if contents.blob and contents.mime_type and contents.mime_type.startswith("image/"):
-        return _image(contents.mime_type, contents.blob)
+        return _image(contents.mime_type, contents.blob, contents.uri)
     return Attachment(contents.uri, Path(unquote(contents.uri)).name, contents.text)
 
 
-def _image(mime_type: str, data: str) -> Image:
+def _image(mime_type: str, data: str, uri: str) -> Image:
     """Validate an image now. A broken one would be sent, and refused, with every later request."""
     data = "".join(data.split())
     try:
         b64decode(data, validate=True)
     except ValueError as error:
         raise RpcError(INVALID_PARAMS, f"The image is not base64: {error}") from error
-    return Image(mime_type, data)
+    return Image(mime_type, data, uri=uri)
 
 
 _SHOW_ALL_OPTIONS = ("zed", "acp-agent-terminal", "acp-agent.nvim", "acp-agent-vscode")

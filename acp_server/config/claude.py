@@ -8,10 +8,11 @@ from typing import Any, Literal
 from acp_server.config.json_files import read_json
 from acp_server.core.errors import UsageError
 from acp_server.core.messages import Data
+from acp_server.core.repository import private_file, project_folders
 
 Scope = Literal["managed", "local", "project", "user"]
 
-_MANAGED = Path(
+MANAGED = Path(
     "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
 )
 
@@ -41,11 +42,16 @@ def claude_home() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
 
 
+def managed_servers_file() -> Path:
+    return MANAGED / "managed-mcp.json"
+
+
 def claude_settings(project: Path | None) -> ClaudeSettings:
-    files: dict[Path, Scope] = {_MANAGED / "managed-settings.json": "managed"}
-    if project:
-        files[project / ".claude" / "settings.local.json"] = "local"
-        files[project / ".claude" / "settings.json"] = "project"
+    added = sorted(MANAGED.glob("managed-settings.d/[!.]*.json"), reverse=True)
+    files: dict[Path, Scope] = dict.fromkeys([*added, MANAGED / "managed-settings.json"], "managed")
+    for folder in project_folders(project) if project else ():
+        files[private_file(folder, ".claude/settings.local.json")] = "local"
+        files[folder / ".claude" / "settings.json"] = "project"
     files[claude_home() / "settings.json"] = "user"  # Also when the project is the home folder.
     layers, warnings, broken = [], [], []
     for path, scope in files.items():

@@ -1,6 +1,5 @@
 """Loads the settings. Priority: flags, the environment, a trusted project, the user's file."""
 
-import difflib
 import os
 import re
 import tomllib
@@ -12,10 +11,13 @@ import msgspec
 from msgspec import field
 
 from acp_server.config import logs, paths
+from acp_server.config.claude import claude_settings
 from acp_server.config.grants import TrustRequest, load_grants
-from acp_server.config.permissions import RuleFile, claude_rule_files
-from acp_server.config.project import settings_want
+from acp_server.config.locks import Locks, locks_in
+from acp_server.config.permissions import RuleFile, claude_rule_files, lost_under
+from acp_server.config.project import inherited, project_files, settings_want
 from acp_server.config.settings import Settings
+from acp_server.config.spelling import nearest, unknown_keys
 from acp_server.config.text_files import read_text
 from acp_server.core.errors import UsageError
 from acp_server.core.json_text import DEEPEST, TOO_DEEP, shallow
@@ -35,6 +37,7 @@ FROM_ENVIRONMENT = (
     "local_engine",
     "local_threads",
 )
+_RULE_KEYS = ("permissions", "deny", "ask")
 LARGEST_FILE = 1_000_000  # Bytes.
 # Found before parsing, since tomllib's memory grows with the square of a dotted key's length.
 _DEEP_KEY = re.compile(
@@ -57,6 +60,7 @@ class Loaded(Data):
 
     settings: Settings
     warnings: tuple[str, ...] = ()
+    locks: Locks = Locks()
 
 
 def load_settings(project: Path | None, flags: Flags, trusts: Trusts | None = None) -> Loaded:
@@ -68,11 +72,15 @@ def load_settings(project: Path | None, flags: Flags, trusts: Trusts | None = No
     warnings: list[str] = []
     for source, table in _layers(project, flags, trusts):
         checked(table, source)  # Each layer alone, so that the error can name it.
-        warnings += (f"{source}: {problem}" for problem in _unknown_keys(table))
+        warnings += (f"{source}: {problem}" for problem in unknown_keys(table, Settings))
         merged = _merge(merged, table)
+    locks = locks_in(claude_settings(project and project.resolve()).layers)
+    if locks.sandbox_only and merged.get("sandbox", {}).get("backend") == "none":
+        warnings.append(f"`sandbox.backend` is ignored: {locks.sandbox_only} requires a sandbox.")
+        merged = _merge(merged, {"sandbox": {"backend": "auto"}})
     settings = msgspec.convert(merged, Settings, strict=False)
     logs.keep_out(settings.api_key or "")
-    return Loaded(settings, tuple(warnings))
+    return Loaded(settings, tuple(warnings), locks)
 
 
 def checked(table: Table, source: str) -> Settings:
@@ -83,8 +91,7 @@ def checked(table: Table, source: str) -> Settings:
 
 
 def project_wants(project: Path) -> list[TrustRequest]:
-    file = paths.project_config_file(project)
-    return [] if file == paths.user_config_file() else [settings_want(file, read_toml(file))]
+    return [settings_want(file, read_toml(file)) for file in project_files(project)]
 
 
 def own_rule_files(project: Path) -> Iterator[RuleFile]:
@@ -92,12 +99,14 @@ def own_rule_files(project: Path) -> Iterator[RuleFile]:
 
     Unlike other settings these lists are joined, and each rule remembers its file.
     """
-    for file in dict.fromkeys([paths.project_config_file(project), paths.user_config_file()]):
+    for file in [*project_files(project), paths.user_config_file()]:
         table = read_toml(file)
         lists = checked({"permissions": table.get("permissions", {})}, str(file)).permissions
         request = None if file == paths.user_config_file() else settings_want(file, table)
-        folders = lists.additional_directories
-        yield RuleFile(file, None, lists.allow, lists.ask, lists.deny, folders, want=request)
+        strays = (key for key in table if key != "permissions" and nearest(key, _RULE_KEYS, 0.8))
+        lost = "".join(lost_under(key, table[key]) for key in strays)
+        rules = lists.allow, lists.ask, lists.deny, lists.additional_directories
+        yield RuleFile(file, None, *rules, None, request, lost, "project" if request else "user")
 
 
 def read_toml(path: Path) -> Table:
@@ -121,17 +130,20 @@ def _layers(
     project = project and project.resolve()
 
     def trusted(request: TrustRequest) -> bool:
-        return flags.trust or bool(project and (trusts or load_grants(project).trusts)(request))
+        if flags.trust or not project:
+            return flags.trust
+        return trusts(request) if trusts else bool(load_grants(project).answer(request, project))
 
     for claude in reversed(claude_rule_files(project)[0]):
         if claude.mode and (claude.mode == "plan" or claude.counts(trusted)):
             yield str(claude.path), {"mode": claude.mode}
     yield str(paths.user_config_file()), read_toml(paths.user_config_file())
-    if project:
-        file = paths.project_config_file(project)
+    for file in reversed(project_files(project)) if project else ():
         table = read_toml(file)
         if table and trusted(settings_want(file, table)):
-            yield str(file), table
+            checked(table, str(file))
+            folder = file.parent.parent
+            yield str(file), table if folder == project else inherited(table, folder)
     for name in FROM_ENVIRONMENT:
         variable = f"ACP_AGENT_{name.upper()}"
         if value := os.environ.get(variable, "").strip():
@@ -162,11 +174,3 @@ def _allowed_values(name: str) -> str:
     literals = [kind for kind in (hint, *get_args(hint)) if get_origin(kind) is Literal]
     values = [str(value) for literal in literals for value in get_args(literal)]
     return f". Use one of: {', '.join(values)}" if values else ""
-
-
-def _unknown_keys(table: Table) -> Iterator[str]:
-    """Yield a warning for each unknown key. It is no error: a newer release may share the file."""
-    known = Settings.__struct_encode_fields__
-    for key in table.keys() - set(known):
-        near = difflib.get_close_matches(key, known, n=1)
-        yield f"`{key}` is not a setting." + (f" Did you mean `{near[0]}`?" if near else "")

@@ -9,6 +9,7 @@ from typing import Any
 
 from acp_server.config.claude import Layer, claude_settings
 from acp_server.config.grants import TrustRequest
+from acp_server.config.spelling import nearest
 from acp_server.config.text_files import read_text
 from acp_server.core.effects import Mode
 from acp_server.core.errors import UsageError
@@ -24,6 +25,15 @@ _MODES: dict[str, Mode] = {
     "bypassPermissions": "full",
 }
 _LISTS = ("allow", "ask", "deny", "additionalDirectories")
+_PERMISSION_KEYS = (*_LISTS, "defaultMode", "disableBypassPermissionsMode", "disableAutoMode")
+# Of Claude Code's many keys, those whose loss would lift a protection.
+_GUARDING_KEYS = (
+    *("permissions", "hooks", "sandbox", "allowedMcpServers", "deniedMcpServers"),
+    *("allowManagedPermissionRulesOnly", "allowManagedHooksOnly", "allowManagedMcpServersOnly"),
+)
+_RESTRICTS = re.compile(
+    r"(?i)\b(deny|ask|PreToolUse|allowManaged\w+|disableBypass\w+|allowUnsandboxedCommands)\b"
+)
 
 
 class RuleFile(Data):
@@ -39,6 +49,7 @@ class RuleFile(Data):
     want: TrustRequest | None = None  # Until it is granted, only `ask` and `deny` count.
     # What may have held deny or ask rules but cannot be read, as text. It must not fail open.
     lost: str = ""
+    scope: str = "user"  # Or "project", or "managed".
 
     def counts(self, trusts: Callable[[TrustRequest], bool]) -> bool:
         return self.want is None or trusts(self.want)
@@ -58,6 +69,9 @@ def claude_rule_files(project: Path | None) -> tuple[list[RuleFile], list[str]]:
     warnings = list(settings.warnings)
     files = [RuleFile(path, lost=_lost_with(path)) for path in settings.broken]
     for layer in settings.layers:
+        for key, meant in _mistyped(layer.data):
+            files.append(RuleFile(layer.path, lost=lost_under(key, layer.data[key])))
+            warnings.append(f"{layer.path}: `{key}` is ignored. Did you mean `{meant}`?")
         table = layer.data.get("permissions") or {}
         if isinstance(table, dict):
             files.append(_rule_file(layer, table))
@@ -68,19 +82,33 @@ def claude_rule_files(project: Path | None) -> tuple[list[RuleFile], list[str]]:
     return files, warnings
 
 
+def lost_under(key: str, value: object) -> str:
+    """What a key that is no setting holds, if that looks like a restriction."""
+    text = f"{key} {value}"
+    return text if value and _RESTRICTS.search(text) else ""
+
+
+def _mistyped(data: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for key in data:
+        if key in ("allow", "ask", "deny"):
+            yield key, f"permissions.{key}"
+        elif key not in _GUARDING_KEYS and (meant := nearest(key, _GUARDING_KEYS, 0.88)):
+            yield key, meant
+
+
 def _rule_file(layer: Layer, table: dict[str, Any]) -> RuleFile:
     allow, ask, deny, directories = (_strings(table.get(name)) for name in _LISTS)
     mode = _MODES.get(str(table.get("defaultMode")))
     lost = " ".join(str(value) for name, value in table.items() if _is_lost(name, value))
     if not layer.from_project:
-        anchor = layer.path.parent
-        return RuleFile(layer.path, anchor, allow, ask, deny, directories, mode, lost=lost)
+        lists = allow, ask, deny, directories
+        return RuleFile(layer.path, layer.path.parent, *lists, mode, None, lost, layer.scope)
     # A project's "default" says nothing, and must not lift the user's own plan mode.
     mode = mode if mode in ("plan", "auto") else None
     lines = [f"allow {rule}" for rule in allow] + [f"work in {name}" for name in directories]
     lines += ["start in auto mode"] if mode == "auto" else []
     request = TrustRequest("permissions", layer.path, tuple(lines)) if lines else None
-    return RuleFile(layer.path, None, allow, ask, deny, directories, mode, request, lost)
+    return RuleFile(layer.path, None, allow, ask, deny, directories, mode, request, lost, "project")
 
 
 def _lost_with(path: Path) -> str:
@@ -88,11 +116,11 @@ def _lost_with(path: Path) -> str:
         text = read_text(path)
     except UsageError:
         return "Read"  # Nothing is known of it, so it may have held any rule.
-    return text if re.search(r"(?i)\b(deny|ask|PreToolUse)\b", text) else ""
+    return text if _RESTRICTS.search(text) else ""
 
 
 def _is_lost(name: str, value: object) -> bool:
-    restricts = name.strip().lower() in ("ask", "deny")
+    restricts = nearest(name, _PERMISSION_KEYS) in ("ask", "deny")
     return restricts and bool(value) and (name not in _LISTS or not _is_text(value))
 
 
@@ -110,9 +138,9 @@ def _problems(layer: Layer, table: dict[str, Any]) -> Iterator[str]:
     for name in _LISTS:
         if not _is_text(table.get(name) or []):
             yield f"`permissions.{name}` holds something that is not text, which is ignored."
-    for name in table.keys() - set(_LISTS):
-        if name.strip().lower() in ("allow", "ask", "deny"):
-            yield f"`permissions.{name}` is ignored. Write `{name.strip().lower()}`."
+    for name in (name for name in table if name not in _PERMISSION_KEYS):
+        meant = nearest(name, _PERMISSION_KEYS)
+        yield f"`permissions.{name}` is ignored." + (f" Write `{meant}`." if meant else "")
     mode = table.get("defaultMode")
     if mode is not None and str(mode) not in _MODES:
         yield f"`defaultMode` {mode!r} is ignored. Use one of: {', '.join(_MODES)}."

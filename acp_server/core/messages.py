@@ -26,6 +26,7 @@ class Image(Data, tag="image"):
 
     mime_type: str
     base64: str
+    uri: str = ""  # Where the user took it from, if the editor says.
 
 
 class Attachment(Data, tag="attachment"):

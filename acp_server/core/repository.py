@@ -42,6 +42,24 @@ def main_checkout(folder: Path) -> Path:
     return shared.parent if shared.name == ".git" else shared
 
 
+def owning_folder(folder: Path, file: Path) -> Path:
+    """The project folder whose settings include the file; for any other file, `folder`.
+
+    Paths and commands in such a file are relative to it.
+    """
+    root, main = project_root(folder), main_checkout(folder)
+    if file.is_relative_to(main) and not file.is_relative_to(root):
+        file = root / file.relative_to(main)
+    return next((each for each in project_folders(folder) if file.is_relative_to(each)), folder)
+
+
+def private_file(folder: Path, name: str) -> Path:
+    """A file that people do not commit. A worktree that lacks it uses the main checkout's."""
+    if os.path.lexists(folder / name):
+        return folder / name
+    return main_checkout(folder) / folder.relative_to(project_root(folder)) / name
+
+
 def _named_in(file: Path, prefix: str = "") -> Path | None:
     """The path that one of git's one-line files holds."""
     try:

@@ -22,6 +22,7 @@ from acp_server.core.effects import Change, Use, split_lines
 from acp_server.core.errors import ToolError, UsageError
 from acp_server.core.events import CommandInfo
 from acp_server.core.messages import Data, UserMessage, new_id
+from acp_server.core.repository import main_checkout
 from acp_server.core.text import code, fenced, one_line
 from acp_server.core.tokens import line_tokens, shares
 from acp_server.policy.decisions import Allow
@@ -91,6 +92,14 @@ def save(file: Path, note: str, forget: str = "") -> Change:
     return Change(str(file), before and _printable(before), _printable(after))
 
 
+def adopt(older: Path, file: Path) -> None:
+    """Move in the notes that release 0.1 kept apart for a project's subfolder or worktree."""
+    if older != file and older.is_file():
+        for note in read_notes(older):
+            save(file, note.removeprefix("- "))
+        older.replace(older.with_suffix(".merged"))
+
+
 def recall(notes: list[str], request: str, tokens: int) -> list[str]:
     """Pick the notes that fit: first those sharing most words with the request, then the newest."""
     asked = set(_WORD.findall(request.lower()))
@@ -138,7 +147,10 @@ class Memory(Tool[RememberArguments]):
     on_demand = True
 
     def __init__(self, project: Project, writable: Callable[[], bool]) -> None:
-        self.files = {scope: memory_file(scope, project.root) for scope in get_args(Scope)}
+        main = main_checkout(project.root)
+        self.files = {scope: memory_file(scope, main) for scope in get_args(Scope)}
+        with suppress(OSError):  # It is tried again in the next session.
+            adopt(memory_file("project", project.root), self.files["project"])
         project.readable += self.files.values()
         self._writable = writable
         self._notes: dict[Scope, list[str]] | None = None  # As the model knows them.

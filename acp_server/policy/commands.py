@@ -7,10 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from acp_server.core.effects import Read, Run, Write
 from acp_server.policy.decisions import Allow, Ask, Decision, Deny
 from acp_server.policy.files import CHANGES_NOTHING, FilePolicy, quoted, ruling
-from acp_server.policy.rules import Rule, exact_command, exact_path, touches
+from acp_server.policy.reach import Reach
+from acp_server.policy.rules import Rule, exact_command, touches
 from acp_server.policy.shell import read_only
 from acp_server.policy.shell.git import GitUse, git_uses
 from acp_server.policy.shell.operands import Places
@@ -28,15 +31,19 @@ from acp_server.sandbox import Support
 
 EVERYDAY_GIT = "Git(everyday)"
 _NEVER_BY_WILDCARD = ("watch", "setsid", "ionice", "flock")
+_COVERING = ("bubblewrap", "seatbelt")  # The sandboxes that can hide a file.
 _LONGEST_RULE = 200  # A longer one could not be read in an option's label.
 
 Access = TypeVar("Access", Read, Write)
 
 
 class CommandCase:
-    """Checks one command against the rules. `decide` shows the order of precedence."""
+    """Checks one command against the rules. `_by_rules` shows the order of precedence."""
 
-    def __init__(self, files: FilePolicy, sandbox: Support, tool: str, run: Run) -> None:
+    def __init__(
+        self, files: FilePolicy, sandbox: Support, tool: str, run: Run, reach: Reach
+    ) -> None:
+        self._reach = reach
         self._files = files
         self._sandbox = sandbox
         self._tool = tool
@@ -46,6 +53,15 @@ class CommandCase:
         self._restricting = [rule for rule in files.rules if rule.action != "allow"]
 
     def decide(self) -> Decision:
+        decision, exposed = self._by_rules(), self._reach.unless_covered
+        if not exposed or isinstance(decision, Deny):
+            return decision
+        leaves = decision.outside if isinstance(decision, Allow) else decision.sandbox == "outside"
+        if leaves or self._sandbox.backend not in _COVERING or self._files.mode == "full":
+            return exposed
+        return replace(decision, sandbox="inside") if isinstance(decision, Ask) else decision
+
+    def _by_rules(self) -> Decision:
         mode, restriction = self._files.mode, self._restriction()
         if isinstance(restriction, Deny):
             return restriction
@@ -128,6 +144,7 @@ class CommandCase:
         found = [ruling([r for r in self._restricting if touches(r, self._tool, self._run)])]
         accesses: list[Read | Write] = [*self._reads, *self._writes]
         found += (self._files.restriction("", access) for access in accesses)
+        found.append(self._reach.ruling)
         denial = next((each for each in found if isinstance(each, Deny)), None)
         named = all(part.words[0].value is not None for part in self._script.commands if part.words)
         if (self._script.problem or not named) and any(r.tool == "Bash" for r in self._restricting):
@@ -200,7 +217,7 @@ class CommandCase:
             writes = isinstance(access, Write)
             if not self._may(access, outside or writes):  # Also a write to the private /tmp.
                 kind = "Edit" if writes else "Read"
-                missing.append(f"{kind}({exact_path(access.path, self._files.root)})")
+                missing.append(f"{kind}({self._files.exact(access.path)})")
         return list(dict.fromkeys(missing))
 
     def _allowing(self, kinds: tuple[str, ...]) -> Iterator[Rule]:
@@ -267,10 +284,7 @@ class CommandCase:
         if words[0].text == "git" and any(map(runs_programs, folders)):
             return False
         if read_only.searches_folders(self._places.argv(words) or [""]):
-            covered = not outside and self._sandbox.backend in ("bubblewrap", "seatbelt")
-            guards = (rule for rule in self._restricting if rule.tool == "Read")
-            if any(rule.action == "ask" or not covered for rule in guards):
-                return False
+            covered = not outside and self._sandbox.backend in _COVERING
             if not covered and any(map(self._files.is_inside, self._files.secret)):
                 return False
         return all(self._may(_access(Read, path), outside) for path in self._places.named(words))

@@ -1,4 +1,4 @@
-"""Finds the files that rules deny, so that the sandbox can protect them. This blocks."""
+"""Finds the files that rules deny or ask about, such as for the sandbox to cover. This blocks."""
 
 import os
 import re
@@ -15,13 +15,26 @@ from acp_server.core.messages import Data
 from acp_server.core.places import SKIPPED_FOLDERS
 from acp_server.policy.rules import Rule, path_base
 
-MOST_ENTRIES = 20_000  # Nearest first; the search runs before every command.
+MOST_ENTRIES = 1_000_000  # Nearest first. Past this, a command that takes whole folders is asked.
 _CLOCK_STEP = 2  # Seconds within which a second change may leave a folder's time as it was.
-_PASSED_OVER = SKIPPED_FOLDERS | {"venv", "__pycache__", "target"}
+_PASSED_OVER = SKIPPED_FOLDERS | {"__pycache__"}
+_MADE_BY_TOOLS = {"pyvenv.cfg", "CACHEDIR.TAG"}  # One of these marks such a folder.
 
 
 def denied_paths(rules: Sequence[Rule], tool: Literal["Read", "Edit"] = "Read") -> list[Path]:
-    denying = [r for r in rules if r.action == "deny" and r.tool == tool and r.specifier]
+    return _matching(rules, "deny", tool)[0]
+
+
+def search(rules: Sequence[Rule]) -> tuple[list[Path], bool]:
+    """All that deny and ask rules cover, and whether the search came to its end."""
+    found = [_matching(rules, act, tool) for act in ("deny", "ask") for tool in ("Read", "Edit")]
+    return [path for paths, _ in found for path in paths], all(whole for _, whole in found)
+
+
+def _matching(rules: Sequence[Rule], action: str, tool: str) -> tuple[list[Path], bool]:
+    denying = [r for r in rules if r.action == action and r.tool == tool and r.specifier]
+    if not denying:
+        return [], True
     tops = {_top(rule) for rule in denying}
     found = [top for top in tops if any(rule.matches_path(top) for rule in denying)]
     waiting = deque(sorted(map(str, tops - set(found)), key=len, reverse=True))
@@ -39,7 +52,7 @@ def denied_paths(rules: Sequence[Rule], tool: Literal["Read", "Edit"] = "Read") 
             left -= listing.entries
             found += listing.denied
             waiting += (each for each in listing.folders if each not in seen)
-    return found
+    return found, left > 0
 
 
 class _Listing(Data):
@@ -49,7 +62,7 @@ class _Listing(Data):
     folders: list[str]
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=16)
 def _listings(rules: tuple[Rule, ...]) -> dict[str, _Listing]:
     """The cache of folder listings for these rules, so an unchanged folder is not matched again."""
     return {}
@@ -64,6 +77,8 @@ def _list(folder: str, changed: float, rules: Sequence[Rule]) -> _Listing:
             denied.append(Path(entry.path))
         elif entry.is_dir(follow_symlinks=False) and entry.name not in _PASSED_OVER:
             folders.append(entry.path)
+    if any(entry.name in _MADE_BY_TOOLS for entry in entries):
+        folders = []
     return _Listing(changed, len(entries), denied, folders)
 
 

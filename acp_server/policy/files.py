@@ -30,6 +30,7 @@ class FilePolicy:
     readable: Sequence[Path] = ()  # Such as saved output.
     secret: Sequence[Path] = ()
     protected: Sequence[Path] = ()  # Real places, beyond those that are protected by their name.
+    anchor: Path | None = None  # Where `/x` is in a saved rule, if not at `root`.
 
     def restriction(self, tool: str, effect: Read | Write) -> Ask | Deny | None:
         """What the deny and ask rules say, which holds in every mode."""
@@ -50,6 +51,10 @@ class FilePolicy:
         if restriction or self.mode == "full":
             return restriction or Allow()
         return self._write(tool, effect) if isinstance(effect, Write) else self._read(tool, effect)
+
+    def exact(self, path: Path) -> str:
+        """The specifier that a saved rule needs, to cover this path alone."""
+        return exact_path(path, self.anchor or self.root)
 
     def is_inside(self, path: Path) -> bool:
         return self._folder_of(path) is not None
@@ -74,7 +79,7 @@ class FilePolicy:
         if Path.home().is_relative_to(path) or effect.link:
             return Ask(_OUTSIDE)
         everything = "/**" if os.path.isdir(path) else ""
-        return Ask(_OUTSIDE, rules=(f"Read({exact_path(path, self.root)}{everything})",))
+        return Ask(_OUTSIDE, rules=(f"Read({self.exact(path)}{everything})",))
 
     def _write(self, tool: str, effect: Write) -> Decision:
         if self.is_protected(effect):
@@ -84,7 +89,7 @@ class FilePolicy:
             return Allow()
         if holds(self.root, effect.path):
             return Ask(rules=(ALL_EDITS,), for_session=True)
-        rules = () if effect.link else (f"Edit({exact_path(effect.path, self.root)})",)
+        rules = () if effect.link else (f"Edit({self.exact(effect.path)})",)
         return Ask("" if inside else _OUTSIDE, rules=rules)
 
     def _allowed(self, tool: str, effect: Read | Write, kinds: Sequence[str]) -> bool:

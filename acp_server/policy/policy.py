@@ -1,12 +1,15 @@
 """The policy: the mode and the rules together. Deny beats ask, which beats allow."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from acp_server.core.effects import Effect, Fetch, Read, Run, Start, Use, Write
 from acp_server.policy.commands import CommandCase
 from acp_server.policy.decisions import Allow, Ask, Decision
 from acp_server.policy.files import FilePolicy, ruling
+from acp_server.policy.reach import Reach, reach_of
 from acp_server.policy.rules import host_of, touches
 from acp_server.sandbox import Support
 
@@ -17,12 +20,27 @@ class RulePolicy:
 
     files: FilePolicy
     sandbox: Callable[[], Support]  # Only a command needs it, and finding out takes a moment.
+    saves_rules: bool = True  # Whether an "always" answer would count.
+    _reaches: dict[Run, Reach] = field(default_factory=dict)
+
+    def reach(self, run: Run) -> Reach:
+        """What a command reaches. It blocks the first time, so ask in a thread before deciding."""
+        if run not in self._reaches:
+            self._reaches[run] = reach_of(self.files, run)
+        return self._reaches[run]
 
     def decide(self, tool: str, effect: Effect | None) -> Decision:
+        decision = self._decide(tool, effect)
+        if isinstance(decision, Ask) and not self.saves_rules:
+            return replace(decision, rules=(), outside_rules=())
+        return decision
+
+    def _decide(self, tool: str, effect: Effect | None) -> Decision:
         if isinstance(effect, Read | Write):
             return self.files.decide(tool, effect)
         if isinstance(effect, Run):
-            return CommandCase(self.files, self.sandbox(), tool, effect).decide()
+            case = CommandCase(self.files, self.sandbox(), tool, effect, self.reach(effect))
+            return case.decide()
         name = effect.tool if isinstance(effect, Use) else tool
         found = [rule for rule in self.files.rules if touches(rule, name, effect)]
         if restriction := ruling([rule for rule in found if rule.action != "allow"]):

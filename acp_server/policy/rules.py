@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
+from acp_server.config.spelling import nearest
 from acp_server.core.effects import Effect, Fetch, Read, Run, Start, Write
 from acp_server.core.messages import Data
 from acp_server.policy.shell.git import writes_repository
@@ -37,11 +38,21 @@ _TOOLS = {
 }
 # With a specifier, these are other spellings.
 _SPELLED = {"shell": "Bash", "read_file": "Read", "web_fetch": "WebFetch"}
-_SPELLED |= dict.fromkeys(("edit_file", "write_file"), "Edit")
+_SPELLED |= dict.fromkeys(_TOOLS["Edit"], "Edit")
 # Claude Code ignores a path rule on these. One that restricts is honoured here.
 _RESTRICTS_AS = dict.fromkeys(("Write", "MultiEdit", "NotebookEdit"), "Edit")
-_RESTRICTS_AS |= dict.fromkeys(("Grep", "Glob", "LS"), "Read")
-_BY_LOWER_CASE = {name.lower(): name for name in (*_TOOLS, "Unsandboxed") if name != "Task"}
+_RESTRICTS_AS |= dict.fromkeys(("Grep", "Glob", "LS", "NotebookRead", *_TOOLS["Read"]), "Read")
+_OF_THE_SANDBOX = ("Unsandboxed", "Git", "Network")
+_BY_LOWER_CASE = {name.lower(): name for name in (*_TOOLS, *_OF_THE_SANDBOX) if name != "Task"}
+# Ours that Claude Code has no name for, and its own that we lack: a rule for one is no mistake.
+_OTHER_TOOLS = """task remember search_history find_tools checks merge NotebookEdit NotebookRead
+    BashOutput KillBash KillShell TaskOutput TaskStop TaskCreate TaskGet TaskList TaskUpdate
+    EnterPlanMode ExitPlanMode EnterWorktree ExitWorktree SlashCommand PowerShell Monitor
+    ToolSearch MCPSearch ListMcpResourcesTool ReadMcpResourceTool CronCreate CronDelete CronList
+    SendMessage TeamCreate TeamDelete TodoRead LSP""".split()  # noqa: SIM905
+_KNOWN = {*_BY_LOWER_CASE.values(), *_TOOLS, *_OTHER_TOOLS}.union(*_TOOLS.values())
+_TAKE_NO_SPECIFIER = ("WebSearch", "TodoWrite", "AskUserQuestion", "web_search", "todo", "remember")
+_QUOTED = re.compile(r"""["'`“‘]([^"'`]+)["'`”’]""")  # noqa: RUF001
 _SYNTAX = re.compile(r"([\w*.:-]+)\s*(?:\((.*)\))?", re.DOTALL)
 # In one name of a path. The time to match grows by a power with each.
 MOST_STARS = 5
@@ -105,6 +116,12 @@ def parse_rule(text: str, action: Action, source: str, root: Path, anchor: Path)
     if specifier == "":
         raise ValueError("its parentheses are empty")
     tool = _BY_LOWER_CASE.get(tool.lower(), tool)
+    if tool not in _KNOWN and "*" not in tool and not tool.startswith("mcp__"):
+        hint = f" (did you mean {meant}?)" if (meant := _meant(tool)) else ""
+        raise ValueError(f"there is no tool {tool}{hint}")
+    if specifier and (quoted := _QUOTED.fullmatch(specifier)):
+        # An allow rule for a command may be the exact text, quotes and all.
+        specifier = specifier if action == "allow" and tool not in ("Read", "Edit") else quoted[1]
     if specifier:
         tool = _SPELLED.get(tool, tool)
         tool = tool if action == "allow" else _RESTRICTS_AS.get(tool, tool)
@@ -116,6 +133,8 @@ def parse_rule(text: str, action: Action, source: str, root: Path, anchor: Path)
         raise ValueError("write it as WebFetch(domain:example.com)")
     if specifier and tool.startswith("mcp__"):
         raise ValueError("a rule for an MCP tool takes no specifier")
+    if specifier and tool in _TAKE_NO_SPECIFIER:
+        raise ValueError(f"a rule for {tool} takes no specifier")
     rule = Rule(text.strip(), action, source, tool, specifier, root, anchor)
     if tool in ("Read", "Edit"):
         rule.matches_path(root)  # A bad pattern is reported now, not in the middle of a call.
@@ -129,11 +148,19 @@ def stand_ins(broken: str, alone: bool) -> list[str]:
     """
     start = re.match(r"\s*([\w*-]+)", broken)
     name = start[1] if start and alone else ""
-    if name.startswith("mcp__") or name.lower() in _BY_LOWER_CASE or name in _SPELLED:
-        name = _BY_LOWER_CASE.get(name.lower(), name)
-        return [_SPELLED.get(name) or _RESTRICTS_AS.get(name, name)]
+    if tool := name if name.startswith("mcp__") else _meant(name):
+        return [_SPELLED.get(tool) or _RESTRICTS_AS.get(tool, tool)]
+    if name == broken.strip():
+        return []  # It is like none of ours, so it is another agent's tool.
     reads = ["Read"] if re.search(r"(?i)read|grep|glob", broken) else []
     return ["Bash", "Edit", "WebFetch", "WebSearch", "mcp__*", *reads]
+
+
+def _meant(name: str) -> str | None:
+    """The tool that a name is, or is a slip for."""
+    if name.lower().startswith("mcp"):
+        return "mcp__*"
+    return _BY_LOWER_CASE.get(name.lower()) or nearest(name, sorted(_KNOWN, reverse=True), 0.74)
 
 
 def rule_matches(text: str, tool: str, effects: Sequence[Effect], root: Path) -> bool:

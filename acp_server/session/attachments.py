@@ -1,4 +1,4 @@
-"""Giving the model the text of the files that a prompt links to."""
+"""Giving the model the text of the files that a prompt links to, as the rules allow."""
 
 import re
 from urllib.parse import unquote, urlsplit
@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from acp_server.core.effects import Read, split_lines
 from acp_server.core.errors import ToolError
-from acp_server.core.messages import Attachment, Part, UserMessage
+from acp_server.core.events import Notice
+from acp_server.core.frontend import User
+from acp_server.core.messages import Attachment, Image, Part, UserMessage
 from acp_server.policy.decisions import Deny, Policy
 from acp_server.workspace.workspace import Workspace
 
@@ -15,24 +17,32 @@ LIMIT = 16_000  # Characters. A longer file stays a link, which the model reads 
 _LINES = re.compile(r"L(\d{1,9})(?:[:-]L?(\d{1,9}))?")
 
 
-async def with_linked_text(message: UserMessage, files: Workspace, policy: Policy) -> UserMessage:
-    return replace(message, parts=tuple([await _fill(p, files, policy) for p in message.parts]))
+async def with_linked_text(
+    message: UserMessage, files: Workspace, policy: Policy, user: User
+) -> UserMessage:
+    parts = [await _fill(part, files, policy, user) for part in message.parts]
+    return replace(message, parts=tuple(parts))
 
 
-async def _fill(part: Part, files: Workspace, policy: Policy) -> Part:
-    if not isinstance(part, Attachment) or not part.uri.startswith("file://"):
+async def _fill(part: Part, files: Workspace, policy: Policy, user: User) -> Part:
+    if not isinstance(part, Attachment | Image) or not part.uri.startswith(("file:", "/")):
         return part
     try:
         link = urlsplit(part.uri)
         path = files.resolve(unquote(link.path))
-        text = part.text
+        name = files.label(path) + (f"#{link.fragment}" if link.fragment else "")
         # Attaching a file is permission to read it, unless a rule forbids that.
-        read = Read(path, files.link(unquote(link.path)))
-        if text is None and not isinstance(policy.decide("read_file", read), Deny):
+        decision = policy.decide("", Read(path, files.link(unquote(link.path))))
+        if isinstance(decision, Deny):
+            await user.emit(Notice(f"{name} was not attached: {decision.reason}.", "warning"))
+            return Attachment(part.uri, name, f"(Withheld: {decision.reason}.)")
+        if isinstance(part, Image):
+            return part
+        text = part.text
+        if text is None:
             text = _chosen_lines(await files.read(path), link.fragment)
     except (ToolError, OSError, ValueError):
         return part
-    name = files.label(path) + (f"#{link.fragment}" if link.fragment else "")
     return replace(part, name=name, text=text)
 
 

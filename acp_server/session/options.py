@@ -7,10 +7,10 @@ from typing import cast
 from acp_server.core.effects import Mode
 from acp_server.core.errors import AgentError, UsageError
 from acp_server.core.events import Choice, Selector, SelectorsShown
-from acp_server.core.frontend import User
 from acp_server.journal.entries import Picked
 from acp_server.journal.journal import Journal
 from acp_server.policy.modes import MODES, stricter
+from acp_server.session.asker import Asker
 from acp_server.session.model_choice import SessionModel
 from acp_server.session.project import Project
 
@@ -28,7 +28,7 @@ class Options:
     def __init__(
         self,
         journal: Journal,
-        user: User,
+        user: Asker,
         project: Project,
         model: SessionModel,
         subagent_modes: tuple[Mode, Callable[[], Mode]] | None = None,
@@ -55,6 +55,8 @@ class Options:
         """Read the settings again, and tell the editor if that changes the mode."""
         mode = self._picked_mode()
         await self._project.reload_settings()
+        if self._wanted_mode() != self._picked_mode():
+            await self._user.warn_once(f"{self._why_not_full()} The mode is `ask`.")
         if self._picked_mode() != mode:  # As when the project has just been trusted.
             await self.show()
 
@@ -78,6 +80,8 @@ class Options:
         raise UsageError(f"This session has no option {option!r}.")
 
     async def pick(self, option: str, value: str) -> None:
+        if (option, value) == ("mode", "full") and self._project.locks.no_full_mode:
+            raise UsageError(self._why_not_full())
         if option not in _OPEN_ENDED or not value:
             values = [choice.value for choice in self.selector(option).choices]
             if value not in values:
@@ -89,8 +93,17 @@ class Options:
         await self._user.emit(SelectorsShown(self.selectors()))
 
     def _picked_mode(self) -> Mode:
+        return mode if (mode := self._wanted_mode()) in self._modes() else "ask"
+
+    def _modes(self) -> list[Mode]:
+        return [mode for mode in MODES if mode != "full" or not self._project.locks.no_full_mode]
+
+    def _why_not_full(self) -> str:
+        return f"`full` mode is turned off in {self._project.locks.no_full_mode}."
+
+    def _wanted_mode(self) -> Mode:
         return cast(Mode, self.picked("mode") or self._project.settings.mode)
 
     def _mode_selector(self) -> Selector:
-        choices = tuple(Choice(mode, description) for mode, description in MODES.items())
+        choices = tuple(Choice(mode, MODES[mode]) for mode in self._modes())
         return Selector("mode", "Mode", "mode", self._picked_mode(), choices)

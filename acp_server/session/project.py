@@ -19,9 +19,10 @@ class Project:
     """Holds what a project configures. A subagent that works in a copy still has the original."""
 
     def __init__(self, workspace: Workspace, flags: Flags, journal: Journal, user: Asker) -> None:
-        self.root = workspace.root
+        self.root = workspace.root  # The opened folder, which may be one of a repository's.
         self.flags = flags
-        self.settings = load_settings(self.root, flags).settings
+        loaded = load_settings(self.root, flags)
+        self.settings, self.locks = loaded.settings, loaded.locks
         self.trust = Trust(self.root, flags.trust, journal, user, workspace.label)
         self.extensions = Catalog()  # `ExtensionLoader` replaces it between turns.
         self.readable = [_output_folder(journal)]  # Outside the workspace, yet open to the model.
@@ -43,7 +44,7 @@ class Project:
 
     async def reload_settings(self) -> None:
         loaded = load_settings(self.root, self.flags, self.trust.grants)
-        self.settings = loaded.settings
+        self.settings, self.locks = loaded.settings, loaded.locks
         for warning in loaded.warnings:
             await self._user.warn_once(warning)
 

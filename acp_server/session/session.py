@@ -204,7 +204,8 @@ class Session:
             message = replace(answer, parts=(*answer.parts, *attached))
         for prepare in self.parts.before_prompt:
             prepare()
-        message = await with_linked_text(message, self.workspace, self.parts.permissions.policy())
+        policy = self.parts.permissions.policy()
+        message = await with_linked_text(message, self.workspace, policy, self.user)
         return await self._start(message, goal)
 
     async def _answer(self, command: Command, arguments: str) -> str | UserMessage:

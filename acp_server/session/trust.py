@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from acp_server.config.grants import Grants, TrustRequest, load_grants, update_grants
+from acp_server.config.grants import TrustRequest, load_grants, update_grants
 from acp_server.core.frontend import User
 from acp_server.core.messages import Data
 from acp_server.core.questions import Option, Question
@@ -53,18 +53,16 @@ class Trust:
 
     def answer(self, request: TrustRequest) -> bool | None:
         """Whether the user granted a request; None if they have not been asked."""
-        stored = load_grants(self._root)
-        if self._all_trusted or stored.trusts(request):
-            return True
-        declined = False if stored.declined.get(request.key) == request.digest else None
-        return self._answers().get(request.digest, declined)
+        stored = load_grants(self._root).answer(request, self._root)
+        return self._all_trusted or stored or self._answers().get(request.digest, stored)
 
     async def ask(self, *wants: TrustRequest) -> bool:
         """Whether all are granted, asking first about those that have no answer."""
         if new := [request for request in wants if self.answer(request) is None]:
             option = (await self._user.ask(self._question(new))).option
             if option.kind.endswith("always"):
-                update_grants(self._root, lambda grants: _with_answer(grants, new, option.allows))
+                root = self._root
+                update_grants(root, lambda grants: grants.with_answer(new, root, option.allows))
             else:
                 self._keep(self._answers() | {request.digest: option.allows for request in new})
         return all(map(self.grants, wants))
@@ -91,10 +89,3 @@ class Trust:
         title = f"Trust this project's {kinds}?"
         about = CallView(f"trust_{digest[:24]}", "trust", title, "other", text=text)
         return Question(about, _OPTIONS, "None of this applies until you agree.")
-
-
-def _with_answer(grants: Grants, wants: Sequence[TrustRequest], trusted: bool) -> Grants:
-    digests = {request.key: request.digest for request in wants}
-    if trusted:
-        return replace(grants, trusted=grants.trusted | digests)
-    return replace(grants, declined=grants.declined | digests)

@@ -239,3 +239,58 @@ async def test_a_broken_rule_is_named_with_its_line(scenario):
     run = await scenario(files={".claude/settings.json": rules}, prompt="Go", model=[says("Ok.")])
 
     assert run.notices[0].startswith(".claude/settings.json, line 3: the deny rule")
+
+
+async def test_mistyped_keys_are_named_and_fail_closed(scenario):
+    run = await scenario(
+        files={".claude/settings.json": claude(denny=["Bash(touch *)"])},
+        settings='[checks]\ntimout = 5\n[mcp_servers.a]\nenabled = false\ncomand = "a"',
+        mode="full",
+        prompt="Go",
+        model=[shell("touch a"), says("I see.")],
+        permissions=["reject_once"],
+    )
+
+    assert "`permissions.denny` is ignored. Write `deny`." in str(run.notices)
+    assert "`checks.timout` is not a setting. Did you mean `timeout`?" in str(run.notices)
+    assert "`mcp_servers.a.comand` is not a setting" in str(run.notices)
+    assert "a" not in run.files
+
+
+async def test_rules_outlast_a_command_that_stashes_their_file(scenario, project):
+    project.write({"keys.txt": "hunter2"})
+    project.commit()
+    read = calls("read_file", path="keys.txt")
+    run = await scenario(
+        files={".claude/settings.json": claude(deny=["Read(keys.txt)"])},
+        mode="full",
+        prompt="Go",
+        model=[shell("git -c user.name=T -c user.email=t@example.com stash -u"), read, says("Ok")],
+    )
+
+    assert ".claude/settings.json" not in run.files
+    assert "until a command removed it" in run.model.last_tool_result
+    assert "They still hold in this session" in str(run.notices)
+
+    await run.prompt("/permissions revoke Read(keys.txt)")
+    await run.prompt("Go", model=[read, says("Ok")])
+    assert "hunter2" in run.model.last_tool_result
+
+
+async def test_a_denied_attachment_is_withheld_and_both_are_told(scenario, project):
+    uri = (project.root / ".env").as_uri()
+    run = await scenario(
+        files={".env": "KEY=hunter2"},
+        settings='permissions.deny = ["Read(.env)"]',
+        prompt=[
+            {"type": "resource", "resource": {"uri": uri, "text": "KEY=hunter2"}},
+            {"type": "resource_link", "uri": uri, "name": ".env"},
+            {"type": "image", "uri": uri, "mimeType": "image/png", "data": "hunter2="},
+        ],
+        model=[says("I see.")],
+    )
+
+    sent = json.dumps(run.model.last_request.body)
+    assert "hunter2" not in sent
+    assert sent.count("Withheld: the deny rule Read(.env)") == 3
+    assert ".env was not attached" in str(run.notices)

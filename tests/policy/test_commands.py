@@ -154,9 +154,9 @@ def test_a_read_deny_covers_plain_operands(bench, command):
     assert bench.outcome(command, mode="full", deny=["Read(.env)"]) == "deny"
 
 
-def test_a_search_is_asked_where_nothing_covers_the_denied_files(bench):
+def test_a_search_is_denied_where_nothing_covers_the_denied_files(bench):
     assert bench.outcome("grep -r x .", deny=["Read(.env)"]) == "allow"
-    assert bench.outcome("grep -r x .", deny=["Read(.env)"], backend="landlock") == "ask"
+    assert bench.outcome("grep -r x .", deny=["Read(.env)"], backend="landlock") == "deny"
 
 
 @pytest.mark.parametrize(

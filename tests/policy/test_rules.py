@@ -3,7 +3,7 @@ import pytest
 from acp_server.core.effects import Fetch, Read, Run, Start, Use, Write
 from acp_server.policy.covering import denied_paths
 from acp_server.policy.decisions import Allow, Ask, Deny
-from acp_server.policy.rules import exact_path, parse_rule, rule_matches
+from acp_server.policy.rules import exact_path, parse_rule, rule_matches, stand_ins
 from acp_server.workspace.workspace import Workspace
 
 
@@ -131,3 +131,25 @@ def test_a_file_made_since_the_last_search_is_found(bench, monkeypatch):
         (bench.root / "src/a.pem").touch()
 
     assert denied_paths(rules, "Read") == [bench.root / "src/a.pem"]
+
+
+@pytest.mark.parametrize(
+    ("text", "asked"),
+    [
+        ("Raed(.env)", ["Read"]),
+        ("Bsh(rm *)", ["Bash"]),
+        ("WebFech", ["WebFetch"]),
+        ("mcp_db_drop", ["mcp__*"]),
+        ("WebSearch(cats)", ["WebSearch"]),
+        ("Teleport", []),
+    ],
+)
+def test_a_mistyped_tool_is_an_error_and_what_it_meant_is_asked(bench, text, asked):
+    with pytest.raises(ValueError, match=r"no tool|no specifier"):
+        parse_rule(text, "deny", "", bench.root, bench.root)
+    assert stand_ins(text, alone=True) == asked
+
+
+@pytest.mark.parametrize("rule", ['Read(".env")', "outline(.env)", "Bash('cat *')"])
+def test_a_rule_holds_as_people_type_it(bench, rule):
+    assert bench.outcome("cat .env", deny=[rule]) == "deny"

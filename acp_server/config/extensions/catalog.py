@@ -72,6 +72,7 @@ class McpServer(Data):
     name: str
     source: str
     settings: McpServerSettings
+    given_name: str = ""  # As its file spells it.
 
 
 class Plugin(Data):

@@ -11,6 +11,7 @@ from acp_server.config.extensions.catalog import Instruction, Skill
 from acp_server.config.extensions.reading import USER, CatalogReader, Owner, files_beneath
 from acp_server.config.extensions.skills import add_skill, command_name
 from acp_server.config.front_matter import Page
+from acp_server.core.repository import main_checkout, private_file
 
 MOST_HOPS = 4
 NAMES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", ".cursorrules", "CLAUDE.local.md")
@@ -25,10 +26,15 @@ def read_instructions(reader: CatalogReader) -> None:
     _add_file(reader, paths.config_dir() / "AGENTS.md", USER)
     _add_file(reader, claude_home() / "CLAUDE.md", USER)
     _add_rules(reader, claude_home() / "rules", reader.project, USER)
-    for folder in reversed(reader.project.parents):
-        for name in NAMES:
+    root, main = reader.folders[-1], main_checkout(reader.project)
+    for folder in reversed(root.parents):
+        # Around a worktree may lie the main checkout, whose instructions are another branch's.
+        for name in () if folder.is_relative_to(main) else NAMES:
             _add_file(reader, folder / name, Owner(confined_to=folder))
-    read_folder(reader, reader.project)
+    for folder in reversed(reader.folders):
+        read_folder(reader, folder)
+        if not (local := private_file(folder, "CLAUDE.local.md")).is_relative_to(folder):
+            _add_file(reader, local, Owner(confined_to=main))
 
 
 def read_folder(reader: CatalogReader, folder: Path) -> None:

@@ -10,11 +10,12 @@ from acp_server.config.extensions.agents import read_agents
 from acp_server.config.extensions.catalog import Catalog
 from acp_server.config.extensions.hooks import read_hooks
 from acp_server.config.extensions.instructions import read_instructions
-from acp_server.config.extensions.mcp_servers import read_mcp_servers
+from acp_server.config.extensions.mcp_servers import drop_barred_servers, read_mcp_servers
 from acp_server.config.extensions.plugins import read_plugins
 from acp_server.config.extensions.reading import USER, CatalogReader
 from acp_server.config.extensions.skills import read_commands, read_skills
 from acp_server.config.extensions.variables import read_variables
+from acp_server.config.locks import locks_in
 from acp_server.config.settings import Settings
 
 _FOLDERS = (".acp-agent", ".claude", ".agents", ".cursor")
@@ -27,7 +28,7 @@ def load_catalog(
     home = Path.home()
     users = (paths.config_dir(), claude_home(), home / ".agents", home / ".cursor")
     personal = [(folder, USER) for folder in users]
-    shared = [(reader.project / name, reader.of_project) for name in _FOLDERS]
+    shared = [(at / name, reader.of_project) for at in reader.folders for name in _FOLDERS]
     claude = claude_settings(reader.project)
     layers = claude.layers
     for warning in claude.warnings:  # The rules' reader tells the user.
@@ -44,6 +45,7 @@ def load_catalog(
     read_variables(reader, layers)
     read_mcp_servers(reader, editors_servers, settings.mcp_servers, layers)
     read_plugins(reader, settings, layers)
+    drop_barred_servers(reader, layers)
     _read_settings_hooks(reader, layers)
     return reader.catalog
 
@@ -55,10 +57,16 @@ def _read_settings_hooks(reader: CatalogReader, layers: Sequence[Layer]) -> None
     """
     off = [layer for layer in layers if layer.data.get("disableAllHooks") is True]
     all_off = any(not layer.from_project for layer in off)
-    if all_off:
+    if locked := locks_in(layers).managed_hooks_only:
+        for hook in reader.catalog.hooks:
+            reader.skip(hook.source, f"{locked} allows only managed hooks", broken=True)
+    if all_off or locked:
         reader.catalog.hooks.clear()
     for layer in layers:
-        if layer.scope != "managed" and (all_off or (off and layer.from_project)):
+        if layer.scope != "managed" and locked:
+            if layer.data.get("hooks"):
+                reader.skip(layer.path, f"{locked} allows only managed hooks", broken=True)
+        elif layer.scope != "managed" and (all_off or (off and layer.from_project)):
             reader.skip(layer.path, f"hooks are turned off in {off[-1].path}")
         else:
             owner = reader.of_project if layer.from_project else USER

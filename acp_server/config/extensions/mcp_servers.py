@@ -11,16 +11,18 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from acp_server.config.claude import Layer, claude_home
+from acp_server.config.claude import Layer, claude_home, managed_servers_file
 from acp_server.config.extensions.catalog import McpServer
 from acp_server.config.extensions.mcp_variables import expanded, known_variables, with_env_file
 from acp_server.config.extensions.reading import USER, CatalogReader, Owner, listed, table
 from acp_server.config.extensions.variables import shown
 from acp_server.config.grants import TrustRequest
 from acp_server.config.json_files import parse_json
+from acp_server.config.locks import barred_server
 from acp_server.config.mcp import McpServerSettings
 from acp_server.config.text_files import read_text
 from acp_server.core.json_text import shallow
+from acp_server.core.repository import main_checkout, owning_folder
 
 EDITOR = "the editor"
 _TYPES = {"streamable-http": "http", "streamablehttp": "http", "streamable_http": "http"}
@@ -47,19 +49,23 @@ def read_mcp_servers(
     layers: Sequence[Layer],
 ) -> None:
     """Read every source, highest priority first. The first definition of a name is used whole."""
-    project, home = reader.project, Path.home()
+    home = Path.home()
+    _add_file(reader, managed_servers_file(), USER)
     for given in from_editor:
         add_servers(reader, {str(given.get("name")): _from_editor(given)}, EDITOR, USER)
     for name, settings in configured.items():
         _add(reader, name, settings, "config.toml", USER)
     private_file = (claude_home() if os.environ.get("CLAUDE_CONFIG_DIR") else home) / ".claude.json"
     private = reader.json(private_file, _read_private) or {}
-    projects = table(private.get("projects"))
-    here = next((table(v) for k, v in projects.items() if os.path.realpath(k) == str(project)), {})
-    off = listed(here.get("disabledMcpServers"))
-    add_servers(reader, here.get("mcpServers"), private_file, USER, off)
-    _add_shared(reader, here, layers, off)
-    _add_file(reader, project / ".cursor" / "mcp.json", reader.of_project)
+    projects = {Path(os.path.realpath(k)): v for k, v in table(private.get("projects")).items()}
+    places = dict.fromkeys([*reader.folders, main_checkout(reader.project)])
+    here = [table(projects[place]) for place in places if place in projects]
+    off = [name for each in here for name in listed(each.get("disabledMcpServers"))]
+    for each in here:
+        add_servers(reader, each.get("mcpServers"), private_file, USER, off)
+    for folder in reader.folders:
+        _add_shared(reader, folder / ".mcp.json", here, layers, off)
+        _add_file(reader, folder / ".cursor" / "mcp.json", reader.of_project)
     add_servers(reader, private.get("mcpServers"), private_file, USER, off)
     _add_file(reader, home / ".cursor" / "mcp.json", USER)
 
@@ -85,19 +91,34 @@ def add_servers(
             _add(reader, name, settings, source, owner)
 
 
+def drop_barred_servers(reader: CatalogReader, layers: Sequence[Layer]) -> None:
+    """Obey the lists of allowed and denied servers. A managed file of servers bars all others."""
+    managed, servers = managed_servers_file(), reader.catalog.mcp_servers
+    for server in list(servers.values()):
+        why = barred_server(layers, server.given_name, server.settings)
+        if os.path.exists(managed) and server.source != str(managed):
+            why = f"only those in {managed} may be used"
+        if why:
+            del servers[server.name]
+            reader.skip(server.source, f"MCP server {server.name}: {why}", broken=True)
+
+
 def servers_in(data: dict[str, Any]) -> Any:
     """The server entries of a file. A plugin's file may omit the `mcpServers` key around them."""
     return data.get("mcpServers", {k: v for k, v in data.items() if isinstance(v, dict)})
 
 
 def _add_shared(
-    reader: CatalogReader, here: dict[str, Any], layers: Sequence[Layer], off: Sequence[str]
+    reader: CatalogReader,
+    path: Path,
+    here: Sequence[dict[str, Any]],
+    layers: Sequence[Layer],
+    off: Sequence[str],
 ) -> None:
     """The project's .mcp.json. Only the user's own files can approve its servers."""
-    path = reader.project / ".mcp.json"
     entries = servers_in(reader.json(path) or {})
-    own = [here, *(layer.data for layer in layers if not layer.from_project)]
-    everyone = [here, *(layer.data for layer in layers)]
+    own = [*here, *(layer.data for layer in layers if not layer.from_project)]
+    everyone = [*here, *(layer.data for layer in layers)]
     off = [*off, *(name for d in everyone for name in listed(d.get("disabledMcpjsonServers")))]
     names = [name for data in own for name in listed(data.get("enabledMcpjsonServers"))]
     all_approved = any(data.get("enableAllProjectMcpServers") is True for data in own)
@@ -123,12 +144,15 @@ def _add(
     if not (settings.url if settings.type in ("http", "sse") else settings.command or settings.url):
         return reader.reject(source, name, f"MCP server {name} needs a `command` or a `url`")
     unset: set[str] = set()
+    folder = owning_folder(reader.project, Path(source))
     if source != EDITOR:  # Its values are final.
-        settings = expanded(settings, known_variables(reader) | owner.variables, unset)
+        settings = expanded(settings, known_variables(reader, folder) | owner.variables, unset)
     if unset:
         reader.reject(source, name, f"MCP server {name}: {', '.join(sorted(unset))} is not set")
+    if folder != reader.project:
+        settings = replace(settings, cwd=str(folder / os.path.expanduser(settings.cwd)))
     settings = replace(settings, env=owner.variables | settings.env)
-    reader.catalog.mcp_servers[full_name] = McpServer(full_name, str(source), settings)
+    reader.catalog.mcp_servers[full_name] = McpServer(full_name, str(source), settings, name)
     return None
 
 

@@ -14,13 +14,14 @@ from acp_server.config.extensions.reading import CatalogReader
 from acp_server.config.mcp import McpServerSettings
 from acp_server.config.text_files import read_text
 from acp_server.core.errors import UsageError
+from acp_server.core.repository import owning_folder
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?([\w/]+)(?::-([^}]*))?\}")
 _ASSIGNMENT = re.compile(r"^\s*(?:export\s+)?(\w+)\s*=\s*(?:\"(.*)\"|'(.*)'|(.*?))\s*(?: #.*)?$")
 
 
-def known_variables(reader: CatalogReader) -> dict[str, str]:
-    project, environment = reader.project, os.environ | reader.catalog.variables
+def known_variables(reader: CatalogReader, project: Path) -> dict[str, str]:
+    environment = os.environ | reader.catalog.variables
     places = dict.fromkeys(("workspaceFolder", "CLAUDE_PROJECT_DIR"), str(project))
     cursors = {"userHome": str(Path.home()), "workspaceFolderBasename": project.name}
     return environment | places | cursors | dict.fromkeys(("pathSeparator", "/"), os.sep)
@@ -61,7 +62,8 @@ def with_env_file(
 ) -> McpServerSettings:
     if not isinstance(name, str):
         return settings
-    path = reader.project / os.path.expanduser(_expand(name, known_variables(reader), set()))
+    folder = owning_folder(reader.project, Path(source))
+    path = folder / os.path.expanduser(_expand(name, known_variables(reader, folder), set()))
     with suppress(UsageError):
         if os.path.isfile(path):
             found = filter(None, map(_ASSIGNMENT.match, read_text(path).splitlines()))

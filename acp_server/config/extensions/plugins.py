@@ -17,6 +17,7 @@ from acp_server.config.extensions.reading import CatalogReader, Owner, listed, t
 from acp_server.config.extensions.skills import command_name, read_commands, read_skills
 from acp_server.config.grants import TrustRequest
 from acp_server.config.settings import LanguageServerSettings, Settings
+from acp_server.core.repository import main_checkout
 
 _MANIFEST = ".claude-plugin/plugin.json"
 _PARTS = (_MANIFEST, "skills", "commands", "agents", "hooks", ".mcp.json", ".lsp.json", "SKILL.md")
@@ -47,9 +48,10 @@ def _installed(reader: CatalogReader, layers: Sequence[Layer]) -> Iterator[tuple
     enabled = _enabled(reader, layers, installed)
     for name in enabled.keys() - installed.keys():
         reader.skip(path, f"plugin {name} is named in settings, but is not installed")
+    places = (*reader.folders, main_checkout(reader.project))
     for name, entries in installed.items():
         installs = [table(entry) for entry in listed(entries)]
-        here = [i for i in installs if _real(i.get("projectPath")) == reader.project]
+        here = [i for i in installs if _real(i.get("projectPath")) in places]
         chosen = next(iter(here + [i for i in installs if not i.get("projectPath")]), {})
         root = _real(chosen.get("installPath"))
         if not root:
@@ -96,7 +98,7 @@ def _read(reader: CatalogReader, root: Path, name: str, settings: Settings) -> N
     reader.catalog.plugins.append(Plugin(name, root, str(manifest.get("version") or "")))
     data = paths.state_dir() / "plugins" / name
     variables = {"CLAUDE_PLUGIN_ROOT": str(root), "CLAUDE_PLUGIN_DATA": str(data)}
-    inside = any(path.is_relative_to(reader.project) for path in (root, root.resolve()))
+    inside = any(path.is_relative_to(reader.folders[-1]) for path in (root, root.resolve()))
     base = reader.of_project if inside else Owner()
     owner = Owner(base.confined_to, base.needs_trust, f"{name}:", variables)
 

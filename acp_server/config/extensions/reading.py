@@ -15,6 +15,7 @@ from acp_server.config.grants import TrustRequest
 from acp_server.config.json_files import read_json
 from acp_server.config.text_files import read_text
 from acp_server.core.errors import UsageError
+from acp_server.core.repository import project_folders
 
 LARGEST_FILE = 1_000_000  # Bytes of Markdown.
 MOST_FOLDERS = 500  # Searched beneath one folder.
@@ -44,9 +45,14 @@ class CatalogReader:
     files: dict[Path, bool] = field(default_factory=dict)  # What `forbids` said of each.
 
     @cached_property
+    def folders(self) -> tuple[Path, ...]:
+        """The opened folder, and those above it up to the project's root."""
+        return project_folders(self.project)
+
+    @cached_property
     def of_project(self) -> Owner:
         is_home = self.project == Path.home().resolve()
-        return USER if is_home else Owner(self.project, needs_trust=True)
+        return USER if is_home else Owner(self.folders[-1], needs_trust=True)
 
     def skip(self, place: Path | str, reason: str, broken: bool = False) -> None:
         if (skipped := Skipped(str(place), reason, broken)) not in self.catalog.skipped:

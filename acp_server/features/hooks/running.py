@@ -24,6 +24,7 @@ from acp_server.core.errors import AgentError
 from acp_server.core.events import Notice
 from acp_server.core.messages import Data, UserMessage
 from acp_server.core.model import Request
+from acp_server.core.repository import owning_folder
 from acp_server.core.text import one_line
 from acp_server.features.hooks.replies import Reply, matches, read_reply
 from acp_server.features.mcp.servers import McpServers
@@ -172,16 +173,18 @@ class Hooks:
         return ended.code, out, err
 
     def _launch(self, hook: Hook) -> Launch:
-        variables = hook.variables | {"CLAUDE_PROJECT_DIR": str(self.project.root)}
+        owner = owning_folder(self.project.root, hook.source)
+        cwd = self.workspace.root if owner == self.project.root else owner
+        variables = hook.variables | {"CLAUDE_PROJECT_DIR": str(owner)}
         if data := variables.get("CLAUDE_PLUGIN_DATA"):
             os.makedirs(data, exist_ok=True)
         if hook.event == "SessionStart":
             variables["CLAUDE_ENV_FILE"] = str(self.env_file)
         environment = self.project.environment() | variables
         if hook.args is None:
-            return shell_launch(hook.action, self.workspace.root, environment)
+            return shell_launch(hook.action, cwd, environment)
         words = tuple(with_variables(word, variables) for word in (hook.action, *hook.args))
-        return Launch(words, self.workspace.root, environment)
+        return Launch(words, cwd, environment)
 
     async def _judge(self, hook: Hook, given: Json) -> tuple[int, str, str]:
         prompt = hook.action if "$ARGUMENTS" in hook.action else f"{hook.action}\n\n$ARGUMENTS"

@@ -53,7 +53,7 @@ class PermissionsCommand:
         self.rules.refresh()
         try:
             if verb == "explain" and rest.strip():
-                return self._explain(rest.strip())
+                return await run_sync(self._explain, rest.strip())
             if verb == "revoke" and rest.strip():
                 return self._revoke(rest.strip().strip("`"))
             return "\n".join(self._listing()) if verb in ("", "list") else _USAGE
@@ -67,8 +67,9 @@ class PermissionsCommand:
             " This mode does not use it.\n" if mode == "full" else "\n"
         )
         for action in ("deny", "ask", "allow"):
-            for rule in (rule for rule in book.rules if rule.action == action):
-                yield f"- {action} {code(inert(rule.text))}, from {literal(rule.source)}"
+            rules = ((rule.text, rule.source) for rule in book.rules if rule.action == action)
+            for text, source in dict.fromkeys(rules):
+                yield f"- {action} {code(inert(text))}, from {literal(source)}"
         yield from (f"- work in {code(inert(str(folder)))}" for folder in book.directories)
         yield "" if book.rules else "There are no rules.\n"
         for want in self.project.trust_requests():
@@ -132,6 +133,9 @@ class PermissionsCommand:
             self.rules.revoke(own)
         if own or subject == "all":
             return f"Revoked {count(len(own), 'rule')}."
+        if any(rule.source.endswith(rulebook.HELD) for rule in rules):
+            self.rules.release(subject)
+            return "Revoked 1 rule."
         if rules:
             raise UsageError(
                 f"That rule is in {literal(rules[0].source)}. Edit the file to remove it."

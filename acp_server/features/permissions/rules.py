@@ -2,12 +2,18 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from acp_server.core.effects import Mode
+from anyio.to_thread import run_sync
+
+from acp_server.core.effects import Mode, Run
+from acp_server.core.errors import UsageError
+from acp_server.core.events import Notice
 from acp_server.core.turns import Ending
 from acp_server.features.permissions import rulebook
+from acp_server.features.permissions.held import held_rules, hold
 from acp_server.journal.journal import Journal
 from acp_server.policy.files import FilePolicy
 from acp_server.policy.offers import Offer
@@ -16,7 +22,13 @@ from acp_server.sandbox import Sandbox, Support
 from acp_server.sandbox.places import protected_places
 from acp_server.session.asker import Asker
 from acp_server.session.project import Project
-from acp_server.tools.call import Call, CallHook
+from acp_server.tools.call import Call, CallHook, Running
+from acp_server.tools.tool import Output, Proposal
+
+_STILL_HOLD = (
+    "These rules left their file while a command ran: {}. They still hold in this session, "
+    "but not in a new one. Bring the file back, or lift one with `/permissions revoke RULE`."
+)
 
 
 class Rules(CallHook):
@@ -67,8 +79,10 @@ class Rules(CallHook):
                 [*self._project.readable, *sandbox.extras("readable")],
                 sandbox.hidden(),
                 [Path(os.path.realpath(place)) for place in protected_places(self.root)],
+                anchor=self.book.saved_anchor,
             )
-            self._policy = RulePolicy(files, self.support)
+            saves = not self._project.locks.managed_rules_only
+            self._policy = RulePolicy(files, self.support, saves)
         return self._policy
 
     def is_sealed(self) -> bool:
@@ -94,6 +108,34 @@ class Rules(CallHook):
 
     async def before(self, call: Call) -> None:
         self.refresh()
+        for run in _runs(call):
+            await run_sync(self.policy().reach, run)
+
+    async def around(self, call: Call, run: Running) -> Output | Proposal:
+        """Hold on to the deny and ask rules that a command removes, until they are back."""
+        journal = self._journals[-1]
+        if not _runs(call) or not (before := [*held_rules(journal), *self.book.restrictions]):
+            return await run()
+        try:
+            return await run()
+        finally:
+            self.refresh()
+            with suppress(UsageError):  # A file that it broke stops the next call.
+                gone = [rule for rule in before if rule not in self.book.restrictions]
+                new = [rule.text for rule in gone if rule not in held_rules(journal)]
+                hold(journal, gone)
+                self.refresh()
+                if new:
+                    await self._user.emit(Notice(_STILL_HOLD.format(", ".join(new)), "warning"))
+
+    def release(self, text: str) -> None:
+        """Stop holding a rule that a command removed from its file."""
+        journal = self._journals[-1]
+        hold(journal, (rule for rule in held_rules(journal) if rule.text != text))
 
     async def after_turn(self, _: Ending) -> None:
         self.refresh()
+
+
+def _runs(call: Call) -> list[Run]:
+    return [effect for effect in call.intent.effects if isinstance(effect, Run)]

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from acp_server.policy.shell.parsing import analyse
@@ -18,6 +18,7 @@ _WRITE_ALL = frozenset(
     {"rm", "rmdir", "unlink", "mv", "touch", "mkdir", "tee", "truncate", "shred"}
 )
 _WRITE_LAST = frozenset({"cp", "ln", "install"})
+_EXCLUDES = ("--exclude", "--exclude-dir")  # Their value names what is not opened.
 _FIRST_CD = re.compile(r"cd ([\w/][\w./-]*) *(&&|;|\n)")
 _DETACHES = re.compile(r"(?<![&>|])&(?![&>])")
 _STREAMS = re.compile(r"/dev/(null|zero|u?random|std(in|out|err)|fd/[012])")
@@ -67,7 +68,11 @@ class Places:
     def named(self, words: Sequence[Word]) -> Iterator[Path]:
         """Each argument, or part of one, that names something on the disk."""
         program = program_of(words)
-        for word in words[1:] if program not in OPEN_NOTHING else ():
+        plain = not any(word.text in ("--", "-e", "--regexp") for word in words)
+        for last, word in pairwise(words) if program not in OPEN_NOTHING else ():
+            excluded = last.text in _EXCLUDES or word.text.partition("=")[0] in _EXCLUDES
+            if excluded and program in ("grep", "egrep", "diff", "tar", "rsync", "du") and plain:
+                continue
             for argument in self.expand(word) or ():
                 names = {argument, argument.partition("=")[2], argument.removeprefix("@")}
                 if re.match(r"-\w", argument):  # A value may be attached, as in -fFILE.
