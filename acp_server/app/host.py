@@ -17,6 +17,7 @@ from acp_server.core.frontend import Frontend
 from acp_server.core.startup import importing
 from acp_server.journal.entries import Picked
 from acp_server.journal.journal import Journal
+from acp_server.journal.moving import note_folder
 from acp_server.journal.store import Store
 from acp_server.models.choice import configured_model
 from acp_server.session.asker import Asker
@@ -118,6 +119,7 @@ class Host:
         workspace = Workspace(cwd, frontend.buffers)
         user = Asker(frontend, journal)
         project = Project(workspace, self.flags, journal, user)
+        note_folder(journal, workspace.root)
         end_crashed_turn(journal, workspace)
         if journal.header.parent is None:
             # A flag outranks what was picked before, and still holds when the turn is resumed.

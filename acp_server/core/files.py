@@ -14,12 +14,18 @@ class Entry(Data):
 
     kind: Kind
     id: str
+    mode: int = 0  # Its permissions, where they are known.
+
+    @property
+    def content(self) -> "Entry":
+        """The entry as a snapshot has it, without the permissions."""
+        return Entry(self.kind, self.id)
 
 
 class Difference(Data):
     """One file before and after a change. None means that the file does not exist."""
 
-    path: str  # Relative to the workspace.
+    path: str  # Relative to the workspace, or absolute if it is outside.
     before: Entry | None
     after: Entry | None
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec import field
+
 from acp_server.core.effects import Change
 from acp_server.core.files import Difference
 from acp_server.core.messages import (
@@ -29,6 +31,7 @@ class Header(Data):
     cwd: str
     created: str
     parent: str | None = None  # Of a subagent's session.
+    inodes: dict[str, int] = field(default_factory=dict)  # To know the folder once it is renamed.
 
 
 class TurnStarted(Data, tag="turn_started"):
@@ -85,12 +88,15 @@ class Edited(Data, tag="edited"):
 
 
 class CommandChanged(Data, tag="command_changed"):
-    """What changed on disk while a call ran. The bytes are kept with the snapshots."""
+    """What changed on disk while a process of ours ran. The bytes are kept with the snapshots."""
 
     call_id: str
     files: tuple[Difference, ...] = ()
     unseen: str = ""  # Why that is not known, if it is not.
-    removed: tuple[str, ...] = ()  # Ignored folders that the command named, and that are gone.
+    removed: tuple[str, ...] = ()  # Folders that are gone, and whose files were not kept.
+    folders: dict[str, int] = field(default_factory=dict)  # Others that are gone, with their modes.
+    doubtful: tuple[str, ...] = ()  # The files whose change may be somebody else's.
+    aside: bool = False  # A side effect, such as a hook's log: undone, but no part of the verdict.
 
 
 class Answered(Data, tag="answered"):
@@ -153,6 +159,35 @@ class Redone(Data, tag="redone"):
     undone: str  # That line's id.
 
 
+class FileUndone(Data, tag="file_undone"):
+    """One file is finished with: what these lines did to it no longer counts."""
+
+    undo: str  # The id of the `Undone` line that follows, if the whole undo succeeds.
+    path: str
+    writes: tuple[str, ...]
+    change: Difference | None = None  # None if the file was left as it was.
+
+
+class FileRedone(Data, tag="file_redone"):
+    """One file of an undo was brought back."""
+
+    undo: str
+    path: str
+    change: Difference | None = None
+
+
+class Restoring(Data, tag="restoring"):
+    """A file is about to be written. If we are killed, the disk tells whether `then` is true."""
+
+    then: FileUndone | FileRedone
+
+
+class Moved(Data, tag="moved"):
+    """The session was opened in this folder, which is not where it began."""
+
+    root: str
+
+
 class Record(Data, tag="record"):
     """A feature's own state. A `lasting` record survives a rewind."""
 
@@ -182,6 +217,10 @@ Entry = (
     | Rewound
     | Undone
     | Redone
+    | FileUndone
+    | FileRedone
+    | Restoring
+    | Moved
     | Record
 )
 
@@ -196,5 +235,6 @@ class Line(Data):
 
 def lasts(entry: Entry) -> bool:
     """Whether an entry survives a rewind, which refunds no tokens and changes no option or file."""
-    always = isinstance(entry, Picked | Spent | Undone | Redone)
+    undoing = Undone | Redone | FileUndone | FileRedone | Restoring
+    always = isinstance(entry, Picked | Spent | Moved | undoing)
     return always or (isinstance(entry, Record) and entry.lasting)

@@ -71,8 +71,8 @@ class TurnState:
         for write in self.writes:
             for each in _differences(write):
                 name = label(Path(each.path))
-                first.setdefault(name, each.before)
-                last[name] = each.after
+                first.setdefault(name, each.before and each.before.content)
+                last[name] = each.after and each.after.content
         return {name: entry for name, entry in last.items() if first[name] != entry}
 
 
@@ -113,6 +113,7 @@ class History:
         self.usage = Usage()
         self.last_spent: entries.Spent | None = None
         self.records = Records()
+        self.roots: list[str] = []  # The folders that the session has moved to.
         # What outlasts a compaction.
         self.compacted = False
         self.requests: list[str] = []  # All that the user has said to the model.
@@ -150,10 +151,12 @@ class History:
             case entries.Edited(change=change):
                 self.changed.pop(change.path, None)
                 self.changed[change.path] = None
-            case entries.CommandChanged(files=files):
+            case entries.CommandChanged(files=files, aside=False):
                 self.changed |= dict.fromkeys(each.path for each in files)
             case entries.TurnEnded(verdict) if verdict.checks:
                 self.checked = verdict
+            case entries.Moved(root):
+                self.roots.append(root)
             case entries.ContextReplaced():
                 self.compacted = True
 
@@ -186,9 +189,9 @@ class History:
 
     def _add_to_turn(self, line: entries.Line) -> None:
         turn = self.turn
-        if isinstance(line.entry, entries.Edited | entries.CommandChanged):
-            turn.add_write(line.entry)
         match line.entry:
+            case entries.Edited() | entries.CommandChanged(aside=False) as write:
+                turn.add_write(write)
             case entries.TurnStarted(goal):
                 self.turn = TurnState(line.id, goal, running=True)
             case entries.TurnResumed():

@@ -6,6 +6,8 @@ Rewinding a conversation leaves its files as they are, so rewound turns are incl
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from acp_server.core.verdict import Outcome
 from acp_server.journal import entries
 from acp_server.journal.journal import Journal
@@ -20,9 +22,27 @@ class PastTurn:
     id: str  # Of the line that started it.
     started: str  # That line's time.
     request: str = ""
-    writes: dict[str, Write] = field(default_factory=dict)  # By line; without the undone ones.
+    recorded: dict[str, Write] = field(default_factory=dict)  # By line; without what is undone.
+    lost: list[str] = field(default_factory=list)  # What it deleted, of which no copy was kept.
     outcome: Outcome | None = None
     in_conversation: bool = True
+
+    @property
+    def writes(self) -> dict[str, Write]:
+        """The agent's own work: all that is recorded, except side effects."""
+        return {
+            line: write
+            for line, write in self.recorded.items()
+            if isinstance(write, entries.Edited) or not write.aside
+        }
+
+
+@dataclass
+class PastUndo:
+    """What is still undone of one undo."""
+
+    lines: tuple[str, ...] = ()  # The writes that are undone whole.
+    files: dict[str, entries.FileUndone] = field(default_factory=dict)
 
 
 @dataclass
@@ -30,7 +50,8 @@ class Past:
     """All of a session's turns, and the undos that can still be redone."""
 
     turns: list[PastTurn] = field(default_factory=list)
-    undone: dict[str, entries.Undone] = field(default_factory=dict)  # By line; not yet redone.
+    undone: dict[str, PastUndo] = field(default_factory=dict)  # By id; not yet redone.
+    unconfirmed: entries.FileUndone | entries.FileRedone | None = None  # Begun, and not ended.
 
     @property
     def conversation(self) -> list[PastTurn]:
@@ -41,10 +62,26 @@ def read_past(journal: Journal) -> Past:
     past = Past()
     for line in journal.all_lines():
         _add(past, line)
-    undone = {write for each in past.undone.values() for write in each.writes}
+        _add_undoing(past, line)
+    whole = {line for undo in past.undone.values() for line in undo.lines}
+    undone: dict[str, set[str]] = {}
+    for file in (file for undo in past.undone.values() for file in undo.files.values()):
+        for write in file.writes:
+            undone.setdefault(write, set()).add(file.path)
     for turn in past.turns:
-        turn.writes = {line: write for line, write in turn.writes.items() if line not in undone}
+        rest = {at: _without(write, undone.get(at)) for at, write in turn.recorded.items()}
+        turn.recorded = {at: write for at, write in rest.items() if write and at not in whole}
     return past
+
+
+def lost_by(write: Write) -> list[str]:
+    """The files and folders that a write deleted, not moved, and of which no copy was kept."""
+    if isinstance(write, entries.Edited):
+        return []
+    arrived = {each.after for each in write.files}
+    gone = ((each.path, each.before) for each in write.files if not each.after)
+    files = (name for name, was in gone if was and was.kind == "left_out" and was not in arrived)
+    return [*files, *write.removed]
 
 
 def writes_of(turns: Iterable[PastTurn]) -> list[Write]:
@@ -59,13 +96,39 @@ def _add(past: Past, line: entries.Line) -> None:
         case entries.Queued(message) if turns and message.author == "user":
             turns[-1].request = turns[-1].request or message.text
         case entries.Edited() | entries.CommandChanged() if turns:
-            turns[-1].writes[line.id] = line.entry
+            turns[-1].recorded[line.id] = line.entry
+            turns[-1].lost += lost_by(line.entry)
         case entries.TurnEnded(verdict) if turns and turns[-1].in_conversation:
             turns[-1].outcome = verdict.outcome
         case entries.Rewound(to) if to in (ids := [turn.id for turn in turns]):
             for turn in turns[ids.index(to) :]:
                 turn.in_conversation = False
-        case entries.Undone():
-            past.undone[line.id] = line.entry
+
+
+def _add_undoing(past: Past, line: entries.Line) -> None:
+    match line.entry:
+        case entries.Restoring(then):
+            past.unconfirmed = then
+        case entries.FileUndone(undo, path) as file:
+            past.undone.setdefault(undo, PastUndo()).files[path] = file
+            past.unconfirmed = None
+        case entries.FileRedone(undo, path) if undo in past.undone:
+            past.undone[undo].lines = ()
+            past.undone[undo].files.pop(path, None)
+            past.unconfirmed = None
+        case entries.Undone(writes, files):
+            done = past.undone.setdefault(line.id, PastUndo())
+            done.lines = writes
+            done.files |= {d.path: entries.FileUndone(line.id, d.path, (), d) for d in files}
         case entries.Redone(undone):
             past.undone.pop(undone, None)
+
+
+def _without(write: Write, names: set[str] | None) -> Write | None:
+    """What remains of a write once these of its files are undone."""
+    if not names:
+        return write
+    if isinstance(write, entries.Edited):
+        return None
+    files = tuple(each for each in write.files if each.path not in names)
+    return replace(write, files=files) if files else None

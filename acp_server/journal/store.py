@@ -11,13 +11,16 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
-from acp_server.core.errors import AgentError, UnknownSession
+from msgspec.structs import replace
+
+from acp_server.core.errors import AgentError, UnknownSession, UsageError
 from acp_server.core.messages import Data
 from acp_server.core.verdict import Outcome
 from acp_server.journal import codec
 from acp_server.journal.entries import VERSION, Entry, Header, Line, TurnEnded
 from acp_server.journal.history import title_from
 from acp_server.journal.journal import Journal, now, open_locked
+from acp_server.journal.moving import holds_work_of, inodes_of, was_moved_to
 
 log = logging.getLogger(__name__)
 
@@ -42,12 +45,11 @@ class Store:
         self._folder = folder
 
     def create(self, cwd: Path, parent: str | None = None) -> Journal:
-        header = Header(VERSION, os.urandom(6).hex(), str(cwd), now(), parent)
-        return Journal(self._folder / header.id / JOURNAL, header)
+        return self._begin(Header(VERSION, "", str(cwd), now(), parent, inodes_of(cwd)))
 
     def fork(self, source: Journal) -> Journal:
         """A new session with all that `source` holds."""
-        copy = self.create(Path(source.header.cwd))
+        copy = self._begin(replace(source.header, created=now(), parent=None, version=VERSION))
         try:
             for folder in filter(Path.is_dir, source.folder.iterdir()):
                 shutil.copytree(folder, copy.folder / folder.name, symlinks=True)
@@ -77,12 +79,43 @@ class Store:
         for changed, name, size in sorted(self._journals(), reverse=True):
             try:
                 header, title, outcome = _read_ends(self._folder, name, (changed, size))
+                if wanted and was_moved_to(wanted, header, self._folder / name / JOURNAL):
+                    header = replace(header, cwd=str(cwd))
             except (AgentError, OSError) as error:
                 log.warning("Skipping %s: %s", self._folder / name / JOURNAL, error)
                 continue
             if header.parent is None and is_wanted(header.cwd):
                 updated = datetime.fromtimestamp(changed, UTC).isoformat(timespec="seconds")
                 yield SessionSummary(name, header.cwd, title, updated, outcome)
+
+    def folder_for(self, session_id: str, here: Path) -> Path | None:
+        """`here` if it is the session's folder under a new name, or a copy of it. Otherwise None.
+
+        Raises `UsageError` if it only looks like a copy.
+        """
+        path = self._path(session_id)
+        with path.open("rb") as file:
+            header = codec.decode_header(file.readline(), path)
+        home = Path(header.cwd).resolve()
+        if here.resolve().is_relative_to(home):
+            return None
+        if was_moved_to(here, header, path):
+            return here
+        names = set(os.listdir(home)) if home.is_dir() else set()
+        if 2 * len(names - set(os.listdir(here))) > len(names):
+            return None
+        if holds_work_of(here, header, path):
+            return here
+        if names - {".git"}:
+            raise UsageError(
+                f"Session {session_id} began in {home}, and this folder looks like a copy of it. "
+                "Say with --cwd which of them to change."
+            )
+        return None
+
+    def _begin(self, header: Header) -> Journal:
+        header = replace(header, id=os.urandom(6).hex())
+        return Journal(self._folder / header.id / JOURNAL, header)
 
     def _journals(self) -> Iterator[tuple[float, str, int]]:
         """Each one's time, id and size."""

@@ -10,8 +10,11 @@ import tempfile
 import zlib
 from pathlib import Path
 
-from acp_server.core.files import Entry, blob_id
+from acp_server.core.files import Entry, Kind, blob_id
+from acp_server.snapshots.versions import Version
 from acp_server.workspace.disk import MAX_BYTES
+
+LARGEST_KEPT = 50_000_000  # Bytes of one file that undo can bring back.
 
 
 class Blobs:
@@ -19,50 +22,77 @@ class Blobs:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._sound: set[str] = set()  # Those that this process has written or read.
 
     def add(self, data: bytes) -> str:
         name = blob_id(data)
         if not self.renew(name):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as draft:
-                draft.write(zlib.compress(data, 1))
-            os.replace(draft.name, self.folder / name)
+            descriptor, draft = tempfile.mkstemp(dir=self.folder)
+            try:
+                with open(descriptor, "wb") as file:
+                    file.write(zlib.compress(data, 1))
+                os.replace(draft, self.folder / name)
+            except OSError:
+                os.unlink(draft)
+                raise
+            self._sound.add(name)
         return name
 
     def renew(self, name: str) -> bool:
-        """Mark a blob as just used, so that it is pruned last. Returns whether it exists."""
+        """Mark a blob as just used, so that it is pruned last. Returns whether it is whole.
+
+        A power cut can leave one empty or cut short.
+        """
+        path = f"{self.folder}/{name}"
         try:
-            os.utime(self.folder / name)
+            os.utime(path)
+            return (name in self._sound and os.path.getsize(path) > 0) or self.get(name) is not None
         except FileNotFoundError:
             return False
-        return True
 
     def get(self, name: str) -> bytes | None:
         try:
-            return zlib.decompress((self.folder / name).read_bytes())
-        except (FileNotFoundError, zlib.error):
+            data = zlib.decompress((self.folder / name).read_bytes())
+        except (FileNotFoundError, NotADirectoryError, zlib.error):
             return None
+        self._sound.add(name)
+        return data
 
-    def capture(self, root: Path, name: str) -> Entry | None:
-        """Store what is at a path now. Links are not followed, and only files count."""
-        path = root / name
-        try:
-            if behind_link(path):
-                return None
-            status = path.lstat()
-        except OSError:
+    def capture(self, root: Path, name: str, largest: int = MAX_BYTES) -> Entry | None:
+        """Store what is at a path now, unless it is larger than `largest`."""
+        found = read_version(root / name, largest)
+        if found is None:
             return None
-        if stat.S_ISLNK(status.st_mode):
-            return Entry("link", self.add(os.fsencode(os.readlink(path))))
-        if not stat.S_ISREG(status.st_mode):
+        left_out = found.kind == "left_out"
+        return Entry(found.kind, found.data.decode() if left_out else self.add(found.data))
+
+
+def read_version(path: Path, largest: int) -> Version | None:
+    """What is at a path now. Links are not followed, and only files count."""
+    try:
+        if behind_link(path):
             return None
-        if not fits(path, status):
-            return Entry("left_out", f"{status.st_size}:{status.st_mtime_ns}")
-        try:
-            data = path.read_bytes()
-        except FileNotFoundError:
-            return None
-        return Entry("executable" if status.st_mode & stat.S_IXUSR else "file", self.add(data))
+        status = path.lstat()
+    except OSError:
+        return None
+    if stat.S_ISLNK(status.st_mode):
+        return Version(os.fsencode(os.readlink(path)), "link")
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    if not fits(path, status, largest):
+        return Version(stand_in(status.st_size, status.st_mtime_ns).id.encode(), "left_out")
+    try:
+        data = path.read_bytes()
+    except FileNotFoundError:
+        return None
+    kind: Kind = "executable" if status.st_mode & stat.S_IXUSR else "file"
+    return Version(data, kind, mode=stat.S_IMODE(status.st_mode))
+
+
+def stand_in(size: int, modified: int) -> Entry:
+    """The entry of a file that is left out. It is the same after the file is moved."""
+    return Entry("left_out", f"{size}:{modified}")
 
 
 def behind_link(path: Path) -> bool:
@@ -70,10 +100,10 @@ def behind_link(path: Path) -> bool:
     return os.path.realpath(folder) != folder
 
 
-def fits(path: Path, status: os.stat_result) -> bool:
+def fits(path: Path, status: os.stat_result, largest: int = MAX_BYTES) -> bool:
     if stat.S_ISLNK(status.st_mode):
         return True
-    return status.st_size <= MAX_BYTES and os.access(path, os.R_OK)
+    return status.st_size <= largest and os.access(path, os.R_OK)
 
 
 def place(path: Path, entry: Entry, data: bytes) -> None:
@@ -82,6 +112,6 @@ def place(path: Path, entry: Entry, data: bytes) -> None:
     if entry.kind == "link":
         path.symlink_to(os.fsdecode(data))
         return
-    mode = 0o777 if entry.kind == "executable" else 0o666
+    mode = entry.mode or (0o777 if entry.kind == "executable" else 0o666)
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         file.write(data)

@@ -4,10 +4,8 @@ Invariant: "before" is a file as it is now with the agent's steps taken back. Wh
 typed into it meanwhile is on both sides, so it is neither blamed on the agent nor credited to it.
 """
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from anyio.to_thread import run_sync
 
@@ -15,8 +13,9 @@ from acp_server.core.files import Entry
 from acp_server.core.messages import Data
 from acp_server.journal import entries
 from acp_server.journal.journal import Journal
+from acp_server.journal.moving import stored_name
 from acp_server.journal.past import Write
-from acp_server.snapshots import Snapshots
+from acp_server.snapshots import Snapshots, blobs
 from acp_server.snapshots.versions import Step, Version, backwards, forced, joined, same
 from acp_server.workspace.workspace import Workspace
 
@@ -56,7 +55,7 @@ class ChangeLog:
         if not writes:
             return []
         steps = await self.steps(writes)
-        edited = {self._name(w.change.path) for w in writes if isinstance(w, entries.Edited)}
+        edited = {self.name(w.change.path) for w in writes if isinstance(w, entries.Edited)}
         present = {name: await self.present(name, ask_editor=name in edited) for name in steps}
 
         def net() -> list[FileChange]:
@@ -87,7 +86,7 @@ class ChangeLog:
             step = Step(
                 found if found and same(found, before) else before, Version.of_text(change.after)
             )
-            steps.setdefault(self._name(change.path), []).append(step)
+            steps.setdefault(self.name(change.path), []).append(step)
         return await run_sync(lambda: {name: joined(each) for name, each in steps.items()})
 
     async def present(self, name: str, ask_editor: bool) -> Version | None:
@@ -96,23 +95,31 @@ class ChangeLog:
         asks = ask_editor or path in self.workspace.seen_unsaved()
         if asks and not path.is_symlink() and await self.workspace.unsaved([path]):
             return Version.of_text(await self.workspace.read(path))
-        found = await self.snapshots.capture(path.parent, [path.name])
-        return await self.load(found[path.name])
+        return await run_sync(blobs.read_version, path, blobs.LARGEST_KEPT)
 
     async def load(self, entry: Entry | None) -> Version | None:
         """Load a stored version of a file. Bytes that have been pruned count as left out."""
         if entry is None:
             return None
         data = await self.snapshots.read(entry)
-        return Version(entry.id.encode(), "left_out") if data is None else Version(data, entry.kind)
+        if data is None:
+            return Version(entry.id.encode(), "left_out")
+        return Version(data, entry.kind, mode=entry.mode)
 
     async def store(self, version: Version | None) -> Entry | None:
         if version is None:
             return None
         if version.kind == "left_out":
             return Entry("left_out", version.data.decode())
-        return Entry(version.kind, await run_sync(self.snapshots.blobs.add, version.data))
+        name = await run_sync(self.snapshots.blobs.add, version.data)
+        return Entry(version.kind, name, version.mode)
 
-    def _name(self, path: str) -> str:
-        inside = self.workspace.contains(path)
-        return os.fspath(Path(path).relative_to(self.workspace.root)) if inside else path
+    def name(self, path: str) -> str:
+        """An edit's absolute path as the record names it, wherever the project has moved."""
+        return stored_name(self.journal, self.workspace.root, path)
+
+    def names(self, write: Write) -> list[str]:
+        """The files that a write changed."""
+        if isinstance(write, entries.Edited):
+            return [self.name(write.change.path)]
+        return [each.path for each in write.files]

@@ -10,7 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from acp_server.snapshots.store import snapshots_dir, try_lock
+from acp_server.snapshots.store import snapshots_dir
+from acp_server.workspace.locking import try_lock
 
 HOUR = 3600  # What was used more recently than this may belong to a running turn.
 

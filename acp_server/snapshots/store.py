@@ -1,6 +1,5 @@
 """Takes, compares and reads one workspace's snapshots."""
 
-import fcntl
 import hashlib
 import os
 import stat
@@ -19,6 +18,7 @@ from acp_server.snapshots import ignoring
 from acp_server.snapshots.blobs import Blobs, behind_link, fits
 from acp_server.snapshots.shadow import Shadow, Status
 from acp_server.snapshots.states import Snapshot, Unavailable
+from acp_server.workspace.locking import try_lock
 
 PATIENCE = 30  # Seconds for one snapshot.
 FIRST_PATIENCE = 600  # For one that nobody waits for.
@@ -116,7 +116,7 @@ class Snapshots:
         It has the key that a snapshot of such a tree would have.
         """
         base = await self.entries(Snapshot(snapshot.base), entries)
-        overlay = snapshot.overlay | dict(entries)
+        overlay = snapshot.overlay | {name: e and e.content for name, e in entries.items()}
         return Snapshot(snapshot.base, {n: e for n, e in overlay.items() if base.get(n, ...) != e})
 
     async def names(self, snapshot: Snapshot) -> list[str]:
@@ -227,11 +227,3 @@ class Snapshots:
             yield
         except (GitError, OSError) as error:
             raise Unavailable(str(error)) from error
-
-
-def try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -25,8 +25,8 @@ from acp_server.processes.running import Launch
 from acp_server.snapshots import Difference, Entry, Snapshot, Snapshots, Unavailable
 from acp_server.snapshots.blobs import place
 from acp_server.snapshots.shadow import Shadow
-from acp_server.snapshots.store import try_lock
 from acp_server.snapshots.trial_files import IgnoredFileLinker, forget_bytecode, remove
+from acp_server.workspace.locking import try_lock
 
 _HOOK = Path(__file__).with_name("trial_imports.py")
 

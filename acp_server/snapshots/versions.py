@@ -3,9 +3,12 @@
 Invariant: `reapply` keeps all that the third version has of its own, or it raises `Collision`.
 """
 
+from msgspec.structs import replace
+
 from acp_server.core.files import Kind
 from acp_server.core.messages import Data
 from acp_server.source.merge import merge
+from acp_server.workspace.disk import MAX_BYTES
 from acp_server.workspace.encoding import Document, decode, from_text
 
 
@@ -22,6 +25,7 @@ class Version(Data):
     data: bytes
     kind: Kind = "file"
     exact: bool = True  # False for an edit's text, which says nothing of line ends or the mode.
+    mode: int = 0  # Its permissions, where they are known.
 
     @classmethod
     def of_text(cls, text: str | None) -> "Version | None":
@@ -29,7 +33,7 @@ class Version(Data):
 
     @property
     def document(self) -> Document | None:
-        if self.kind in ("link", "left_out"):
+        if self.kind in ("link", "left_out") or len(self.data) > MAX_BYTES:
             return None
         return decode(self.data) if self.exact else from_text(self.data.decode())
 
@@ -67,18 +71,18 @@ def reapply(step: Step, present: Version | None) -> Version | None:
         if not (present and before and after):
             return after
         if after.exact:
-            return Version(after.data, _kind(step, present))
-        return _holding(after.text, present, present.kind)
+            return replace(_with_mode(step, present), data=after.data, exact=True)
+        return _holding(after.text, present)
     if same(present, after):
         return present
     if not (present and before and after):
         raise Collision
     if before.data == after.data and "link" not in (before.kind, after.kind, present.kind):
-        return Version(present.data, _kind(step, present), present.exact)  # Only the mode.
+        return _with_mode(step, present)  # Only the mode.
     base, ours, theirs = before.text, after.text, present.text
     if base is None or ours is None or theirs is None:
         raise Collision
-    return _holding(merge(base, ours, theirs), present, _kind(step, present))
+    return _holding(merge(base, ours, theirs), _with_mode(step, present))
 
 
 def same(one: Version | None, other: Version | None) -> bool:
@@ -113,18 +117,22 @@ def _alike(first: Step, second: Step) -> bool:
     return len({version.exact for version in versions if version}) < 2
 
 
-def _kind(step: Step, present: Version) -> Kind:
-    assert step.before and step.after
-    changes = step.before.exact and step.after.exact and step.before.kind != step.after.kind
-    return step.after.kind if changes else present.kind
+def _with_mode(step: Step, present: Version) -> Version:
+    """`present`, with what the step did to the kind of file and to its permissions."""
+    before, after = step.before, step.after
+    assert before and after
+    if before.exact and after.exact and before.kind != after.kind:
+        return replace(present, kind=after.kind, mode=after.mode)
+    changes = before.mode and after.mode and before.mode != after.mode
+    return replace(present, mode=after.mode) if changes else present
 
 
-def _holding(text: str | None, style: Version, kind: Kind) -> Version:
-    """`text` with the encoding and line ends of `style`."""
+def _holding(text: str | None, style: Version) -> Version:
+    """`text` with the encoding, line ends and mode of `style`."""
     document = style.document
     if text is None or document is None:
         raise Collision
     try:
-        return Version(document.encode(text), kind, style.exact)
+        return replace(style, data=document.encode(text))
     except UnicodeEncodeError as error:
         raise Collision from error

@@ -26,7 +26,7 @@ _NOT_REPLACEABLE = (
 )
 
 
-def read_bytes(path: Path) -> bytes | None:
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes | None:
     """The file's bytes, or None if there is no such file."""
     with _explained("read", path):
         try:
@@ -38,8 +38,8 @@ def read_bytes(path: Path) -> bytes | None:
         if not stat.S_ISREG(status.st_mode):
             raise ToolError("unsupported", f"{path} is a device, pipe or socket, not a file.")
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
+            data = file.read(limit + 1)
+    if len(data) > limit:
         size = f"{path} is larger than {MAX_BYTES // 1_000_000} MB"
         raise ToolError("unsupported", f"{size}. Use grep, or head, tail or sed in the shell.")
     return data
@@ -67,7 +67,7 @@ def check_writable(path: Path) -> None:
 
 def store(path: Path, data: bytes | None, expected: bytes | None) -> None:
     """Replace the content `expected` with `data`. None stands for no file."""
-    if read_bytes(path) != expected:
+    if read_bytes(path, max(MAX_BYTES, len(expected or b""))) != expected:
         raise ToolError("conflict", f"{path} changed just now. Read it again, then redo the edit.")
     with _explained("write", path):
         if data is None:
@@ -100,8 +100,13 @@ def remove_drafts(path: Path, pid: int) -> None:
             draft.unlink()
 
 
+def draft_beside(path: Path) -> Path:
+    """A free name for a file that will be renamed to `path`."""
+    return path.with_name(f".acp-agent-{os.getpid()}-{os.urandom(4).hex()}.tmp")
+
+
 def _swap_in(path: Path, data: bytes, old: os.stat_result | None) -> None:
-    draft = path.with_name(f".acp-agent-{os.getpid()}-{os.urandom(4).hex()}.tmp")
+    draft = draft_beside(path)
     mode = 0o666 if old is None else 0o600
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:

@@ -22,6 +22,7 @@ from acp_server.core.places import holds
 from acp_server.source.merge import merge
 from acp_server.workspace import disk
 from acp_server.workspace.encoding import Document, from_text
+from acp_server.workspace.locking import editing
 from acp_server.workspace.reconcile import (
     BOM,
     UNRELATED,
@@ -158,7 +159,7 @@ class Workspace:
         path = Path(change.path)
         if self.resolve(change.path) != path:
             raise self._conflict(path, "now leads elsewhere, through a symbolic link")
-        async with self._lock:
+        async with self._lock, editing(path):
             look = await self._look(path)
             if look.seen.state == "conflict":
                 problem = "has unsaved text in the editor that conflicts with a change on disk"

@@ -57,7 +57,8 @@ async def _open(
     host: Host, args: argparse.Namespace, console: Console, session_id: str | None
 ) -> Session:
     if session_id:
-        moved = workspace_from(args) if "cwd" in args else None
+        here = workspace_from(args)
+        moved = here if "cwd" in args else host.store.folder_for(session_id, here)
         return await host.load(session_id, lambda _: console, cwd=moved)
     try:
         return await host.create(workspace_from(args), lambda _: console)

@@ -12,7 +12,7 @@ from acp_server.core.events import AgentSaid
 from acp_server.core.messages import new_id
 from acp_server.core.turns import Ending
 from acp_server.core.verdict import Verdict
-from acp_server.features.undo.actions import Undoer
+from acp_server.features.undo.actions import Undoer, Unfinished
 from acp_server.journal.store import Store
 from acp_server.session.session import Session
 
@@ -38,6 +38,8 @@ def carry_out(args: argparse.Namespace, act: Callable[[Undoer], Awaitable[str]])
             advice = "Run it again with `--on-conflict keep` or `--on-conflict overwrite`."
             text = f"No file was changed: {parked.reason}. {advice}"
             ending = Ending(Verdict("needs_approval", parked.reason), text)
+        except Unfinished as unfinished:
+            ending = Ending(Verdict("error", "some files could not be written"), str(unfinished))
         await session.user.emit(AgentSaid(new_id("msg"), f"{ending.text}\n"))
         return ending
 

@@ -35,7 +35,7 @@ class UndoCommands:
         rewind = CommandInfo("rewind", "Go back to before a turn", "[turn] [files|conversation]")
         fork = CommandInfo("fork", "Copy this session, or its part before a turn", "[turn]")
         offered = (
-            (CommandInfo("undo", "Undo the last turn's file changes"), self._undo),
+            (CommandInfo("undo", "Undo the last turn's file changes", "[path]"), self._undo),
             (CommandInfo("redo", "Bring back what was last undone"), self._redo),
             (rewind, self._rewind),
             (fork, self._fork),
@@ -47,7 +47,15 @@ class UndoCommands:
         self.tasks.start_soon(run_sync, prune, limits.days, limits.megabytes)
 
     async def _undo(self, typed: str) -> str:
-        return await self.undoer.undo(_on_conflict(typed.split(), "`/undo`"))
+        path, _, last = typed.strip().rpartition(" ")
+        path, answer = (path.strip(), last) if last in _ANSWERS else (typed.strip(), "ask")
+        if not path:
+            return await self.undoer.undo(cast(OnConflict, answer))
+        quoted = len(path) > 2 and path[0] == path[-1] and path[0] in "'\"`"
+        path = path[1:-1] if quoted else path
+        if path.startswith("@") and not (self.undoer.change_log.workspace.root / path).exists():
+            path = path[1:]  # As editors write a mention.
+        return await self.undoer.undo_file(path, cast(OnConflict, answer))
 
     async def _redo(self, typed: str) -> str:
         return await self.undoer.redo(_on_conflict(typed.split(), "`/redo`"))

@@ -1,10 +1,9 @@
 """Applies recorded changes, forwards or backwards, to the files as they are now."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-import anyio
 from anyio.to_thread import run_sync
 
 from acp_server.core.effects import Change
@@ -13,18 +12,32 @@ from acp_server.core.files import Difference
 from acp_server.core.frontend import User
 from acp_server.core.messages import new_id
 from acp_server.core.questions import Option, Question
+from acp_server.core.text import first_few, inert
 from acp_server.core.views import CallView, Location
-from acp_server.features.undo.restoring import restore
+from acp_server.features.undo.restoring import move, restore
+from acp_server.journal.entries import FileRedone, FileUndone, Restoring
 from acp_server.snapshots import Unavailable
+from acp_server.snapshots.blobs import read_version
 from acp_server.snapshots.changes import ChangeLog
-from acp_server.snapshots.versions import Collision, Step, Version, forced, reapply
+from acp_server.snapshots.versions import Collision, Step, Version, forced, reapply, same
 
 OnConflict = Literal["ask", "keep", "overwrite"]
 
 _KEEP = Option("keep", "Keep my version of this file", "reject_once")
 _OVERWRITE = Option("overwrite", "Overwrite my change", "allow_once")
-_STOP = Option("stop", "Stop, and change no file", "reject_once")
-_NOT_STORED = "no snapshot has it: it is over 10 MB or unreadable, or its snapshot was pruned"
+_STOP = Option("stop", "Stop, and change no file", "reject_always")
+_UNDO_THEM = Option("overwrite", "Undo these too", "allow_once")
+_KEEP_THEM = Option("keep", "Keep these changes", "reject_once")
+_DOUBT = (
+    "These changed while a command ran, but the change may be yours or another session's, "
+    "or the file may be an only copy."
+)
+_NOT_STORED = "no snapshot has it: it is too large or unreadable, or its snapshot was pruned"
+NAMED = 20
+
+
+# Makes the journal entry that says that one file is finished with.
+Finished = Callable[[str, Difference | None], FileUndone | FileRedone]
 
 
 @dataclass
@@ -34,6 +47,7 @@ class Moved:
     files: list[Difference] = field(default_factory=list)
     merged: list[str] = field(default_factory=list)  # Those of them with later changes in them.
     left: dict[str, str] = field(default_factory=dict)  # The files left as they are, and why.
+    failed: dict[str, str] = field(default_factory=dict)  # Those that are still to do, and why.
 
 
 @dataclass
@@ -45,31 +59,79 @@ class FileRestorer:
     verb: str  # "Undo" or "Redo".
     on_conflict: OnConflict = "ask"
     moved: Moved = field(default_factory=Moved)
+    lost: list[str] = field(default_factory=list)  # Files that are gone, and cannot come back.
+    _sources: dict[str, str] = field(default_factory=dict)  # Where left-out files were moved to.
 
-    async def plan(self, steps: Mapping[str, list[Step]]) -> dict[str, Step]:
-        """Work out each file's current and target version. May ask the user, but writes nothing."""
-        plan = {}
-        for name in sorted(filter(steps.get, steps)):
-            present = await self.change_log.present(name, ask_editor=True)
-            versions = [present, *(v for step in steps[name] for v in (step.before, step.after))]
-            if any(version and version.kind == "left_out" for version in versions):
+    async def plan(
+        self, steps: Mapping[str, list[Step]], copies: Collection[str] = ()
+    ) -> dict[str, Step]:
+        """Work out each file's current and target version. May ask the user, but writes nothing.
+
+        `copies` are the files that commands made. While anything is lost, none is deleted.
+        """
+        now = {n: await self.change_log.present(n, ask_editor=True) for n in steps if steps[n]}
+        plan, stored = await run_sync(self._plan_moves, steps, now), []
+        for name in sorted(now.keys() - plan.keys() - set(self._sources.values())):
+            versions = [now[name], *(v for step in steps[name] for v in (step.before, step.after))]
+            if not any(version and version.kind == "left_out" for version in versions):
+                stored.append(name)
+            elif not same(now[name], steps[name][-1].after):
                 self.moved.left[name] = _NOT_STORED
-            elif (target := await self._target(name, steps[name], present)) != present:
-                plan[name] = Step(present, target)
+                self.lost += [] if now[name] else [name]
+        for name in stored:
+            if self.lost and name in copies and now[name]:
+                self.moved.left[name] = f"it may hold the only copy of {first_few(self.lost)}"
+            elif (target := await self._target(name, steps[name], now[name])) != now[name]:
+                plan[name] = Step(now[name], target)
         return plan
 
-    async def write(self, plan: Mapping[str, Step]) -> Moved:
-        """Carry out a plan. Deletions come first, since a folder may be where a file must go."""
+    async def write(self, plan: Mapping[str, Step], finished: Finished) -> Moved:
+        """Carry out a plan, and journal each file as it is written.
+
+        Deletions come first, since a folder may be where a file must go.
+        """
         for name in sorted(plan, key=lambda name: plan[name].after is not None):
             try:
-                await self._write(name, plan[name])
+                await self._write(name, plan[name], finished)
             except Collision:
-                self.moved.left[name] = "it changed just now"
+                self.moved.failed[name] = "it changed just now"
             except (ToolError, Unavailable) as error:
-                self.moved.left[name] = str(error).partition(". ")[0].rstrip(".")
+                self.moved.failed[name] = str(error).partition(". ")[0].rstrip(".")
             except OSError as error:
-                self.moved.left[name] = error.strerror or str(error)
+                self.moved.failed[name] = error.strerror or str(error)
+            if name in self.moved.failed and name in self._sources:
+                self.moved.failed[self._sources[name]] = self.moved.failed[name]
         return self.moved
+
+    async def takes_doubtful(self, names: Sequence[str]) -> bool:
+        """Ask, once for them all, whether to take back changes that may be somebody else's."""
+        if self.on_conflict != "ask":
+            return self.on_conflict == "overwrite"
+        workspace = self.change_log.workspace
+        labels = [workspace.label(workspace.root / name) for name in names]
+        about = CallView(
+            new_id("undo"),
+            "undo",
+            f"Undo {inert(first_few(labels, NAMED))} too",
+            "edit",
+            locations=tuple(Location(str(workspace.root / name)) for name in names[:NAMED]),
+        )
+        return await self._ask(Question(about, (_UNDO_THEM, _KEEP_THEM, _STOP), _DOUBT))
+
+    def _plan_moves(
+        self, steps: Mapping[str, list[Step]], now: Mapping[str, Version | None]
+    ) -> dict[str, Step]:
+        """Plan to move back the files that are too large to store, and were only moved."""
+        root = self.change_log.workspace.root
+        going = (name for name in now if now[name] and steps[name][-1].after is None)
+        unwanted = {read_version(root / name, largest=0): name for name in going}
+        plan = {}
+        for name in now:
+            wanted = steps[name][-1].after
+            if wanted and wanted.kind == "left_out" and not now[name] and wanted in unwanted:
+                self._sources[name] = unwanted.pop(wanted)
+                plan[name] = Step(None, wanted)
+        return plan
 
     async def _target(
         self, name: str, steps: list[Step], present: Version | None
@@ -102,26 +164,34 @@ class FileRestorer:
             changes=(Change(path, now, then),) if readable else (),
         )
         reason = "This file has changed since, in a way that cannot be merged."
-        answer = await self.user.ask(Question(about, (_OVERWRITE, _KEEP, _STOP), reason))
+        return await self._ask(Question(about, (_OVERWRITE, _KEEP, _STOP), reason))
+
+    async def _ask(self, question: Question) -> bool:
+        answer = await self.user.ask(question)
         if answer.option == _STOP:
             raise AgentError("Stopped. No file was changed.")
-        return answer.option == _OVERWRITE
+        return answer.option.allows
 
-    async def _write(self, name: str, step: Step) -> None:
-        change_log = self.change_log
+    async def _write(self, name: str, step: Step, finished: Finished) -> None:
+        change_log, workspace = self.change_log, self.change_log.workspace
         present = await change_log.present(name, ask_editor=True)  # Questions take their time.
         if present and present.kind == "left_out":
             raise Collision
         target = await run_sync(reapply, step, present)
-        if target != present:
-            difference = Difference(
-                name, await change_log.store(present), await change_log.store(target)
-            )
-            with anyio.CancelScope(shield=True):
-                await restore(
-                    change_log.workspace, change_log.workspace.root / name, present, target
-                )
-                self.moved.files.append(difference)
+        if target == present:
+            return
+        changes = [
+            Difference(name, await change_log.store(present), await change_log.store(target))
+        ]
+        change_log.journal.append(Restoring(finished(name, changes[0])))
+        if source := self._sources.get(name):
+            await run_sync(move, workspace.root, workspace.root / source, workspace.root / name)
+            changes.append(Difference(source, new, None))
+        else:
+            await restore(workspace, workspace.root / name, present, target)
+        for change in changes:
+            change_log.journal.append(finished(change.path, change))
+        self.moved.files += changes
 
 
 def _reapply_all(steps: list[Step], present: Version | None) -> Version | None:

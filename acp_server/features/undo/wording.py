@@ -4,12 +4,10 @@ import os
 from collections.abc import Sequence
 
 from acp_server.core.text import code, first_few, inert, literal, one_line
-from acp_server.features.undo.files import Moved
+from acp_server.features.undo.files import NAMED, Moved
 from acp_server.journal.entries import CommandChanged
 from acp_server.journal.past import PastTurn, Write
 from acp_server.snapshots.changes import unseen
-
-NAMED = 20
 
 
 def account(moved: Moved) -> str:
@@ -20,18 +18,26 @@ def account(moved: Moved) -> str:
         "Kept later changes in": [name for name in moved.merged if name in written],
     }
     lines = [f"{title}: {names(files)}." for title, files in groups.items() if files]
-    for why in dict.fromkeys(moved.left.values()):
-        files = [name for name in moved.left if moved.left[name] == why]
-        lines.append(f"Left alone: {names(files)} ({literal(why)}).")
+    for title, reasons in {"Left alone": moved.left, "Could not write": moved.failed}.items():
+        for why in dict.fromkeys(reasons.values()):
+            files = [name for name in reasons if reasons[name] == why]
+            lines.append(f"{title}: {names(files)} ({literal(why)}).")
     return "\n\n".join(lines) or "No file needed changing."
 
 
 def beyond_undo(writes: Sequence[Write]) -> list[str]:
     removed = [name for w in writes if isinstance(w, CommandChanged) for name in w.removed]
-    said = [f"Cannot bring back {names(removed)}, which git ignores."] if removed else []
+    said = [f"Cannot bring back {names(removed)}: no copy was kept."] if removed else []
     if why := unseen(writes):
         said.append(f"What commands changed cannot be undone: {literal(why)}.")
     return said
+
+
+def committed(files: Sequence[str]) -> list[str]:
+    said = (
+        f"The change to {names(files)} was committed meanwhile; that commit still has it."
+    )
+    return [said] if files else []
 
 
 def listing(turns: Sequence[PastTurn]) -> str:

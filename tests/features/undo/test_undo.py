@@ -93,9 +93,9 @@ async def test_what_snapshots_leave_out_is_named_and_never_deleted(turn):
     run = await turn(shell("mv big moved; rm -r data"), files=files)
     await run.prompt("/undo")
 
-    assert "Left alone: `big`, `moved` (no snapshot has it" in run.text
+    assert "Restored: `big`" in run.text
     assert "Cannot bring back `data`" in run.text
-    assert (run.root / "moved").exists()
+    assert (run.root / "big").exists()
 
 
 async def test_a_file_that_is_no_longer_ignored_is_not_taken_for_new(turn):
@@ -152,7 +152,7 @@ async def test_bad_arguments_change_nothing(turn):
     run = await turn(edits("one", "1"))
     for typed in ("/rewind 0", "/rewind 2", "/rewind x", "/rewind 1 file", "/undo 2", "/fork x"):
         await run.prompt(typed)
-        assert run.text.startswith(("Use", "There is no turn"))
+        assert run.text.startswith(("Use", "There is no turn", "This session has no change"))
     assert run.files["a.txt"].startswith("1")
 
 
