@@ -57,8 +57,10 @@ def _follow(turn: PastTurn, later: list[entries.Line]) -> Standing:
                 judged = msgspec.convert(data, JudgedFiles).files
             case entries.TurnEnded(verdict) if own or verdict.checks:
                 standing = Standing(turn, line.entry, judged)
-            case entries.Edited() | entries.CommandChanged() | entries.Undone() | entries.Redone():
+            case entries.Undone() | entries.Redone() | entries.FileUndone() | entries.FileRedone():
                 standing.outdated = standing.ended is not None
-                if not own and not isinstance(line.entry, entries.Undone | entries.Redone):
+            case entries.Edited() | entries.CommandChanged(aside=False):
+                standing.outdated = standing.ended is not None
+                if not own:
                     break  # From here on, verdicts are about another turn's changes.
     return standing

@@ -186,7 +186,7 @@ class FileRestorer:
         change_log.journal.append(Restoring(finished(name, changes[0])))
         if source := self._sources.get(name):
             await run_sync(move, workspace.root, workspace.root / source, workspace.root / name)
-            changes.append(Difference(source, new, None))
+            changes.append(Difference(source, changes[0].after, None))
         else:
             await restore(workspace, workspace.root / name, present, target)
         for change in changes:

@@ -34,9 +34,7 @@ def beyond_undo(writes: Sequence[Write]) -> list[str]:
 
 
 def committed(files: Sequence[str]) -> list[str]:
-    said = (
-        f"The change to {names(files)} was committed meanwhile; that commit still has it."
-    )
+    said = f"The change to {names(files)} was committed meanwhile; that commit still has it."
     return [said] if files else []
 
 
