@@ -87,6 +87,22 @@ class Edited(Data, tag="edited"):
     change: Change
 
 
+Splice = tuple[int, int, str]  # The characters from one offset up to another become this text.
+
+
+class PackedEdit(Data, tag="packed_edit"):
+    """How an `Edited` entry of a large file is stored. Readers of a journal never get one.
+
+    `before` changes the text that the path's last such line ended with, which is empty at first.
+    `after` changes the result. None: the file does not exist.
+    """
+
+    edit: Edited  # Without its texts.
+    base: int  # The CRC-32 of that last text.
+    before: tuple[Splice, ...] | None
+    after: tuple[Splice, ...] | None
+
+
 class CommandChanged(Data, tag="command_changed"):
     """What changed on disk while a process of ours ran. The bytes are kept with the snapshots."""
 
@@ -207,6 +223,7 @@ Entry = (
     | AssistantMessage
     | CallEnded
     | Edited
+    | PackedEdit
     | CommandChanged
     | Answered
     | TodosSet

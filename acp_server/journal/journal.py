@@ -13,11 +13,14 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from acp_server.core.errors import AgentError
 from acp_server.core.messages import Data, new_id
 from acp_server.journal import codec
 from acp_server.journal.entries import Entry, Header, Line, Rewound, lasts
 from acp_server.journal.history import History
+from acp_server.journal.packing import Texts
 from acp_server.journal.records import as_record
 
 
@@ -35,6 +38,7 @@ class Journal:
         self.damaged: set[int] = set()  # Numbers of the lines that could not be read.
         self.followers: list[Callable[[Entry], None]] = []  # Each hears of every new entry.
         self._size = 0
+        self._texts = Texts()
         self._fd = open_locked(path, create=header is not None)
         try:
             self.header = self._begin(header) if header else self._load()
@@ -49,7 +53,9 @@ class Journal:
 
     def append(self, entry: Entry, line_id: str | None = None) -> str:
         line = Line(line_id or new_id("e"), now(), entry)
-        self._write(codec.encode(line))
+        stored = self._texts.pack(entry)
+        self._write(codec.encode(replace(line, entry=stored)))
+        self._texts.unpack(stored)
         if isinstance(entry, Rewound):
             self._fold()
         else:
@@ -62,19 +68,23 @@ class Journal:
         """Store a feature's own value. `history.records` gives it back."""
         self.append(as_record(value, lasting))
 
-    def lines(self) -> Iterator[Line]:
+    def lines(self, texts: Texts | None = None) -> Iterator[Line]:
         """The lines that no rewind has dropped, read from the disk as they are needed."""
         void = self._voided()
-        return (line for line in self.all_lines() if line.id not in void)
+        return (line for line in self.all_lines(texts) if line.id not in void)
 
-    def all_lines(self) -> Iterator[Line]:
+    def all_lines(self, texts: Texts | None = None) -> Iterator[Line]:
+        texts = texts or Texts()
         with self.path.open("rb") as file:
             next(file)
             for number, raw in enumerate(file, start=2):
                 try:
-                    yield codec.decode(raw, Line)
+                    line = codec.decode(raw, Line)
+                    entry = texts.unpack(line.entry)
                 except ValueError:
                     self.damaged.add(number)
+                else:
+                    yield line if entry is line.entry else replace(line, entry=entry)
 
     def close(self) -> None:
         if self._fd >= 0:
@@ -97,10 +107,10 @@ class Journal:
         return header
 
     def _fold(self) -> None:
-        history = History()
-        for line in self.lines():
+        history, texts = History(), Texts()
+        for line in self.lines(texts):
             history.add(line)
-        self.history = history
+        self.history, self._texts = history, texts
 
     def _voided(self) -> set[str]:
         with self.path.open("rb") as file:

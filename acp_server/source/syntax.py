@@ -4,9 +4,11 @@ Each grammar is a wheel of its own, so nothing is downloaded or compiled at run 
 and a grammar are imported when they are first needed.
 """
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
+from itertools import islice
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
     from tree_sitter import Language, Node, Tree
 
 LARGEST = 2_000_000  # Characters worth parsing. A tree takes fifty times the memory of its text.
+MOST_TOKENS = 800_000
+_TOKEN = re.compile(r"\w+|\S|\n")
 _SUFFIXES = {
     "bash": ".sh .bash",
     "c": ".c",
@@ -61,10 +65,15 @@ def parse(language: str, text: str) -> "Tree":
     return Parser(grammar(language)).parse(text.encode(errors="replace"))
 
 
+def is_too_large(text: str) -> bool:
+    """Whether its tree could take more than about 200 MB. That depends on tokens, not length."""
+    return len(text) > MOST_TOKENS and any(islice(_TOKEN.finditer(text), MOST_TOKENS, None))
+
+
 def parse_file(path: str | PurePath, text: str) -> "Tree | None":
     """Parse a file, unless its language is unknown or it is too large."""
     language = language_of(path)
-    return parse(language, text) if language and len(text) <= LARGEST else None
+    return parse(language, text) if language and not is_too_large(text) else None
 
 
 def walk(root: "Node") -> Iterator["Node"]:

@@ -9,7 +9,7 @@ from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
 from acp_server.core.views import Location
 from acp_server.source.outline import outline
-from acp_server.source.syntax import LARGEST
+from acp_server.source.syntax import MOST_TOKENS, is_too_large
 from acp_server.tools.excerpts import not_found
 from acp_server.tools.tool import Intent, Output, Tool
 from acp_server.workspace.workspace import Workspace
@@ -46,8 +46,8 @@ class Outline(Tool[OutlineArguments]):
         text = await call.workspace.read(path)
         if text is None:
             raise await not_found(path, call)
-        if len(text) > LARGEST:
-            size = f"{len(text):,} characters, and the limit is {LARGEST:,}"
+        if await run_sync(is_too_large, text):
+            size = f"over {MOST_TOKENS:,} words and signs"
             raise ToolError("unsupported", f"It is too large to outline: {size}. Use grep.")
         symbols = await run_sync(outline, path, text)
         if symbols is None:

@@ -59,4 +59,4 @@ async def test_a_file_too_large_to_parse_is_refused_with_the_limit(scenario):
         model=[calls("outline", path="big.py"), says("I see.")],
     )
 
-    assert "too large to outline: 2,400,000 characters" in run.model.last_tool_result
+    assert "too large to outline: over 800,000" in run.model.last_tool_result
