@@ -18,12 +18,12 @@ from acp_server.evaluation.grading import (
     patience_after,
     run_tests,
 )
-from acp_server.evaluation.mutations import mutations_of
 from acp_server.evaluation.projects import TaskProject, intact
 from acp_server.evaluation.tasks import Edit, Package, Repository, Task
 from acp_server.processes.git import GitError
 from acp_server.processes.history import History
 from acp_server.source import syntax
+from acp_server.source.mutations import mutations_of
 from acp_server.verify.discovery import discover
 from acp_server.verify.reports import Report
 

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from acp_server.evaluation.mutations import mutations_of
+from acp_server.source.mutations import mutations_of
 
 SEED = 1
 PYTEST = ("python", "-m", "pytest")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from acp_server.evaluation.mutations import mutations_of
+from acp_server.source.mutations import mutations_of
 
 
 async def test_tasks_are_mined_from_past_fixes_and_from_mutations(bench, project, cli):
