@@ -11,6 +11,7 @@ from acp_server.acp import forms, shapes
 from acp_server.acp.calls import CallUpdates
 from acp_server.acp.params import Capabilities
 from acp_server.acp.rpc import Json, RpcConnection, RpcError
+from acp_server.acp.subagents import SubagentSessions
 from acp_server.core import events
 from acp_server.core.frontend import Buffers
 from acp_server.core.messages import new_id
@@ -60,6 +61,7 @@ class Editor:
         self._can = can
         self._session_id = session_id
         self._calls = CallUpdates(can, Workspace(cwd, None).editor_path, str(cwd))
+        self._subagents = SubagentSessions(session_id, can.subagents)
         self._mode = ""
         self._in_message = False
         self.buffers: Buffers | None = None
@@ -67,8 +69,9 @@ class Editor:
             self.buffers = EditorBuffers(connection, session_id, can)
 
     async def emit(self, event: events.Event) -> None:
-        for update in self._translate(event):
-            params = {"sessionId": self._session_id, "update": update}
+        for update in (*self._subagents.updates(event), *self._translate(event)):
+            about = update.get("toolCallId") or update.get("compactionId", "")
+            params = {"sessionId": self._subagents.session_of(about), "update": update}
             await self._connection.notify("session/update", params)
 
     async def ask(self, question: Question) -> Answer | Unanswered:
@@ -113,7 +116,7 @@ class Editor:
         if not self._can.all_options:
             question = replace(question, options=question.careful_options)
         params: Json = {
-            "sessionId": self._session_id,
+            "sessionId": self._subagents.session_of(question.about.id),
             "toolCall": self._calls.asked_about(question),
             "options": [
                 {"optionId": option.id, "name": option.label, "kind": option.kind}
@@ -133,6 +136,9 @@ class Editor:
 
     def _translate(self, event: events.Event) -> list[Json]:
         match event:
+            case events.CallShown(view) if view.tool == "compact" and self._can.compaction:
+                self._in_message = False
+                return [shapes.compaction(view)]
             case events.CallShown(view):
                 self._in_message = False
                 return self._calls.show(view)

@@ -3,8 +3,10 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from itertools import islice
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import anyio
@@ -15,9 +17,13 @@ from acp_server.acp import params, rpc, shapes, sign_in
 from acp_server.acp.editor import Editor
 from acp_server.acp.rpc import Json, RpcConnection, RpcError
 from acp_server.app.host import FrontendFor, Host
+from acp_server.config.loading import load_settings
+from acp_server.config.settings import Settings
 from acp_server.core.errors import AgentError, SignInNeeded, UnknownSession, UsageError
 from acp_server.core.events import TitleShown
+from acp_server.core.text import one_line
 from acp_server.core.turns import Ending
+from acp_server.session.folders import checked_folders, set_further_folders
 from acp_server.session.replay import replay
 from acp_server.session.session import Session
 
@@ -31,7 +37,10 @@ CAPABILITIES = {
     "loadSession": True,
     "promptCapabilities": {"image": True, "embeddedContext": True},
     "mcpCapabilities": {"http": True, "sse": True},
-    "sessionCapabilities": {"list": {}, "resume": {}, "close": {}, "delete": {}},
+    "sessionCapabilities": {
+        name: {} for name in ("list", "resume", "close", "delete", "title", "additionalDirectories")
+    },
+    "auth": {"logout": {}, "status": {}},
 }
 
 
@@ -45,6 +54,8 @@ class Methods:
         self._table: dict[str, tuple[type[params.Params], Callable[[Any], Awaitable[Json]]]] = {
             "initialize": (params.Initialize, self._initialize),
             "authenticate": (params.Authenticate, self._authenticate),
+            "logout": (params.Params, self._logout),
+            "auth/status": (params.Params, self._auth_status),
             "session/new": (params.NewSession, self._new),
             "session/load": (params.LoadSession, partial(self._load, replaying=True)),
             "session/resume": (params.LoadSession, partial(self._load, replaying=False)),
@@ -53,6 +64,7 @@ class Methods:
             "session/delete": (params.OneSession, self._delete),
             "session/prompt": (params.Prompt, self._prompt),
             "session/cancel": (params.OneSession, self._cancel),
+            "session/set_title": (params.SetTitle, self._set_title),
             "session/set_mode": (params.SetMode, self._set_mode),
             "session/set_config_option": (params.SetOption, self._set_option),
             "_acp-agent/review": (params.OneTurn, self._review),
@@ -80,22 +92,40 @@ class Methods:
         }
 
     async def _authenticate(self, request: params.Authenticate) -> Json:
-        """Read the settings and the key store again, since that is where signing in happens."""
+        """Sign in. Most methods do that elsewhere, so the settings and keys are read again."""
         assert self._can
         if all(method["id"] != request.method_id for method in sign_in.methods(self._can)):
             raise UsageError(f"There is no sign-in method {request.method_id!r}.")
+        if request.method_id == sign_in.CHATGPT["id"]:
+            await (await _accounts()).continue_with_chatgpt(self._settings())
         self._host.models.pool.forget()
         await self._host.require_model(None)
         return {}
 
+    async def _logout(self, _: params.Params) -> Json:
+        try:
+            await (await _accounts()).sign_out(self._settings())
+        finally:
+            self._host.models.pool.forget()
+        return {}
+
+    async def _auth_status(self, _: params.Params) -> Json:
+        return {"state": await (await _accounts()).state(self._settings())}
+
+    def _settings(self) -> Settings:
+        return load_settings(None, self._host.flags).settings
+
     async def _new(self, request: params.NewSession) -> Json:
-        cwd = Path(request.cwd)
+        cwd, folders = Path(request.cwd), checked_folders(request.additional_directories)
         session = await self._host.create(cwd, self._editor(cwd), request.mcp_servers)
+        set_further_folders(session.journal, folders)
         return {"sessionId": session.id, **self._opened(session)}
 
     async def _load(self, request: params.LoadSession, replaying: bool) -> Json:
         cwd, servers = Path(request.cwd), request.mcp_servers
+        folders = checked_folders(request.additional_directories)
         session = await self._host.load(request.session_id, self._editor(cwd), servers, cwd)
+        set_further_folders(session.journal, folders)
         if replaying:
             for event in replay(session.journal.lines()):
                 await session.user.emit(event)
@@ -114,6 +144,7 @@ class Methods:
         found = await anyio.to_thread.run_sync(list, islice(worthwhile, start, start + PAGE + 1))
         sessions = [
             {"sessionId": s.id, "cwd": s.cwd, "title": s.title or None, "updatedAt": s.updated}
+            | ({"additionalDirectories": s.folders} if s.folders else {})
             for s in found[:PAGE]
         ]
         return {"sessions": sessions} | ({"nextCursor": str(start + PAGE)} if found[PAGE:] else {})
@@ -140,6 +171,12 @@ class Methods:
     async def _cancel(self, request: params.OneSession) -> Json:
         self._host.session(request.session_id).cancel()
         return {}
+
+    async def _set_title(self, request: params.SetTitle) -> Json:
+        if not (title := one_line(request.title)):
+            raise UsageError("A title cannot be empty.")
+        await self._host.set_title(request.session_id, title)
+        return {"title": title}
 
     async def _set_mode(self, request: params.SetMode) -> Json:
         await self._host.session(request.session_id).options.pick("mode", request.mode_id)
@@ -173,6 +210,10 @@ class Methods:
             "modes": shapes.modes(session.options.selector("mode")),
             "configOptions": shapes.config_options(session.options.selectors()),
         }
+
+
+async def _accounts() -> ModuleType:
+    return await anyio.to_thread.run_sync(import_module, "acp_server.app.accounts")
 
 
 async def _greet(session: Session) -> None:

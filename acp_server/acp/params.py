@@ -25,7 +25,8 @@ def parse(raw: Any, kind: type[Parsed]) -> Parsed:
         given = {k: v for k, v in raw.items() if v is not None} if isinstance(raw, dict) else raw
         return msgspec.convert({} if given is None else given, kind)
     except (msgspec.ValidationError, UnicodeError) as error:
-        problem = "`cwd` must be an absolute path" if "matching regex" in str(error) else error
+        name = "`cwd`" if "$.cwd" in str(error) else "each of `additionalDirectories`"
+        problem = f"{name} must be an absolute path" if "matching regex" in str(error) else error
         raise RpcError(INVALID_PARAMS, f"Invalid parameters: {problem}") from error
 
 
@@ -48,6 +49,7 @@ class NewSession(Params):
 
     cwd: AbsolutePath
     mcp_servers: tuple[Json, ...] = ()
+    additional_directories: tuple[AbsolutePath, ...] = ()
 
 
 class LoadSession(NewSession, kw_only=True):
@@ -67,6 +69,12 @@ class OneSession(Params):
     """The parameters of a method that only names a session."""
 
     session_id: str
+
+
+class SetTitle(OneSession):
+    """The parameters of `session/set_title`."""
+
+    title: str
 
 
 class SetMode(OneSession):
@@ -172,6 +180,8 @@ class Capabilities(Data):
     terminal_auth: bool = False
     command_auth: bool = False  # The older form of that, in which we name the whole command.
     forms: bool = False
+    compaction: bool = False
+    subagents: bool = False
     all_options: bool = False  # Others keep the last option of each kind, and hide the rest.
 
     @classmethod
@@ -191,6 +201,8 @@ class Capabilities(Data):
             markdown_titles=name == "zed",
             terminal_auth=has("auth", "terminal"),
             command_auth=has("_meta", "terminal-auth"),
+            compaction=has("session", "compaction"),
+            subagents=has("subagents"),
             forms=has("elicitation", "form"),
             all_options=name in _SHOW_ALL_OPTIONS or has("_meta", "acp-agent/all_options"),
         )

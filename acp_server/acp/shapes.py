@@ -9,6 +9,7 @@ from acp_server.core.events import CommandInfo, RunningTask, Selector, UsageShow
 from acp_server.core.messages import Attachment, Image, Part, Text, Todo
 from acp_server.core.turns import Ending
 from acp_server.core.verdict import Verdict
+from acp_server.core.views import CallView
 
 
 def text_block(text: str) -> Json:
@@ -33,6 +34,16 @@ def chunk(kind: str, message_id: str, content: Json) -> Json:
 def plan(todos: Iterable[Todo]) -> Json:
     entries = [{"content": t.text, "priority": "medium", "status": t.status} for t in todos]
     return {"sessionUpdate": "plan", "entries": entries}
+
+
+def compaction(view: CallView) -> Json:
+    """A compaction, which other editors are shown as a tool call."""
+    update: Json = {"sessionUpdate": "compaction_update", "compactionId": view.id}
+    if view.status == "completed":
+        return update | {"status": "completed", "summary": [text_block(view.text)]}
+    if view.status == "failed":
+        return update | {"status": "failed", "error": view.text}
+    return update | {"status": "in_progress"}
 
 
 def usage(event: UsageShown) -> Json:

@@ -6,7 +6,13 @@ import sys
 from acp_server.acp.params import Capabilities
 from acp_server.acp.rpc import Json
 from acp_server.config import paths
+from acp_server.models.chatgpt import LABEL
 
+CHATGPT = {
+    "id": "chatgpt",
+    "name": LABEL,
+    "description": "Use your ChatGPT Plus or Pro plan. A browser opens.",
+}
 _SET_UP = {
     "id": "setup",
     "name": "Set up a model",
@@ -21,10 +27,10 @@ def methods(can: Capabilities) -> list[Json]:
         "description": f"Name a model in {paths.user_config_file()}, then pick this.",
     }
     if can.terminal_auth:  # The editor appends `args` to the command that started us.
-        return [_SET_UP | {"type": "terminal", "args": ["setup"]}, settings]
+        return [_SET_UP | {"type": "terminal", "args": ["setup"]}, CHATGPT, settings]
     if can.command_auth:
-        return [_SET_UP | {"_meta": {"terminal-auth": _whole_command()}}, settings]
-    return [settings]
+        return [_SET_UP | {"_meta": {"terminal-auth": _whole_command()}}, CHATGPT, settings]
+    return [settings, CHATGPT]
 
 
 def _whole_command() -> Json:

@@ -1,7 +1,7 @@
 """The open sessions of one process, and what they share."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
@@ -13,8 +13,10 @@ from anyio.abc import TaskGroup
 from acp_server.config import paths
 from acp_server.config.loading import Flags, load_settings
 from acp_server.core.errors import UnknownSession, UsageError
+from acp_server.core.events import TitleShown
 from acp_server.core.frontend import Frontend
 from acp_server.core.startup import importing
+from acp_server.journal.details import Titled
 from acp_server.journal.entries import Picked
 from acp_server.journal.journal import Journal
 from acp_server.journal.moving import note_folder
@@ -106,10 +108,19 @@ class Host:
             await self.close(session_id)
         await anyio.to_thread.run_sync(self.store.delete, session_id)
 
+    async def set_title(self, session_id: str, title: str) -> None:
+        """Rename a session, whether or not it is open."""
+        if session := self.sessions.get(session_id):
+            session.journal.keep(Titled(title), lasting=True)
+            await session.user.emit(TitleShown(title))
+        else:
+            with closing(await anyio.to_thread.run_sync(self.store.open, session_id)) as journal:
+                journal.keep(Titled(title), lasting=True)
+
     async def close_all(self, park: str) -> None:
-        async with anyio.create_task_group() as closing:
+        async with anyio.create_task_group() as tasks:
             for session in self.sessions.values():
-                closing.start_soon(session.close, park)
+                tasks.start_soon(session.close, park)
         self.sessions.clear()
         self._wirings.clear()
 

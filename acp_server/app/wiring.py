@@ -223,6 +223,7 @@ class Wiring:
                 self.compactor.make_room,  # Last: it measures the request.
             ),
             sections=(
+                self.rules.section,
                 memory.section,
                 *([confined.role] if confined else []),
                 self.instructions.section,

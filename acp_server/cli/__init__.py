@@ -37,9 +37,13 @@ COMMANDS = {
 USAGE_ERROR = 2
 FAILURE = 8
 INTERRUPTED = 130
+NEEDS_UNIX = "it needs Linux or macOS. On Windows, install and run it inside WSL (`wsl --install`)."
 
 
 def main() -> NoReturn:
+    if sys.platform == "win32":  # Before any import that needs Unix.
+        print(f"acp-agent: {NEEDS_UNIX}", file=sys.stderr)
+        sys.exit(USAGE_ERROR)
     with importing():
         from acp_server.core.errors import AgentError, UsageError
         from acp_server.core.text import inert

@@ -12,13 +12,15 @@ from acp_server.config.models import ProviderSettings
 from acp_server.config.settings import Settings
 from acp_server.core.errors import SignInNeeded, UsageError
 from acp_server.core.text import inert
+from acp_server.models.addresses import cloud_address, from_environment
+from acp_server.models.chatgpt import LABEL
 from acp_server.models.choice import BUILT_IN, DEFAULT, Server, configured_model, keyed_providers
 from acp_server.models.connection import Connection
-from acp_server.models.keys import KeySource
+from acp_server.models.keys import KeySource, key_file
 from acp_server.models.local import DEFAULT_MODEL, engine_installed
 from acp_server.models.local.discovery import running_servers
 from acp_server.models.local.weights import downloaded
-from acp_server.models.presets import PRESETS
+from acp_server.models.presets import CHATGPT, PRESETS
 from acp_server.models.probe import listed
 
 LISTED = 20  # Models of one server.
@@ -38,10 +40,12 @@ def choose(settings: Settings) -> Pick:
     found = list(_found(settings))
     if not found:
         print("No key, running server or built-in engine was found.")
-    others = ["A hosted service, with an API key", "A server, by its address"]
+    others = ["A hosted service, with an API key", "A server, by its address", LABEL]
     index = _menu("Which model?", [*(f"{pick.model}  ({why})" for pick, why in found), *others])
     if index < len(found):
         return found[index][0]
+    if others[index - len(found)] == LABEL:
+        return _with_chatgpt(settings)
     return _hosted() if index == len(found) else at_address(ask("Its address: "))
 
 
@@ -53,10 +57,10 @@ def at_address(address: str, model: str = "") -> Pick:
     name, key = urlsplit(choice.server.base_url).netloc.rpartition("@")[2], ""
     if not model:
         try:
-            models = anyio.run(_models, choice.server.base_url, key)
+            models = anyio.run(_models, Server(choice.server.base_url))
         except SignInNeeded:
             key = ask_key(name)
-            models = anyio.run(_models, choice.server.base_url, key)
+            models = anyio.run(_models, Server(choice.server.base_url, key=KeySource(key)))
         model = _one_of(models)
     return Pick(f"{name}/{model}", {"base_url": choice.server.base_url}, key)
 
@@ -71,6 +75,33 @@ def ask_key(owner: str) -> str:
     if key := getpass.getpass(f"The API key for {inert(owner)} (it is not shown): ").strip():
         return key
     raise UsageError("No key was given.")
+
+
+def sign_in_with_chatgpt() -> None:
+    from acp_server.models.chatgpt import browser, stored
+
+    _require_terminal()
+    tokens = anyio.run(browser.sign_in, lambda url: print(f"Sign in with your browser:\n{url}"))
+    try:
+        stored.save(tokens)
+    except UsageError:
+        agree_to_key_file(CHATGPT)
+        stored.save(tokens, in_file=True)
+    print(f"Signed in as {inert(tokens.email)}." if tokens.email else "Signed in.")
+
+
+def agree_to_key_file(name: str) -> None:
+    file = key_file(name)
+    words = f"The key store is unavailable. Keep the key in {file}, which only you can read? [Y/n] "
+    if ask(words).lower() not in ("", "y", "yes"):
+        raise UsageError("Put a key in the environment, or in `api_key_command`, and try again.")
+
+
+def _with_chatgpt(settings: Settings) -> Pick:
+    sign_in_with_chatgpt()
+    choice = configured_model(Settings(providers=settings.providers), f"{CHATGPT}/{DEFAULT}")
+    assert choice
+    return Pick(f"{CHATGPT}/{_one_of(anyio.run(_models, choice.server))}")
 
 
 def _found(settings: Settings) -> list[tuple[Pick, str]]:
@@ -93,10 +124,22 @@ def _found(settings: Settings) -> list[tuple[Pick, str]]:
 
 
 def _hosted() -> Pick:
-    names = [name for name, preset in PRESETS.items() if preset.default_model]
+    names = [name for name, preset in PRESETS.items() if preset.hosted and preset.key_variables]
     name = names[_menu("Which service?", names)]
+    if PRESETS[name].address_variable:
+        return _in_cloud(name)
     key, usual = ask_key(name), PRESETS[name].default_model
     return Pick(f"{name}/{ask(f'The model [{usual}]: ') or usual}", key=key)
+
+
+def _in_cloud(name: str) -> Pick:
+    """Ask for what a cloud needs beside the key. Its address is saved, since editors lack the
+    shell's variables.
+    """
+    model = ask("The model, or the deployment's name: ")
+    variable = PRESETS[name].address_variable
+    address = from_environment(name, model) or cloud_address(name, ask(f"{variable}: "), model)
+    return Pick(f"{name}/{model}", {"base_url": address}, ask_key(name))
 
 
 def _one_of(models: Sequence[str]) -> str:
@@ -107,8 +150,8 @@ def _one_of(models: Sequence[str]) -> str:
     return ask("The model's name: ") or DEFAULT
 
 
-async def _models(base_url: str, key: str) -> list[str]:
-    connection = Connection(Server(base_url, key=KeySource(key)))
+async def _models(server: Server) -> list[str]:
+    connection = Connection(server)
     try:
         return list(await listed(connection))
     finally:

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import shlex
 import sys
 import tomllib
 from contextlib import suppress
@@ -10,6 +9,7 @@ from contextlib import suppress
 import anyio
 from msgspec.structs import replace
 
+from acp_server.app.accounts import key_file_command, save_model
 from acp_server.app.host import open_host
 from acp_server.cli import setup_menu
 from acp_server.cli.checkup import model as model_checks
@@ -24,9 +24,7 @@ from acp_server.config.text_files import read_text
 from acp_server.core.errors import AgentError, SignInNeeded, TurnStopped, UsageError
 from acp_server.core.text import inert
 from acp_server.models.choice import DEFAULT, ModelChoice, configured_model
-from acp_server.models.keys import KeySource, store_key
-from acp_server.workspace import disk
-from acp_server.workspace.encoding import Document
+from acp_server.models.keys import KeySource, key_file, store_key
 
 FAILED = 1
 _OVERRIDING = ("ACP_AGENT_MODEL", "ACP_AGENT_BASE_URL", "ACP_AGENT_API", "ACP_AGENT_API_KEY")
@@ -76,8 +74,11 @@ def _try_with_key(pick: Pick, yes: bool) -> None:
         if pick.key or not sys.stdin.isatty():
             raise
         print(inert(_cause(error)))
-        pick.key = setup_menu.ask_key(choice.server.host)
-        _give_provider(pick, choice)
+        if choice.server.key.is_plan:
+            setup_menu.sign_in_with_chatgpt()
+        else:
+            pick.key = setup_menu.ask_key(choice.server.host)
+            _give_provider(pick, choice)
         anyio.run(_try, pick, yes)
 
 
@@ -123,13 +124,9 @@ def _edited(text: str, pick: Pick) -> str:
 def _save(pick: Pick) -> None:
     if pick.key:
         _keep_key(pick)
-    path = paths.user_config_file().resolve()  # A link into a dotfiles repository stays a link.
-    old = disk.load(path)
-    text = _edited(old.text if old else "", pick)
-    if not old or text != old.text:
-        disk.check_writable(path)
-        disk.store(path, (old or Document()).encode(text), old.data if old else None)
-    print(f"\nSaved in {path}")
+    if pick.provider or not pick.saved:
+        save_model(pick.model, pick.provider)
+    print(f"\nSaved in {paths.user_config_file().resolve()}")
     source = _choice(pick).server.key
     if pick.key and anyio.run(source.fetch) != pick.key:
         other = source.variable if source.value else "`api_key_command`"
@@ -140,17 +137,14 @@ def _keep_key(pick: Pick) -> None:
     if account := _choice(pick).server.key.account:
         with suppress(UsageError):
             store_key(account, pick.key)
-            if anyio.run(KeySource(account=account).fetch) == pick.key:  # Some drop it silently.
-                return print("The key is in the system's key store.")
+            return print("The key is in the system's key store.")
     name = pick.model.partition("/")[0]
-    file = paths.config_dir() / "keys" / name
-    words = f"The key store is unavailable. Keep the key in {file}, which only you can read? [Y/n] "
-    if setup_menu.ask(words).lower() not in ("", "y", "yes"):
-        raise UsageError("Put the key in the environment, or in `api_key_command`, and try again.")
+    setup_menu.agree_to_key_file(name)
+    file = key_file(name)
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     file.touch(mode=0o600)
     file.write_text(f"{pick.key}\n")
-    pick.provider["api_key_command"] = f"cat {shlex.quote(str(file))}"
+    pick.provider["api_key_command"] = key_file_command(name)
     return None
 
 

@@ -30,3 +30,4 @@ class CallView(Data):
     command: str | None = None
     exit_code: int | None = None
     text: str = ""  # The result; for a command, its output.
+    started_by: str = ""  # For a subagent's call, the id of the call that started the subagent.

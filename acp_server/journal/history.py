@@ -27,6 +27,7 @@ from acp_server.core.text import one_line
 from acp_server.core.turns import Goal
 from acp_server.core.verdict import Verdict
 from acp_server.journal import entries
+from acp_server.journal.details import Titled
 from acp_server.journal.records import Records
 
 
@@ -223,6 +224,8 @@ class History:
                 self.turn.usage += usage
             case entries.Record():
                 self.records.add(entry)
+                if entry.kind == Titled.__struct_config__.tag:
+                    self.title = entry.data["title"]
                 self.turn.records.add(entry)
 
 

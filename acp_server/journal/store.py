@@ -1,6 +1,7 @@
 """The stored sessions: a folder each, named by the session's id."""
 
 import logging
+import mmap
 import os
 import re
 import shutil
@@ -17,10 +18,12 @@ from acp_server.core.errors import AgentError, UnknownSession, UsageError
 from acp_server.core.messages import Data
 from acp_server.core.verdict import Outcome
 from acp_server.journal import codec
-from acp_server.journal.entries import VERSION, Entry, Header, Line, TurnEnded
+from acp_server.journal.details import FurtherFolders, Titled
+from acp_server.journal.entries import VERSION, Entry, Header, Line, Record, TurnEnded
 from acp_server.journal.history import title_from
 from acp_server.journal.journal import Journal, now, open_locked
 from acp_server.journal.moving import holds_work_of, inodes_of, was_moved_to
+from acp_server.journal.records import Records
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +39,7 @@ class SessionSummary(Data):
     title: str  # Empty until the first prompt.
     updated: str
     outcome: Outcome | None  # Of the last turn, if the journal ends with that.
+    folders: tuple[str, ...] = ()  # Further ones, beside `cwd`.
 
 
 class Store:
@@ -73,7 +77,7 @@ class Store:
             os.close(lock)
 
     def summaries(self, cwd: Path | None = None) -> Iterator[SessionSummary]:
-        """List sessions, newest first, without subagents'. Reads only the ends of each journal."""
+        """List sessions, newest first, without subagents'. Decodes only a few lines of each."""
         wanted = cwd.resolve() if cwd else None
         is_wanted = cache(lambda place: not wanted or Path(place).resolve() == wanted)
         for changed, name, size in sorted(self._journals(), reverse=True):
@@ -86,7 +90,8 @@ class Store:
                 continue
             if header.parent is None and is_wanted(header.cwd):
                 updated = datetime.fromtimestamp(changed, UTC).isoformat(timespec="seconds")
-                yield SessionSummary(name, header.cwd, title, updated, outcome)
+                given, folders = _read_details(self._folder / name / JOURNAL, (changed, size))
+                yield SessionSummary(name, header.cwd, given or title, updated, outcome, folders)
 
     def folder_for(self, session_id: str, here: Path) -> Path | None:
         """`here` if it is the session's folder under a new name, or a copy of it. Otherwise None.
@@ -145,6 +150,24 @@ def _read_ends(folder: Path, name: str, stamp: object) -> tuple[Header, str, Out
         title = next(filter(None, titles), "")
         last = _entry(_last_line(file))
         return header, title, last.verdict.outcome if isinstance(last, TurnEnded) else None
+
+
+@lru_cache(maxsize=10_000)
+def _read_details(path: Path, stamp: object) -> tuple[str, tuple[str, ...]]:
+    """The title and the further folders that the user last set, found by searching the bytes."""
+    records = Records()
+    with (
+        suppress(OSError, ValueError),
+        path.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
+        for kind in (Titled, FurtherFolders):
+            at = data.rfind(f'"kind":"{kind.__struct_config__.tag}"'.encode())
+            line = data[data.rfind(b"\n", 0, at) + 1 : data.find(b"\n", at)] if at >= 0 else b""
+            if line and isinstance(entry := _entry(line), Record):
+                records.add(entry)
+    titled, folders = records.last(Titled), records.last(FurtherFolders)
+    return titled.title if titled else "", folders.paths if folders else ()
 
 
 def _entry(raw: bytes) -> Entry | None:

@@ -40,11 +40,18 @@ def from_environment(provider: str, model_id: str) -> str | None:
         case "ollama" if host := _variable("OLLAMA_HOST"):
             return _ending_in(_ollama(host), "/v1")
         case "azure" if url := _variable("AZURE_OPENAI_ENDPOINT"):
-            return url if "/deployments/" in url else _ending_in(url, "/openai", "/v1")
+            return cloud_address(provider, url, model_id)
         case "bedrock" if region := _variable("AWS_REGION") or _variable("AWS_DEFAULT_REGION"):
-            maker = "anthropic" if "claude" in model_id else "openai"
-            return f"https://bedrock-mantle.{region}.api.aws/{maker}/v1"
+            return cloud_address(provider, region, model_id)
     return None
+
+
+def cloud_address(provider: str, place: str, model_id: str) -> str:
+    """A model's address, from Azure's endpoint or from Bedrock's region."""
+    if provider == "azure":
+        return place if "/deployments/" in place else _ending_in(place, "/openai", "/v1")
+    maker = "anthropic" if "claude" in model_id else "openai"
+    return f"https://bedrock-mantle.{place}.api.aws/{maker}/v1"
 
 
 def _variable(name: str) -> str:

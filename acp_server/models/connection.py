@@ -126,7 +126,7 @@ class Connection:
     async def _current_key(self, stale: str | None = None) -> str:
         async with self._key_lock:
             if self._key is None or self._key == stale:
-                self._key = await self.server.key.fetch()
+                self._key = await self.server.key.fetch(stale)
                 logs.keep_out(self._key)
             return self._key
 

@@ -2,13 +2,16 @@
 
 import os
 from contextlib import suppress
+from pathlib import Path
 
 import anyio
 
+from acp_server.config import paths
 from acp_server.config.settings import Settings
 from acp_server.core.errors import SignInNeeded, UsageError
 from acp_server.core.messages import Data
-from acp_server.models.presets import HEADERS_VARIABLE, PRESETS
+from acp_server.models.chatgpt import SIGN_IN
+from acp_server.models.presets import CHATGPT, HEADERS_VARIABLE, PRESETS
 
 OWN_VARIABLE = "ACP_AGENT_API_KEY"
 STORE = "acp-agent"
@@ -37,11 +40,19 @@ class KeySource(Data):
     def __repr__(self) -> str:
         return f"KeySource(variable={self.variable!r})"
 
-    async def fetch(self) -> str:
+    @property
+    def is_plan(self) -> bool:
+        """Whether a ChatGPT sign-in stands in for the key."""
+        return self.account == CHATGPT and not (self.value or self.command)
+
+    async def fetch(self, refused: str | None = None) -> str:
+        """The key. `refused` is one that the server has just turned down."""
         if self.value:
             key = self.value
         elif self.command:
             key = await _run(self.command)
+        elif self.is_plan:  # Never abandoned half-way, or the renewed tokens would be lost.
+            key = await anyio.to_thread.run_sync(_plan_token, refused)
         else:
             key = await _stored(self.account) if self.account else ""
         key = key.strip()
@@ -51,6 +62,8 @@ class KeySource(Data):
 
     @property
     def advice(self) -> str:
+        if self.is_plan:
+            return f"{SIGN_IN}, then send your message again."
         if self.command and not self.value:
             return "Check what `api_key_command` prints, then send your message again."
         return f"Run `acp-agent setup` or set {self.variable}, then send your message again."
@@ -63,6 +76,8 @@ def store_key(account: str, key: str) -> None:
 
     try:
         keyring.set_password(STORE, account, key)
+        if stored_key(account) != key:  # Some backends drop it in silence.
+            raise KeyringError
     except KeyringError as error:
         raise UsageError(
             f"The system's key store could not save the key ({type(error).__name__}). "
@@ -70,21 +85,54 @@ def store_key(account: str, key: str) -> None:
         ) from None
 
 
+def stored_key(account: str) -> str:
+    """The key in the OS key store, or nothing. It may block."""
+    import keyring
+
+    # Each backend fails in its own way, and all of them mean that there is no key here.
+    with suppress(Exception):
+        return keyring.get_password(STORE, account) or ""
+    return ""
+
+
+def forget_key(account: str) -> None:
+    """Remove a key from the OS key store, and the file that stands in for that. It may block."""
+    import keyring
+    from keyring.errors import KeyringError
+
+    key_file(account).unlink(missing_ok=True)
+    try:
+        if stored_key(account):
+            keyring.delete_password(STORE, account)
+    except KeyringError as error:
+        cause = f"The system's key store could not remove the key ({type(error).__name__})."
+        raise UsageError(cause, f"Remove the entry {STORE}/{account} there.") from None
+
+
+def has_key_store() -> bool:
+    import keyring
+
+    return bool(keyring.get_keyring().priority > 0)
+
+
+def key_file(account: str) -> Path:
+    """Where a key is kept if there is no key store, and the user agrees."""
+    return paths.config_dir() / "keys" / account
+
+
 def redact(text: str, key: str) -> str:
     return text.replace(key, "[key]") if len(key) >= 6 else text
 
 
+def _plan_token(refused: str | None) -> str:
+    from acp_server.models.chatgpt.account import access_token
+
+    return access_token(refused)
+
+
 async def _stored(account: str) -> str:
-    def read() -> str:
-        import keyring
-
-        # Each backend fails in its own way, and all of them mean that there is no key here.
-        with suppress(Exception):
-            return keyring.get_password(STORE, account) or ""
-        return ""
-
     with anyio.move_on_after(PATIENCE):
-        return await anyio.to_thread.run_sync(read, abandon_on_cancel=True)
+        return await anyio.to_thread.run_sync(stored_key, account, abandon_on_cancel=True)
     return ""
 
 

@@ -67,6 +67,13 @@ PRESETS = {
         "mistral-medium-latest",
         avoid=frozenset({"stream_options", "consecutive roles", "long ids"}),
     ),
+    CHATGPT: Preset(
+        "https://api.openai.com/v1",
+        api="responses",
+        window=128_000,
+        largest_window=272_000,
+        avoid=frozenset({"max_output_tokens", "temperature", "top_p"}),
+    ),
     "azure": Preset(
         "",
         ("AZURE_OPENAI_API_KEY",),

@@ -15,7 +15,7 @@ from acp_server.models.choice import ModelChoice
 from acp_server.models.connection import PROBE_TIMEOUT, Connection
 from acp_server.models.failures import CHECK_URL, Rejected, Transient
 from acp_server.models.network import is_loopback
-from acp_server.models.presets import PRESETS, UNKNOWN, Preset, maker_of
+from acp_server.models.presets import CHATGPT, PRESETS, UNKNOWN, Preset, maker_of
 from acp_server.models.wire import Json, Listing, Served, count, dig
 
 ASSUMED_WINDOW = 8192
@@ -58,6 +58,9 @@ async def listed(connection: Connection) -> dict[str, Json]:
         path = "models?limit=1000" if server.provider == "anthropic" else "models"
         answer = await connection.ask(path)
         entries, key = answer if isinstance(answer, list) else dig(answer, "data"), "id"
+        if server.provider == CHATGPT and entries is None:
+            offered = _objects(dig(answer, "models"))
+            entries, key = [e for e in offered if e.get("visibility", "list") == "list"], "slug"
     named = {e[key]: e for e in _objects(entries) if isinstance(e.get(key), str)}
     if server.provider == "gemini":
         named = {name.removeprefix("models/"): entry for name, entry in named.items()}
@@ -143,7 +146,9 @@ def served(choice: ModelChoice, model_id: str, facts: ModelFacts) -> Served:
         limit=output if own.max_output or facts.max_output or facts.local else None,
         ceiling=facts.max_output,
         avoid=preset.avoid,
-        listing=facts.listing,
+        listing=None
+        if choice.server.provider == CHATGPT
+        else facts.listing,  # A plan has no price.
         local=facts.self_hosted,
     )
 

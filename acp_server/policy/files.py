@@ -118,8 +118,8 @@ class FilePolicy:
 
         A place that contains the whole workspace does not count for the workspace's files.
         """
-        name = f"{path}/"
-        found = (each for each in places if name.startswith(str(each) + "/"))
+        name = f"{path}/".casefold()  # On a disk that ignores case, ~/.SSH is ~/.ssh.
+        found = (each for each in places if name.startswith(f"{each}/".casefold()))
         return any(not (holds(each, self.root) and holds(self.root, path)) for each in found)
 
 

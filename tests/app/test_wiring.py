@@ -24,7 +24,10 @@ MAIN = {
         "TurnHooks.obey_stop Mcp.offer_tools loops.watch_for_loops Tasks.tell_news "
         "Budget.check OutsideChanges.tell_model Memory.before_step Compactor.make_room"
     ),
-    "sections": "Memory.section Instructions.section Skills.section Mcp.section answer.section",
+    "sections": (
+        "Rules.section Memory.section Instructions.section Skills.section Mcp.section "
+        "answer.section"
+    ),
     "tools": (
         "read_file write_file edit_file list_files grep todo shell task apply_patch ask_user "
         "remember subagent skill web_fetch web_search outline find_definition find_references "
@@ -56,8 +59,8 @@ SUBAGENT = MAIN | {
     ),
     "on_prompt": "TurnHooks.on_prompt Memory.on_prompt Instructions.on_prompt Skills.prepare",
     "sections": (
-        "Memory.section Confinement.role Instructions.section Skills.section Mcp.section "
-        "answer.section"
+        "Rules.section Memory.section Confinement.role Instructions.section Skills.section "
+        "Mcp.section answer.section"
     ),
     "tools": (
         "read_file write_file edit_file list_files grep todo shell task apply_patch remember "

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from tests.rig.support import ROOT
 
-PACKAGE, VERSION = "@agentclientprotocol/sdk", "2.12.1"
+PACKAGE, VERSION = "@agentclientprotocol/sdk", "2.14.0"
 CACHE = ROOT / ".cache"
 OFFICIAL = CACHE / f"acp-schema-{VERSION}.json"
 GENERATED = CACHE / "acp-schema-from-python-sdk.json"

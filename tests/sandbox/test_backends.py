@@ -1,5 +1,8 @@
 """Choosing a backend, and what is said where the best one cannot run."""
 
+import os
+import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -45,8 +48,39 @@ def test_seatbelt_puts_the_deeper_place_last_and_no_path_in_its_profile():
     argv = seatbelt.confine(shell_launch("true", root, {}), bounds).argv
 
     assert 'we"ird' not in argv[2]
-    assert argv[2].endswith('(deny file-write* (subpath (param "P2")))')
+    assert argv[2].splitlines()[-2].endswith('(deny file-write* (subpath (param "P2")))')
     assert f"-DP2={root}/.git" in argv
+
+
+def test_seatbelt_keeps_folders_above_a_protected_path_in_place_and_lists_what_sysctl_shows():
+    root = Path("/Users/a/shop")
+    hidden = (root / "config/keys/live", Path("/Users/a/.ssh"))
+
+    argv = seatbelt.confine(
+        shell_launch("true", root, {}), Bounds(Path("/t"), (root,), (), hidden)
+    ).argv
+
+    pinned = [word.partition("=")[2] for word in argv if word.startswith("-DA")]
+    assert pinned == [str(root), f"{root}/config", f"{root}/config/keys"]
+    assert argv[2].endswith('(deny file-write-unlink file-write-create (literal (param "A2")))')
+    assert argv[2].count("sysctl-read") == argv[2].count("(allow sysctl-read (sysctl-name") == 1
+    prefixes = re.findall(r'sysctl-name-prefix "(.*?)"', argv[2])
+    assert not "kern.procargs2".startswith(tuple(prefixes))
+    assert argv[2].count("(") == argv[2].count(")")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "made"),
+    [("", "t/tmp.*"), ("-d", "t/tmp.*/"), ("-dt build", "t/build.*/"), ("here.XXXXXX", "here.*")],
+)
+def test_seatbelts_mktemp_stays_in_the_sandboxs_folder(tmp_path, arguments, made):
+    (temp := tmp_path / "t").mkdir()
+    launch = shell_launch("true", tmp_path, {"PATH": os.defpath, "TMPDIR": f"{temp}/"})
+    env = seatbelt.confine(launch, Bounds(temp)).env
+
+    subprocess.run(f"mktemp {arguments}", shell=True, cwd=tmp_path, env=env, check=True)
+
+    assert len(list(tmp_path.glob(made))) == 1
 
 
 @pytest.mark.parametrize(

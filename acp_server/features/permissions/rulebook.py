@@ -16,6 +16,7 @@ from acp_server.journal.journal import Journal
 from acp_server.policy.offers import Offer
 from acp_server.policy.rules import Action, Rule, TurnRules, parse_rule, stand_ins
 from acp_server.sandbox.places import granted_places
+from acp_server.session.folders import further_folders
 from acp_server.session.project import Project
 
 THIS_SESSION = "this session"
@@ -41,7 +42,7 @@ class Rulebook:
         # Where `/x` is in a saved rule, which holds in all of the project's folders.
         self.saved_anchor = root if self._top == project.root else self._top
         self.rules: list[Rule] = []
-        self.directories: list[Path] = []
+        self.directories = granted_places(project.root, further_folders(journals[-1]))
         files, self.warnings = claude_rule_files(project.root)
         files = [*own_rule_files(project.root), *files]
         for file in files:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
+from acp_server.agent.turn import Turn
 from acp_server.core.effects import Mode, Run
 from acp_server.core.errors import UsageError
 from acp_server.core.events import Notice
@@ -21,6 +22,7 @@ from acp_server.policy.policy import RulePolicy
 from acp_server.sandbox import Sandbox, Support
 from acp_server.sandbox.places import protected_places
 from acp_server.session.asker import Asker
+from acp_server.session.folders import further_folders
 from acp_server.session.project import Project
 from acp_server.tools.call import Call, CallHook, Running
 from acp_server.tools.tool import Output, Proposal
@@ -84,6 +86,11 @@ class Rules(CallHook):
             saves = not self._project.locks.managed_rules_only
             self._policy = RulePolicy(files, self.support, saves)
         return self._policy
+
+    def section(self, _: Turn) -> str:
+        """Tell the model of the folders that the user has added to the session."""
+        folders = further_folders(self._journals[-1])
+        return f"The workspace also includes: {', '.join(folders)}" if folders else ""
 
     def is_sealed(self) -> bool:
         """Whether a command that runs unasked reaches only the workspace and its caches."""

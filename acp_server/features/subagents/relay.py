@@ -34,10 +34,13 @@ class Relay:
 
     buffers: Buffers | None = None  # Those come with the parent's workspace.
 
-    def __init__(self, user: User, journal: Journal, name: str, copy: Path | None) -> None:
+    def __init__(
+        self, user: User, journal: Journal, name: str, call_id: str, copy: Path | None
+    ) -> None:
         self._user = user
         self._journal = journal  # The parent's.
         self._name = name
+        self._call_id = call_id  # The parent's call that started the child.
         self._copy = copy  # Where an isolated child works.
         self._inlet, self._outlet = anyio.create_memory_object_stream[
             RelayedQuestion | Ending | Exception
@@ -95,4 +98,4 @@ class Relay:
         self._outlet.close()
 
     def _labelled(self, view: CallView) -> CallView:
-        return replace(view, title=f"[{self._name}] {view.title}")
+        return replace(view, title=f"[{self._name}] {view.title}", started_by=self._call_id)

@@ -162,7 +162,9 @@ class Subagent(Tool[SubagentArguments]):
             stack.callback(journal.close)
             self._journal.keep(child := replace(child, session_id=journal.header.id))
             copy = workspace.root if isolation else None
-            relay = stack.enter_context(closing(Relay(self._user, self._journal, name, copy)))
+            relay = stack.enter_context(
+                closing(Relay(self._user, self._journal, name, child.call_id, copy))
+            )
             inherit_options(journal, self._journal, agent)
             journal.followers.append(relay.copy)
             if isolation:
