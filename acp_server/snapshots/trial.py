@@ -93,6 +93,17 @@ class Trial:
                 raise Unavailable(f"the earlier text of {name} is no longer stored")
             await run_sync(self._put, name, entry, data)
 
+    async def make_writable(self, path: Path) -> bool:
+        """Replace the link that leads to `path`, as a command names it, by a copy.
+
+        Says whether there was such a link.
+        """
+        top = next((up for up in (self._origin, self.place) if path.is_relative_to(up)), None)
+        if not top or ".." in path.parts:
+            return False
+        with _explained():
+            return await run_sync(self._borrower.copy_lent, path.relative_to(top))
+
     async def changes(self) -> list[Difference]:
         """The files changed in the trial tree since it was opened.
 

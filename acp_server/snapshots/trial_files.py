@@ -5,6 +5,7 @@ Invariant: we never write through a link, since one may lead into the user's wor
 
 import glob
 import os
+import re
 import shutil
 import stat
 from contextlib import suppress
@@ -74,6 +75,28 @@ class IgnoredFileLinker:
                 if borrowed:
                     self._link_children(str(parent))
         return self._folder / name
+
+    def copy_lent(self, inside: Path) -> bool:
+        """Copy the linked package or folder that holds a path, so that a command can write there.
+
+        A package is copied whole, since Node finds its files by their real paths.
+        """
+        package = re.match(r".*node_modules/(@[^/]+/)?[^/]+", str(inside))
+        name = package[0] if package else str(inside.parent)
+        source, target = self._root / name, self._folder / name
+        linked = any(
+            path.is_symlink() and path.readlink().is_relative_to(self._origin)
+            for path in (target, *target.parents)
+        )
+        real = source.resolve() == source and source.is_dir()
+        if not (linked and real and self.lent(name)) or ".git" in inside.parts:
+            return False
+        remove(self.own(name))
+        if _is_small(source):
+            shutil.copytree(source, target, symlinks=True)
+        else:
+            self._link_children(name)
+        return True
 
     def retarget(self, path: Path) -> None:
         """Point a link at the trial's file if it names a workspace file by its full path."""

@@ -2,8 +2,13 @@
 
 A test's name is `FILE::NAME`, with the file relative to the workspace. For cargo and go the first
 part is the crate or package. A file that cannot be loaded counts as one failed test of its name.
+
+Invariant: a test has the same name in every run, and shares it with no other test.
 """
 
+import re
+import shlex
+from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
 
@@ -11,9 +16,17 @@ from msgspec import field
 
 from acp_server.core.messages import Data
 
-Runner = Literal["pytest", "unittest", "vitest", "jest", "node", "cargo", "go", "plain"]
+Runner = Literal[
+    "pytest", "unittest", "vitest", "jest", "mocha", "ava", "node", "bun", "cargo", "go",
+    "ruby", "phpunit", "ctest", "maven", "gradle", "dotnet", "plain",
+]  # fmt: skip
 Status = Literal["passed", "skipped", "failed"]
 _MILDEST_FIRST: tuple[Status, ...] = ("passed", "skipped", "failed")
+# What differs from run to run: an object's address, a mock's number, a temporary folder.
+_UNSTABLE = re.compile(
+    r"(?<=at 0x)[0-9a-fA-F]+|(?<=\b0x)(?:[57][0-9a-f]{11}|c0[0-9a-f]{8})\b|(?<= id=')\d+"
+    r"|(?<=/tmp/)[\w.-]+|(?<=/var/folders/)[\w/+-]+/T/[\w.-]+|(?<=\w@)[0-9a-f]{7,8}\b"
+)
 
 
 class Suite(Data):
@@ -22,6 +35,14 @@ class Suite(Data):
     runner: Runner
     command: str  # As a user would type it in `folder`.
     folder: str = ""  # Relative to the workspace.
+    path: tuple[str, ...] = ()  # Folders of programs that go first on PATH, from `folder`.
+    test_step: str = ""  # The part of the command that runs tests, if it follows a lint or a build.
+    configured: bool = False  # Whether the user chose the command.
+
+    @property
+    def typed(self) -> str:
+        """The command, as a user would type it in the workspace."""
+        return f"cd {shlex.quote(self.folder)} && {self.command}" if self.folder else self.command
 
     def name_of(self, local: str) -> str:
         """A name relative to the suite's folder, as one relative to the workspace."""
@@ -51,6 +72,10 @@ class Report(Data):
     seconds: float = 0
     opaque: bool = False  # Whether the command is the one test, since it reports no others.
     tally: int | None = None  # How many tests such a command says that it ran.
+    doubt: str = ""  # Why a pass shows nothing, as a clause.
+    error: str = ""  # The line of output that best says why no test ran, or the run ended early.
+    hindrance: str = ""  # How our sandbox or trial tree got in the way, and the cure, as a clause.
+    attachments: dict[str, str] = field(default_factory=dict)  # The files left in `$ACP_KEEP`.
 
     def named(self, status: Status) -> list[str]:
         return [name for name, each in self.tests.items() if each == status]
@@ -62,15 +87,33 @@ class Report(Data):
 
 
 def report_of(results: Iterable[Result], complete: bool) -> Report:
-    """Build a report. Of several results under one name, the worst counts."""
+    """Build a report, with names that are stable and distinct. A repeated name gets ` #2`."""
     tests: dict[str, Status] = {}
     details: dict[str, str] = {}
+    seen: Counter[str] = Counter()
     for result in results:
-        known = tests.get(result.name, "passed")
-        tests[result.name] = max(known, result.status, key=_MILDEST_FIRST.index)
+        file, separator, title = result.name.partition("::")
+        stable = file + separator + _UNSTABLE.sub("…", title) if title else file
+        seen[stable] += 1
+        name = f"{stable} #{seen[stable]}" if seen[stable] > 1 else stable
+        tests[name] = result.status
         if result.status == "failed":
-            details[result.name] = details.get(result.name) or result.detail
+            details[name] = result.detail
     return Report(tests, details, complete)
+
+
+def worst_of_each(results: Iterable[Result]) -> list[Result]:
+    """Merge the results that one test gave in parts, such as its set-up, subtests or assertions."""
+    worst: dict[str, Result] = {}
+    for result in results:
+        known = worst.get(result.name, result)
+        worst[result.name] = max(known, result, key=lambda r: _MILDEST_FIRST.index(r.status))
+    return list(worst.values())
+
+
+def as_runner_knows(name: str) -> str:
+    """The start of a test's name, up to what `report_of` may have changed."""
+    return re.sub(r" #\d+$", "", name).partition("…")[0]
 
 
 def selects(selector: str, name: str) -> bool:

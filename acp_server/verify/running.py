@@ -6,10 +6,12 @@ of one piece of work share one call, and a turn asks about the same commands onc
 
 import math
 import os
+import re
 import shlex
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from dataclasses import replace as copy_with
+from pathlib import Path
 from typing import Generic, TypeVar
 
 import anyio
@@ -23,14 +25,16 @@ from acp_server.core.frontend import User
 from acp_server.core.messages import Data
 from acp_server.core.questions import Answer, Question
 from acp_server.journal.journal import Journal
-from acp_server.processes.running import Exit, run_process
+from acp_server.processes.running import Exit, Launch, run_process
 from acp_server.snapshots.trial import Trial
 from acp_server.tools.call import Call
 from acp_server.tools.runtime import ToolRuntime
 from acp_server.tools.tool import Intent, Output, Tool
+from acp_server.verify import obstacles, surroundings
 from acp_server.verify.recording import CHECKS
 from acp_server.verify.reports import Report, Suite
 from acp_server.verify.runners import DRIVERS
+from acp_server.verify.runners.base import Driver
 from acp_server.workspace.workspace import Workspace
 
 Done = TypeVar("Done")
@@ -41,15 +45,20 @@ _OUTPUT_READ = 50_000_000
 _SCRIPT = """\
 ACP_TMP=$(mktemp -d) || exit 126
 trap 'rm -rf "$ACP_TMP"' EXIT
-ACP_OUT=$ACP_TMP/out; mkdir "$ACP_OUT"
+ACP_OUT=$ACP_TMP/out ACP_KEEP=$ACP_TMP/keep; mkdir "$ACP_OUT" "$ACP_KEEP"
 unset PYTHONPYCACHEPREFIX
-export CI=true {variables}
+export ACP_TMP ACP_OUT ACP_KEEP CI=true {variables}
 (cd {folder} || exit 126
 {script}
 )
 code=$?
-for file in "$ACP_OUT"/*; do test -f "$file" && printf '\\036%s' {mark} && cat "$file"; done
+for file in "$ACP_OUT"/* "$ACP_KEEP"/*; do
+  test -f "$file" && printf '\\036%s%s\\n' {mark} "${{file#"$ACP_TMP"/}}" && cat "$file"
+done
 exit $code"""
+_COLOURS = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\(B)")
+_PRIVATE_HOME = re.compile(r"^.*/tmp\.\w+/home(?=/)")
+_RETRIES = 2  # A tool may write in a second place once it gets past the first.
 
 
 class NotRun(AgentError):
@@ -65,7 +74,7 @@ class ChecksAnswered(Data, tag="checks_answered"):
 
 def typed(suite: Suite) -> str:
     """The suite's command, as a user would type it in the workspace."""
-    return f"cd {shlex.quote(suite.folder)} && {suite.command}" if suite.folder else suite.command
+    return suite.typed
 
 
 class Checker:
@@ -75,6 +84,7 @@ class Checker:
         self._call = call
         self.summary = ""  # Closes the call's output.
         self.failed = False  # Whether the call is shown as failed.
+        self._home_entries: list[str] = []  # What the suites write in the home folder.
 
     async def say(self, line: str) -> None:
         await self._call.stream(f"{line}\n")
@@ -88,43 +98,77 @@ class Checker:
         timeout: float = 600,
         quiet: bool = False,
         setup: str = "",
+        arguments: str = "",
         silence: float = math.inf,
     ) -> Report:
-        """Run a suite once. `only` holds test names or files, but the report may hold more.
+        """Run a suite. `only` holds test names or files, but the report may hold more.
 
-        `setup` is a shell line to run first, such as a `ulimit`. A run also times out once it has
-        printed nothing for `silence` seconds.
+        `setup` is shell lines to run first, such as a `ulimit`, and `arguments` is shell words for
+        the runner. What they make it write into `$ACP_KEEP` comes back as the report's attachments.
+        A run also times out once it has printed nothing for `silence` seconds.
+
+        If the run fails because we kept it from writing somewhere, it gets a copy of that place and
+        another try.
         """
-        driver = DRIVERS[suite.runner](suite, only)
-        stream, listening = _Stream(), anyio.CancelScope()
+        call = copy_with(self._call, trial=trial or self._call.trial)
+        bare = call.launch("true")
+        if bare.confined and suite.runner == "go":
+            await run_sync(surroundings.seed_go_cache, Path(bare.env["GOCACHE"]))
+        for retries in reversed(range(_RETRIES + 1)):
+            driver, stream = DRIVERS[suite.runner](suite, only, arguments), _Stream()
+            script = _SCRIPT.format(
+                variables=_variables(trial, bare),
+                folder=shlex.quote(f"./{suite.folder}"),
+                script="\n".join([self._surroundings(suite, bare), setup, driver.script()]),
+                mark=stream.mark[1:],
+            )
+            report = await self._once(call.launch(script), driver, stream, timeout, silence, quiet)
+            if report.passed or not (retries and await self._lend(report, bare, call.trial)):
+                break
+            await self.say("\n[Running again, with a copy of what the tests write to]")
+        return _explained(report, suite, self._call.workspace.root, bare.confined)
+
+    async def _once(
+        self,
+        launch: Launch,
+        driver: Driver,
+        stream: "_Stream",
+        timeout: float,
+        silence: float,
+        quiet: bool,
+    ) -> Report:
+        listening = anyio.CancelScope()
 
         async def on_output(text: str) -> None:
             listening.deadline = anyio.current_time() + silence
             if (shown := driver.shown(stream.add(text))) and not quiet:
-                await self._call.stream(shown.replace("\0", "\N{SYMBOL FOR NULL}"))
+                await self._call.stream(_plain(shown).replace("\0", "\N{SYMBOL FOR NULL}"))
 
-        script = _SCRIPT.format(
-            variables=_variables(trial),
-            folder=shlex.quote(f"./{suite.folder}"),
-            script=f"{setup}\n{driver.script()}",
-            mark=stream.mark[1:],
-        )
-        launch = copy_with(self._call, trial=trial or self._call.trial).launch(script)
         started = anyio.current_time()
         listening.deadline, ended = started + silence, Exit(1, timed_out=True)
         with self._call.workspace.running_command(), listening:
             ended = await run_process(launch, on_output, timeout)
-        output, reports = stream.parts()
-        report = await run_sync(driver.report, output, reports, ended.code)
-        report = replace(
-            report,
-            complete=report.complete and not ended.timed_out,
-            timed_out=ended.timed_out,
-            exit_code=ended.code,
-            output=DRIVERS[suite.runner](suite).shown(output[-OUTPUT_KEPT * 5 :])[-OUTPUT_KEPT:],
-            seconds=anyio.current_time() - started,
-        )
-        return _with_unexplained_failure(report, suite)
+        report = await run_sync(_read, driver, stream, ended)
+        return replace(report, seconds=anyio.current_time() - started)
+
+    def _surroundings(self, suite: Suite, bare: Launch) -> str:
+        lines = surroundings.terminal(suite)
+        if self._home_entries:
+            lines += f"\n{surroundings.private_home(self._home_entries, bare.env)}"
+        return lines
+
+    async def _lend(self, report: Report, bare: Launch, trial: Trial | None) -> bool:
+        """Arrange copies of the places that a run could not write. Says whether any is new."""
+        lent, home = False, bare.env.get("HOME", "")
+        for path in obstacles.refused_writes(report):
+            if trial and await trial.make_writable(Path(path)):
+                lent = True
+            elif bare.confined and home and not Path(path).is_relative_to(self._call.workspace.root):
+                entry = surroundings.home_entry(_PRIVATE_HOME.sub(lambda _: home, path), home)
+                if entry and entry not in self._home_entries:
+                    self._home_entries.append(entry)
+                    lent = True
+        return lent
 
 
 async def with_checker(
@@ -222,21 +266,53 @@ class _Stream:
         self._pieces.append(text)
         return ""
 
-    def parts(self) -> tuple[str, list[str]]:
-        output, *reports = "".join(self._pieces).split(self.mark)
-        return output, reports
+    def parts(self) -> tuple[str, dict[str, str]]:
+        """The output, and the text of each file by its path in `$ACP_TMP`."""
+        output, *files = "".join(self._pieces).split(self.mark)
+        return output, dict(file.partition("\n")[::2] for file in files)
 
 
-def _variables(trial: Trial | None) -> str:
+def _read(driver: Driver, stream: _Stream, ended: Exit) -> Report:
+    output, files = stream.parts()
+    output = _plain(output)
+    kept = {name[5:]: files.pop(name) for name in list(files) if name.startswith("keep/")}
+    report = driver.report(output, list(files.values()), ended.code)
+    shown = type(driver)(driver.suite).shown
+    said = shown(output if len(output) < 40 * OUTPUT_KEPT else output[-40 * OUTPUT_KEPT :])
+    unexplained = ended.code and not (ended.timed_out or report.named("failed"))
+    return replace(
+        report,
+        details={name: _plain(text) for name, text in report.details.items()},
+        complete=report.complete and not ended.timed_out,
+        timed_out=ended.timed_out,
+        exit_code=ended.code,
+        output=said[-OUTPUT_KEPT:],
+        error=obstacles.error_line(said) if unexplained else "",
+        attachments=kept,
+    )
+
+
+def _plain(text: str) -> str:
+    return _COLOURS.sub("", text)
+
+
+def _variables(trial: Trial | None, bare: Launch) -> str:
+    offline = f"ACP_OFFLINE={'1' if bare.confined else ''}"
     if not trial:
-        return "PYTHONDONTWRITEBYTECODE=1"
+        return f"{offline} ACP_TRIAL= PYTHONDONTWRITEBYTECODE=1"
     # cargo goes by file times, so two states of a project must not share a build.
-    return 'UV_NO_SYNC=1 CARGO_TARGET_DIR="$PWD/target"'
+    return f'{offline} ACP_TRIAL=1 UV_NO_SYNC=1 CARGO_TARGET_DIR="$PWD/target"'
 
 
-def _with_unexplained_failure(report: Report, suite: Suite) -> Report:
-    """Add a failure if the command failed though each test passed, as for too little coverage."""
+def _explained(report: Report, suite: Suite, root: Path, confined: bool) -> Report:
+    """Add what the results alone do not say: that the command failed, and what was in its way.
+
+    A command can fail though each test passed, as for a lint error or too little coverage.
+    """
     no_tests = not report.tests and suite.runner != "go"
-    if not report.complete or not report.exit_code or no_tests or report.named("failed"):
-        return report
-    return replace(report, tests=report.tests | {suite.command: "failed"})
+    if report.complete and report.exit_code and not (no_tests or report.named("failed")):
+        tests, details = {suite.command: "failed"}, {suite.command: report.error}
+        report = replace(report, tests=report.tests | tests, details=report.details | details)
+    if confined and not report.passed:
+        return replace(report, hindrance=obstacles.hindrance(report, root))
+    return report

@@ -1,11 +1,11 @@
 """Finds the scripts that a check command runs, since changing one changes the check. Blocks."""
 
-import json
 import re
 from contextlib import suppress
 from pathlib import Path
 
 from acp_server.verify.discovery import text_at
+from acp_server.verify.discovery.javascript import steps_of
 from acp_server.verify.reports import Suite
 from acp_server.verify.roles import MAKEFILES
 
@@ -20,9 +20,8 @@ _SCRIPT = re.compile(
 def commands_of(root: Path, suite: Suite) -> list[str]:
     """The suite's command, the npm script behind it, and the scripts that those start."""
     folder, commands = root / suite.folder, [suite.command]
-    with suppress(ValueError, LookupError, TypeError):
-        if suite.command.startswith("npm "):
-            commands.append(str(json.loads(text_at(folder / "package.json"))["scripts"]["test"]))
+    if called := re.search(r"\b(?:npm|pnpm|yarn|bun)(?: run)? ([\w:.-]+)$", suite.command):
+        commands += steps_of(folder, called[1])
     texts, scripts = list(commands), []
     for text in texts if suite.runner == "plain" else ():  # It grows as we go.
         for recipe in _recipes(folder, text):

@@ -8,17 +8,27 @@ from acp_server.verify.reports import Runner
 from acp_server.verify.runners.base import Driver
 from acp_server.verify.runners.cargo import Cargo
 from acp_server.verify.runners.go import Go
-from acp_server.verify.runners.javascript import Jest, Node, Vitest
+from acp_server.verify.runners.javascript import Bun, Script, SelectingScript
+from acp_server.verify.runners.others import CTest, Dotnet, Gradle, Maven, PhpUnit, Ruby
 from acp_server.verify.runners.plain import Plain
 from acp_server.verify.runners.python import Pytest, Unittest
 
 DRIVERS: dict[Runner, type[Driver]] = {
     "pytest": Pytest,
     "unittest": Unittest,
-    "vitest": Vitest,
-    "jest": Jest,
-    "node": Node,
+    "vitest": SelectingScript,
+    "jest": SelectingScript,
+    "mocha": SelectingScript,
+    "ava": Script,
+    "node": Script,
+    "bun": Bun,
     "cargo": Cargo,
     "go": Go,
+    "ruby": Ruby,
+    "phpunit": PhpUnit,
+    "ctest": CTest,
+    "maven": Maven,
+    "gradle": Gradle,
+    "dotnet": Dotnet,
     "plain": Plain,
 }

@@ -4,23 +4,30 @@ import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from acp_server.core.json_text import parse_json
-from acp_server.verify.reports import Report, Suite
+from acp_server.verify.reports import Report, Suite, as_runner_knows
 
 
 class Driver(ABC):
     """Builds the shell script for one test run, and reads its results.
 
-    `only` holds test names or files. A runner that cannot select so finely runs more.
+    `only` holds test names or files. A runner that cannot select so finely runs more. `arguments`
+    are shell words for the runner itself, wherever in the command it is started.
     """
 
-    def __init__(self, suite: Suite, only: Sequence[str] = ()) -> None:
+    selects = False  # Whether `only` can limit a run to some test files.
+    compiles = False  # Whether a run may build in silence for long before any test starts.
+
+    def __init__(self, suite: Suite, only: Sequence[str] = (), arguments: str = "") -> None:
         self.suite = suite
-        self.only = only
+        self.only = [as_runner_knows(name) for name in only]
+        self.arguments = arguments
 
     @abstractmethod
     def script(self) -> str:
@@ -48,6 +55,12 @@ class Driver(ABC):
 def helper(name: str, text: str) -> str:
     """A shell line that puts a file into `$ACP_TMP`."""
     return f'printf %s {shlex.quote(text)} > "$ACP_TMP/{name}"\n'
+
+
+@cache
+def probe(name: str) -> str:
+    """The source of a program that reports results from inside the project's own runner."""
+    return Path(__file__).with_name(name).read_text()
 
 
 def json_lines(text: str) -> Iterator[dict[str, Any]]:

@@ -15,9 +15,12 @@ _DETAIL = re.compile(r"^---- (.+?) stdout ----\n(.*?)(?=^---- |^failures:)", re.
 class Cargo(Driver):
     """The driver for `cargo test`."""
 
+    compiles = True
+
     def script(self) -> str:
         command = self.suite.command
         flags = "" if "--no-fail-fast" in command else " --no-fail-fast"
+        flags += f" {self.arguments}"
         # The filters are parts of a test's path, which do not hold the crate's name.
         filters = [name.rpartition("::")[2] for name in self.only]
         if filters and all(each.isidentifier() for each in filters):

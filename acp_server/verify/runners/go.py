@@ -3,9 +3,8 @@
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Sequence
 
-from acp_server.verify.reports import Report, Result, Status, Suite, report_of
+from acp_server.verify.reports import Report, Result, Status, report_of
 from acp_server.verify.runners.base import Driver, json_lines
 
 _STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
@@ -14,12 +13,11 @@ _STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "ski
 class Go(Driver):
     """The driver for `go test`."""
 
-    def __init__(self, suite: Suite, only: Sequence[str] = ()) -> None:
-        super().__init__(suite, only)
-        self._unfinished_line = ""
+    selects = compiles = True
+    _unfinished_line = ""
 
     def script(self) -> str:
-        command = self.suite.command.replace("go test", "go test -json", 1)
+        command = self.suite.command.replace("go test", f"go test -json {self.arguments}", 1)
         if self.only and all(name.endswith(".go") for name in self.only):
             folders = {f"./{self.suite.local(name)}".rpartition("/")[0] for name in self.only}
             return command.replace("./...", shlex.join(sorted(folders)))
@@ -56,3 +54,16 @@ class Go(Driver):
 
 def _explains(results: list[Result], package: str) -> bool:
     return any(r.status == "failed" and r.name.startswith(f"{package}::") for r in results)
+
+
+def read_verbose_go(output: str) -> Report:
+    """Read the text of `go test -v`, for a command that we cannot add `-json` to."""
+    results: list[Result] = []
+    parts = re.split(r"^(ok|FAIL) *\t(\S+).*$", output, flags=re.MULTILINE)
+    for text, word, package in zip(parts[::3], parts[1::3], parts[2::3], strict=False):
+        said = dict(re.findall(r"^=== \w+ +(\S+)\n((?: {4}.*\n)+)", text, re.MULTILINE))
+        for end, test in re.findall(r"^ *--- (PASS|FAIL|SKIP): (\S+)", text, re.MULTILINE):
+            results.append(Result(f"{package}::{test}", _STATUSES[end.lower()], said.get(test, "")))
+        if word == "FAIL" and not _explains(results, package):
+            results.append(Result(package, "failed", text[-2000:]))
+    return report_of(results, complete="\npanic: " not in output)

@@ -1,21 +1,26 @@
-"""Runs any other check command: a Makefile's target, an npm script, or what the user configured."""
+"""Runs a command that may start any test runner: a Makefile's target, a script, tox.
+
+We cannot add flags to what such a command starts, so each runner is reached through a variable
+that it reads. If none of them reports, the whole command counts as one test.
+"""
 
 import re
 import shlex
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from acp_server.core.places import SKIPPED_FOLDERS
-from acp_server.verify.reports import Report, Result, Status, report_of
-from acp_server.verify.runners.base import Driver
+from acp_server.verify.reports import Report, Status, report_of
+from acp_server.verify.runners.base import Driver, helper, probe
 from acp_server.verify.runners.cargo import read_cargo
-
-if TYPE_CHECKING:
-    from xml.etree.ElementTree import Element
+from acp_server.verify.runners.ctest import read_ctest
+from acp_server.verify.runners.formats import read_reports
+from acp_server.verify.runners.go import read_verbose_go
+from acp_server.verify.runners.python import keeping_python_path, watching_unittest
+from acp_server.verify.runners.tap import read_tap
 
 _NONE_RAN = re.compile(
-    r"^(Ran 0 tests in |\s*0 passing |[#\u2139] tests 0$)"
+    r"^(Ran 0 tests in |\s*0 passing |[#\u2139] tests 0$|No tests were found)"
     r"|\Amake(\[\d+\])?: (Nothing to be done for \S+|\S+ is up to date\.)\s*\Z",
     re.MULTILINE,
 )
@@ -24,65 +29,111 @@ _SOME_FAILED = re.compile(
     r"^(FAILED \((failures|errors)=|\s*[1-9]\d* failing$|[#\u2139] fail [1-9]|--- FAIL: )", re.M
 )
 _RAN = re.compile(
-    r"^(?:Ran (\d+) tests? in |\s*(\d+) (?:pass|fail)ing\b|[#\u2139] (?:pass|fail) (\d+)$)", re.M
+    r"^(?:Ran (\d+) tests? in |\s*(\d+) (?:pass|fail)ing\b|[#\u2139] (?:pass|fail) (\d+)$"
+    r"|Files=\d+, Tests=(\d+)|OK \((\d+) tests?\b)",
+    re.MULTILINE,
 )
 _UNITTEST_SKIPS = re.compile(r"^(?:OK|FAILED) \(.*\bskipped=(\d+)", re.MULTILINE)
+_PYTEST_STOPPED = re.compile(r"!!! (stopping after|Interrupted|_pytest\.outcomes\.Exit)")
 _SKIPPED = " -o ".join(f"-name {name}" for name in sorted(SKIPPED_FOLDERS))
-_SCRIPT = """\
+
+# `node --test` takes reporters only at its start, and wants a destination for each of them.
+_NODE = """\
+#!/bin/sh
+case "${ACP_NODE_PROBE:+on} $* " in on*" --test "*)
+  unset ACP_NODE_PROBE
+  case "$*" in
+    *--test-reporter-destination*) shown= ;;
+    *--test-reporter*) shown=--test-reporter-destination=stdout ;;
+    *) shown="--test-reporter=spec --test-reporter-destination=stdout" ;;
+  esac
+  export NODE_OPTIONS="$NODE_OPTIONS --test-reporter=$ACP_TMP/reporter.mjs \
+--test-reporter-destination=$ACP_OUT/results.$$ $shown"
+esac
+exec "$ACP_NODE" "$@"
+"""
+_VARIABLES = """\
+export ACP_TMP ACP_OUT ACP_FOLDER="$(pwd -P)" ACP_RUBY_PROBE=1 ACP_NODE_PROBE="$(pwd -P)"
 export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --junitxml='$ACP_OUT/pytest' -o junit_family=xunit1"
+export RUBYOPT="$RUBYOPT -r$ACP_TMP/probe.rb" CTEST_OUTPUT_ON_FAILURE=1
+command -v go >/dev/null && export GOFLAGS="$(go env GOFLAGS) -v"
+ACP_NODE=$(node -p process.execPath 2>/dev/null) && export ACP_NODE PATH="$ACP_TMP/bin:$PATH"
+export NODE_OPTIONS="$NODE_OPTIONS --require $ACP_TMP/probe.cjs"
+export TOX_OVERRIDE="${TOX_OVERRIDE:+$TOX_OVERRIDE;}testenv.pass_env+=PYTEST_ADDOPTS"
+export TURBO_ENV_MODE=loose TURBO_FORCE=true NX_SKIP_NX_CACHE=true npm_config_bail=false
+"""
+_RUN = """\
 touch "$ACP_TMP/start"; sleep 0.02
 (eval {command})
 code=$?
-find . {named} \\( {skipped} \\) -prune -o \\
+[ "$(ls "$ACP_OUT")" ] || find . {named} \\( {skipped} \\) -prune -o \\
   -type f -name '*.xml' -newer "$ACP_TMP/start" -exec grep -l '<testsuite' {{}} + 2>/dev/null |
   sort -u | while IFS= read -r file; do n=$((n + 1)); cp "$file" "$ACP_OUT/junit$n"; done
 exit $code"""
 
 
 class Plain(Driver):
-    """Reads the JUnit XML that a command wrote. With none, the whole command counts as one test."""
+    """Reads what our probes reported, the JUnit XML that a command wrote, or what it printed."""
+
+    compiles = True
+
+    def command(self) -> str:
+        """The shell lines that run the tests."""
+        return keeping_python_path(self.suite.command)
+
+    def files(self) -> list[str]:
+        """The test files to which a JavaScript runner is limited."""
+        return []
 
     def script(self) -> str:
         named = shlex.join(re.findall(r"(?<![\w.])/[\w./-]+\.xml", self.suite.command))
-        return _SCRIPT.format(
-            command=shlex.quote(self.suite.command), named=named, skipped=_SKIPPED
+        run = _RUN.format(command=shlex.quote(self.command()), named=named, skipped=_SKIPPED)
+        return self._probes() + _VARIABLES + run
+
+    def _probes(self) -> str:
+        return (
+            'mkdir "$ACP_TMP/bin"\n'
+            + helper("bin/node", _NODE)
+            + 'chmod +x "$ACP_TMP/bin/node"\n'
+            + helper("probe.cjs", probe("node_probe.cjs"))
+            + helper("reporter.mjs", probe("node_reporter.mjs"))
+            + helper("probe.rb", probe("ruby_probe.rb"))
+            + f"printf '%s\\0' {shlex.join(self.files())} > \"$ACP_TMP/files\"\n"
+            + f"printf '%s\\0' {self.arguments} > \"$ACP_TMP/arguments\"\n"
+            + f"export ACP_RUNNER={self.suite.runner}\n"
+            + watching_unittest()
         )
 
     def read(self, output: str, reports: list[str], exit_code: int) -> Report:
-        if results := [result for report in reports for result in self._junit(report)]:
-            stopped = re.search(r"!!! (stopping after|Interrupted|_pytest\.outcomes\.Exit)", output)
-            return report_of(results, complete=not stopped)
-        if (cargo := read_cargo(output)).tests:
-            return cargo
+        reported = read_reports(self.suite, reports)
+        if reported.tests:
+            stopped = bool(_PYTEST_STOPPED.search(output))
+            return replace(reported, complete=reported.complete and not stopped)
+        for read in (read_cargo, read_verbose_go, read_ctest, _read_printed_tap):
+            if (printed := read(output)).tests:
+                return printed
         if reports or _NONE_RAN.search(output):
-            return Report(complete=exit_code in (0, 5))
+            return Report(complete=exit_code in (0, 5) and (reported.complete or not reports))
         if exit_code in (126, 127) or "test session starts" in output:
             return Report()  # It could not be started, or pytest died before its report.
+        if exit_code and self.suite.runner != "plain":
+            return Report()  # It would have reported its tests, had it come so far.
+        return self._as_one_test(output, exit_code)
+
+    def _as_one_test(self, output: str, exit_code: int) -> Report:
+        command, tally = self.suite.command, _tally(output)
         status: Status = "failed" if exit_code or _SOME_FAILED.search(output) else "passed"
-        return Report(
-            {self.suite.command: status}, complete=True, opaque=True, tally=_tally(output)
-        )
+        doubt = ""
+        if status == "passed" and tally is None and not self.suite.configured:
+            doubt = (
+                f"`{command}` passed, but showed no sign of running a test (if it does run tests, "
+                "name it as `check` in the settings)"
+            )
+        return Report({command: status}, complete=True, opaque=True, tally=tally, doubt=doubt)
 
-    def _junit(self, xml: str) -> Iterator[Result]:
-        from xml.etree import ElementTree
 
-        with suppress(ElementTree.ParseError):
-            for case in ElementTree.fromstring(xml.lstrip("\ufeff \r\n")).iter("testcase"):
-                problems = [*case.findall("failure"), *case.findall("error")]
-                skipped = case.find("skipped") is not None
-                status: Status = "failed" if problems else "skipped" if skipped else "passed"
-                detail = "\n".join(each.text or each.get("message", "") for each in problems)
-                yield Result(self._name(case), status, detail)
-
-    def _name(self, case: "Element") -> str:
-        file, group, name = (case.get(key, "") for key in ("file", "classname", "name"))
-        module = file.removesuffix(".py").replace("/", ".")
-        if file and not group and name == module:
-            return self.suite.name_of(file)
-        if file and f"{group}.".startswith(f"{module}."):
-            classes = group.removeprefix(module).split(".")
-            return "::".join(filter(None, [self.suite.name_of(file), *classes, name]))
-        return "::".join(filter(None, [group or file, name]))
+def _read_printed_tap(output: str) -> Report:
+    return report_of(*read_tap(output)) if re.search(r"^1\.\.\d", output, re.M) else Report()
 
 
 def _tally(output: str) -> int | None:

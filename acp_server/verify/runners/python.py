@@ -2,31 +2,58 @@
 
 import json
 import re
-from functools import cache
-from pathlib import Path
+from collections.abc import Sequence
 
-from acp_server.verify.reports import Report, Result, report_of
-from acp_server.verify.runners.base import Driver, helper, json_lines
+from acp_server.verify.reports import Report
+from acp_server.verify.runners.base import Driver, helper, probe
+from acp_server.verify.runners.formats import read_reports
+
+# Python imports only the first `sitecustomize` on its path, so ours goes on to the next.
+_SITECUSTOMIZE = """\
+import os, sys
+_here, _own = os.path.dirname(__file__), sys.modules.pop("sitecustomize")
+_place = sys.path.index(_here)
+sys.path.remove(_here)
+try:
+    import sitecustomize
+except ImportError:
+    sys.modules["sitecustomize"] = _own
+finally:
+    sys.path.insert(_place, _here)
+if os.environ.get("ACP_UNITTEST") and sys.version_info >= (3, 7):
+    import acp_probe
+    acp_probe.watch_unittest()
+"""
 
 
-@cache
-def _probe() -> str:
-    return Path(__file__).with_name("python_probe.py").read_text()
+def watching_unittest(only: Sequence[str] = ()) -> str:
+    """Shell lines after which any Python that runs unittest reports its results."""
+    return (
+        f"{_helpers(only)}{helper('sitecustomize.py', _SITECUSTOMIZE)}"
+        'export ACP_UNITTEST=1 PYTHONPATH="$ACP_TMP${PYTHONPATH:+:$PYTHONPATH}"\n'
+    )
+
+
+def keeping_python_path(command: str) -> str:
+    """Make a command that sets PYTHONPATH add to ours instead."""
+    return re.sub(r"^((?:\w+=\S* )*PYTHONPATH=[\w./:-]+) ", r'\1:"$PYTHONPATH" ', command)
+
+
+def _helpers(only: Sequence[str]) -> str:
+    return helper("acp_probe.py", probe("python_probe.py")) + helper("only", json.dumps(only))
 
 
 class _Python(Driver):
-    def read(self, output: str, reports: list[str], exit_code: int) -> Report:
-        lines = list(json_lines("".join(reports)))
-        results = (
-            Result(self.suite.name_of(line["name"]), line["status"], line.get("detail", ""))
-            for line in lines
-            if "name" in line
-        )
-        return report_of(results, complete=any("end" in line for line in lines))
+    selects = True
 
-    def _helpers(self) -> str:
-        only = json.dumps([self.suite.local(name) for name in self.only])
-        return helper("acp_probe.py", _probe()) + helper("only", only)
+    def read(self, output: str, reports: list[str], exit_code: int) -> Report:
+        return read_reports(self.suite, reports)
+
+    def _selection(self) -> list[str]:
+        return [self.suite.local(name) for name in self.only]
+
+    def _command(self) -> str:
+        return f"{keeping_python_path(self.suite.command)} {self.arguments}"
 
 
 class Pytest(_Python):
@@ -36,14 +63,14 @@ class Pytest(_Python):
         # A fresh cache leaves nothing behind, and gives a configured `--lf` nothing to go by.
         flags = '-p acp_probe -o cache_dir="$ACP_TMP/cache" --maxfail=0'
         return (
-            f"{self._helpers()}"
+            f"{_helpers(self._selection())}"
             'export PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}$ACP_TMP"\n'
-            f"{self.suite.command} {flags} --continue-on-collection-errors{self._files()}"
+            f"{self._command()} {flags} --continue-on-collection-errors{self._files()}"
         )
 
     def _files(self) -> str:
         """Return the selected files as arguments, so that pytest collects no others."""
-        files = dict.fromkeys(self.suite.local(name).partition("::")[0] for name in self.only)
+        files = dict.fromkeys(name.partition("::")[0] for name in self._selection())
         if not all(re.fullmatch(r"[\w./-]+\.py", file) for file in files):
             return ""
         # In a trial tree some may not exist, and pytest would then run none at all.
@@ -51,8 +78,7 @@ class Pytest(_Python):
 
 
 class Unittest(_Python):
-    """The driver for unittest, which runs the probe in its place."""
+    """The driver for unittest and for Django, which builds on it."""
 
     def script(self) -> str:
-        command = self.suite.command.replace("-m unittest", '"$ACP_TMP/acp_probe.py"', 1)
-        return self._helpers() + command
+        return watching_unittest(self._selection()) + self._command()

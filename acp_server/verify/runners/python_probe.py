@@ -1,6 +1,7 @@
 """Reports test results as JSON lines: one for each test, and a last one if the run finished.
 
-It runs in the project's own Python, 3.7 or later: as a pytest plugin, or in place of unittest.
+It runs in the project's own Python, 3.7 or later: as a pytest plugin, or as `sitecustomize` for
+whatever starts unittest's runner, such as Django.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from typing import Any
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
 _START = os.getcwd()
-_REPORT = os.path.join(_HERE, "out", "results")
+_REPORT = os.path.join(_HERE, "out", f"results.{os.getpid()}")
 _open, _dumps = open, json.dumps  # A test may mock these.
 
 
@@ -77,6 +78,8 @@ class _Reporter(_Selector):
 def pytest_configure(config: Any) -> None:
     # xdist's workers collect, and pass their results on.
     plugin = _Selector if hasattr(config, "workerinput") else _Reporter
+    if plugin is _Reporter:
+        _write(start=True)
     config.pluginmanager.register(plugin(str(getattr(config, "rootpath", None) or config.rootdir)))
 
 
@@ -96,21 +99,6 @@ def _file_of(module: str) -> str:
     return next((os.path.relpath(f, _START) for f in files if os.path.exists(f)), module)
 
 
-class _Result(unittest.TextTestResult):
-    def addSuccess(self, test: Any) -> None:
-        super().addSuccess(test)
-        _write(name=_name(test), status="passed")
-
-    def stopTestRun(self) -> None:
-        unexpected = [(test, "It passed, unexpectedly.") for test in self.unexpectedSuccesses]
-        for test, detail in [*self.failures, *self.errors, *unexpected]:
-            _write(name=_name(test), status="failed", detail=detail)
-        for test, _ in [*self.skipped, *self.expectedFailures]:
-            _write(name=_name(test), status="skipped")
-        if not self.shouldStop and sys.exc_info()[0] is None:
-            _write(end=True)
-
-
 def _each(suite: Any) -> Iterator[Any]:
     if isinstance(suite, unittest.TestSuite):
         for inner in suite:
@@ -119,20 +107,55 @@ def _each(suite: Any) -> Iterator[Any]:
         yield suite
 
 
-class _Runner(unittest.TextTestRunner):
-    resultclass = _Result  # type: ignore[assignment]
+def _chosen(suite: Any) -> Any:
+    """The tests to run, out of those that were found."""
+    if not type(suite).__module__.startswith("unittest."):
+        return suite  # It may have a way of its own to run them, as Django's parallel one has.
+    tests, only = list(_each(suite)), _selection()
+    discovers = len(sys.argv) == 1 and sys.argv[0].endswith("-m unittest")
+    for folder in ("tests", "test") if discovers else ():
+        # Plain discovery enters only packages.
+        if os.path.isdir(folder) and not os.path.exists(os.path.join(folder, "__init__.py")):
+            tests += _each(unittest.TestLoader().discover(folder))
+    unloaded = [each for each in tests if type(each).__module__ == "unittest.loader"]
+    return unittest.TestSuite(t for t in tests if t in unloaded or _wanted(_name(t), only))
 
-    def run(self, test: Any) -> Any:
-        tests, only = list(_each(test)), _selection()
-        for folder in ("tests", "test") if len(sys.argv) == 1 else ():
-            # Plain discovery enters only packages.
-            if os.path.isdir(folder) and not os.path.exists(os.path.join(folder, "__init__.py")):
-                tests += _each(unittest.TestLoader().discover(folder))
-        unloaded = [each for each in tests if type(each).__module__ == "unittest.loader"]
-        chosen = (each for each in tests if each in unloaded or _wanted(_name(each), only))
-        return super().run(unittest.TestSuite(chosen))
+
+def _report_on(result: Any) -> Any:
+    """Make a unittest result write down what it is told."""
+    add_success, stop_run = result.addSuccess, result.stopTestRun
+
+    def succeeded(test: Any) -> None:
+        add_success(test)
+        _write(name=_name(test), status="passed")
+
+    def stopped() -> None:
+        stop_run()
+        unexpected = [(test, "It passed, unexpectedly.") for test in result.unexpectedSuccesses]
+        for test, detail, *_ in [*result.failures, *result.errors, *unexpected]:
+            _write(name=_name(test), status="failed", detail=detail)
+        for test, _ in [*result.skipped, *result.expectedFailures]:
+            _write(name=_name(test), status="skipped")
+        if not result.shouldStop and sys.exc_info()[0] is None:
+            _write(end=True)
+
+    result.addSuccess, result.stopTestRun = succeeded, stopped
+    return result
 
 
-if __name__ == "__main__":
-    sys.path[0] = _START
-    unittest.main(module=None, testRunner=_Runner)
+def watch_unittest() -> None:
+    """Report what unittest's runner runs, but not what a test itself runs with it."""
+    run = unittest.TextTestRunner.run
+
+    def reporting(runner: Any, suite: Any) -> Any:
+        if "PYTEST_CURRENT_TEST" in os.environ or not os.environ.pop("ACP_UNITTEST", ""):
+            return run(runner, suite)
+        make_result = runner._makeResult
+        runner._makeResult = lambda: _report_on(make_result())
+        _write(start=True)
+        try:
+            return run(runner, _chosen(suite))
+        finally:
+            os.environ["ACP_UNITTEST"] = "1"
+
+    unittest.TextTestRunner.run = reporting  # type: ignore[method-assign, assignment]
