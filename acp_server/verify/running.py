@@ -163,7 +163,9 @@ class Checker:
         for path in obstacles.refused_writes(report):
             if trial and await trial.make_writable(Path(path)):
                 lent = True
-            elif bare.confined and home and not Path(path).is_relative_to(self._call.workspace.root):
+            elif (
+                bare.confined and home and not Path(path).is_relative_to(self._call.workspace.root)
+            ):
                 entry = surroundings.home_entry(_PRIVATE_HOME.sub(lambda _: home, path), home)
                 if entry and entry not in self._home_entries:
                     self._home_entries.append(entry)

@@ -36,7 +36,7 @@ export CARGO_HOME="${{CARGO_HOME:-$HOME/.cargo}}" RUSTUP_HOME="${{RUSTUP_HOME:-$
 
 
 def terminal(suite: Suite) -> str:
-    """Shell lines that undo what we set for other commands, and put the project's programs first."""
+    """Shell lines that undo our settings for commands, and put the project's programs first."""
     term = os.environ.get("TERM", "dumb")  # An editor may have started us without a terminal.
     lines = [f"export TERM={shlex.quote('xterm-256color' if term == 'dumb' else term)}"]
     lines += [] if "NO_COLOR" in os.environ else ["unset NO_COLOR"]

@@ -188,14 +188,13 @@ def as_lines(*events):
     return "".join(f"{json.dumps(event)}\n" for event in events)
 
 
-JEST_TEST = {"ancestorTitles": ["a"], "title": "b", "status": "failed", "failureMessages": ["No"]}
-JEST_FILE = {"name": "/p/a.js", "status": "failed", "message": "No", "assertionResults": []}
 REPORTS = {
     "pytest": as_lines({"name": "a.py::b", "status": "failed", "detail": "No"}, {"end": True}),
-    "jest": as_lines({"testResults": [JEST_FILE | {"assertionResults": [JEST_TEST]}, JEST_FILE]}),
-    "node": as_lines(
-        {"file": "/p/a.js", "titles": ["a", "b"], "status": "failed", "detail": "No"}, {"end": True}
+    "jest": as_lines(
+        {"file": "a.js", "titles": ["a", "b"], "status": "failed", "detail": "No"}, {"end": True}
     ),
+    "ava": "TAP version 13\nnot ok 1 - a\n  ---\n  message: No\n  ...\n1..1\n",
+    "ctest": "1/1 Test #1: a ...***Failed    0.00 sec\nNo\n\n0% tests passed",
     "go": as_lines(
         {"Action": "run", "Package": "p", "Test": "TestA"},
         {"Action": "output", "ImportPath": "p", "Test": "TestA", "Output": "No\n"},
@@ -217,7 +216,7 @@ def test_a_damaged_test_report_is_still_a_report(runner):
     def report(text):
         driver = DRIVERS[runner](Suite(runner, "run"))
         assert isinstance(driver.shown(text), str)
-        return driver.report(text, ["/p", text] if runner in ("jest", "node") else [text], 1)
+        return driver.report(text, [text], 1)
 
     rng = random.Random(0)
     assert "No" in str(report(REPORTS[runner]).details)

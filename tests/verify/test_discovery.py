@@ -3,7 +3,6 @@ import json
 import pytest
 
 from acp_server.verify.discovery import configured_suite, discover
-from acp_server.verify.running import typed
 
 TEST = {"tests/test_a.py": ""}
 
@@ -30,7 +29,7 @@ def npm(script, folder=""):
         ),
         (npm("tsc && vitest run"), ["a.ts"], ["vitest: npm test"]),
         (npm("NODE_ENV=test jest --coverage"), ["a.css"], ["jest: npm test"]),
-        (npm("jest && eslint ."), [], ["plain: npm test"]),
+        (npm("jest && eslint ."), [], ["jest: npm test"]),
         (npm('echo "Error: no test specified" && exit 1'), [], []),
         ({"package.json": "[1"}, [], []),
         (npm("jest") | {"Makefile": "test: all\n"}, ["a.py"], ["plain: make test"]),
@@ -53,7 +52,7 @@ def test_suites_are_found(project, monkeypatch, files, changed, found):
     monkeypatch.setenv("PATH", project.env["PATH"].split(":")[0])
     project.write(files)
     suites = discover(project.root, changed).suites
-    assert [f"{suite.runner}: {typed(suite)}" for suite in suites] == found
+    assert [f"{suite.runner}: {suite.typed}" for suite in suites] == found
 
 
 @pytest.mark.parametrize(
@@ -65,7 +64,7 @@ def test_suites_are_found(project, monkeypatch, files, changed, found):
         ("go test -race ./...", "go"),
         ("ruff check && pytest", "plain"),
         ("pytest | tail", "plain"),
-        ("PYTHONPATH=src pytest", "plain"),
+        ("PYTHONPATH=src pytest", "pytest"),
         ("pytest-watch", "plain"),
     ],
 )

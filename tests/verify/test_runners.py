@@ -11,23 +11,26 @@ from acp_server.snapshots.trial import open_trial
 from acp_server.verify.discovery import discover
 from acp_server.verify.reports import Suite
 from tests.rig import needs
+from tests.verify.other_samples import OTHERS
 from tests.verify.samples import BUG, CALC, FIX, PROJECTS, TESTS
 
-CONFIGURED = {"unittest": "python -m unittest", "make": "make test"}
+CONFIGURED = {"unittest": "python -m unittest", "make": "make test", "go in make": "make test"}
+CONFIGURED["unittest in make"] = "make test"
 RUNNERS = [
     "pytest",
     "unittest",
     *(pytest.param(name, marks=needs(name)) for name in ("make", "cargo", "go")),
     *(pytest.param(name, marks=needs("npm")) for name in ("node", "jest", "vitest")),
+    *(pytest.param(name, marks=needs(program)) for name, (program, _) in OTHERS.items()),
 ]
 PYTEST = Suite("pytest", "python -m pytest")
 
 
 @pytest.fixture(params=RUNNERS)
 def sample(request, project, checker):
-    files, source, names = PROJECTS[request.param]
+    files, source, names = PROJECTS.get(request.param) or OTHERS[request.param][1]
     project.write(files)
-    if request.param in ("jest", "vitest"):
+    if request.param.split()[0] in ("jest", "vitest", "mocha", "ava", "tape"):
         (project.root / "node_modules").symlink_to(request.getfixturevalue("node_modules"))
     (suite,) = discover(project.root, [source], CONFIGURED.get(request.param)).suites
     return suite, source, files[source], names

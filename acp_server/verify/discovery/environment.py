@@ -11,7 +11,12 @@ from acp_server.verify.discovery.javascript import package_manager
 from acp_server.verify.discovery.python_environments import python_environment, python_manager
 from acp_server.verify.discovery.search import discover
 
-_MANAGERS = {"Cargo.toml": "cargo", "go.mod": "go", "Gemfile": "bundle", "composer.json": "composer"}
+_MANAGERS = {
+    "Cargo.toml": "cargo",
+    "go.mod": "go",
+    "Gemfile": "bundle",
+    "composer.json": "composer",
+}
 
 
 class ProjectEnvironment(Data):

@@ -1,4 +1,4 @@
-"""Reads the report files that test runners write: our probes' JSON lines, JUnit XML, TRX and TAP."""
+"""Reads the reports that test runners write: our probes' JSON lines, JUnit XML, TRX and TAP."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -84,6 +84,19 @@ function watchTap(...flags) {
   };
 }
 
+// `node --test` takes reporters only at its start, so it is started again with ours.
+function restartNodeTest() {
+  const own = `${process.env.NODE_OPTIONS} ${process.execArgv.join(" ")}`;
+  const flags = [`--test-reporter=${join(__dirname, "reporter.mjs")}`, `--test-reporter-destination=${report}`];
+  if (!own.includes("--test-reporter")) flags.push("--test-reporter=spec");
+  if (!own.includes("--test-reporter-destination")) flags.push("--test-reporter-destination=stdout");
+  if (process.env.ACP_RUNNER === "node") flags.push(...listed("arguments"));
+  switchOff();
+  const words = [...flags, ...process.execArgv, ...process.argv.slice(1)];
+  const { status } = require("child_process").spawnSync(process.execPath, words, { stdio: "inherit" });
+  process.exit(status === null ? 1 : status);
+}
+
 const RUNNERS = {
   jest: [
     /\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/,
@@ -98,7 +111,11 @@ const RUNNERS = {
   tape: [/\/tape\/bin\/tape$/, watchTap],
 };
 
-if (folder && isMainThread && existsSync(process.argv[1] || "")) {
+const hasReporters = () => process.allowedNodeEnvironmentFlags.has("--test-reporter");
+
+if (folder && isMainThread && process.execArgv.includes("--test") && hasReporters()) {
+  restartNodeTest();
+} else if (folder && isMainThread && existsSync(process.argv[1] || "")) {
   const program = realpathSync(process.argv[1]);
   for (const [name, [pattern, watch]] of Object.entries(RUNNERS)) {
     if (!pattern.test(program)) continue;

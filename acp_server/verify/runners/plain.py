@@ -37,27 +37,11 @@ _UNITTEST_SKIPS = re.compile(r"^(?:OK|FAILED) \(.*\bskipped=(\d+)", re.MULTILINE
 _PYTEST_STOPPED = re.compile(r"!!! (stopping after|Interrupted|_pytest\.outcomes\.Exit)")
 _SKIPPED = " -o ".join(f"-name {name}" for name in sorted(SKIPPED_FOLDERS))
 
-# `node --test` takes reporters only at its start, and wants a destination for each of them.
-_NODE = """\
-#!/bin/sh
-case "${ACP_NODE_PROBE:+on} $* " in on*" --test "*)
-  unset ACP_NODE_PROBE
-  case "$*" in
-    *--test-reporter-destination*) shown= ;;
-    *--test-reporter*) shown=--test-reporter-destination=stdout ;;
-    *) shown="--test-reporter=spec --test-reporter-destination=stdout" ;;
-  esac
-  export NODE_OPTIONS="$NODE_OPTIONS --test-reporter=$ACP_TMP/reporter.mjs \
---test-reporter-destination=$ACP_OUT/results.$$ $shown"
-esac
-exec "$ACP_NODE" "$@"
-"""
 _VARIABLES = """\
 export ACP_TMP ACP_OUT ACP_FOLDER="$(pwd -P)" ACP_RUBY_PROBE=1 ACP_NODE_PROBE="$(pwd -P)"
 export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --junitxml='$ACP_OUT/pytest' -o junit_family=xunit1"
 export RUBYOPT="$RUBYOPT -r$ACP_TMP/probe.rb" CTEST_OUTPUT_ON_FAILURE=1
 command -v go >/dev/null && export GOFLAGS="$(go env GOFLAGS) -v"
-ACP_NODE=$(node -p process.execPath 2>/dev/null) && export ACP_NODE PATH="$ACP_TMP/bin:$PATH"
 export NODE_OPTIONS="$NODE_OPTIONS --require $ACP_TMP/probe.cjs"
 export TOX_OVERRIDE="${TOX_OVERRIDE:+$TOX_OVERRIDE;}testenv.pass_env+=PYTEST_ADDOPTS"
 export TURBO_ENV_MODE=loose TURBO_FORCE=true NX_SKIP_NX_CACHE=true npm_config_bail=false
@@ -92,10 +76,7 @@ class Plain(Driver):
 
     def _probes(self) -> str:
         return (
-            'mkdir "$ACP_TMP/bin"\n'
-            + helper("bin/node", _NODE)
-            + 'chmod +x "$ACP_TMP/bin/node"\n'
-            + helper("probe.cjs", probe("node_probe.cjs"))
+            helper("probe.cjs", probe("node_probe.cjs"))
             + helper("reporter.mjs", probe("node_reporter.mjs"))
             + helper("probe.rb", probe("ruby_probe.rb"))
             + f"printf '%s\\0' {shlex.join(self.files())} > \"$ACP_TMP/files\"\n"
