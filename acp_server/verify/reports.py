@@ -8,11 +8,12 @@ Invariant: a test has the same name in every run, and shares it with no other te
 
 import re
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import field
+from msgspec.structs import replace
 
 from acp_server.core.messages import Data
 
@@ -22,10 +23,13 @@ Runner = Literal[
 ]  # fmt: skip
 Status = Literal["passed", "skipped", "failed"]
 _MILDEST_FIRST: tuple[Status, ...] = ("passed", "skipped", "failed")
-# What differs from run to run: an object's address, a mock's number, a temporary folder.
-_UNSTABLE = re.compile(
-    r"(?<=at 0x)[0-9a-fA-F]+|(?<=\b0x)(?:[57][0-9a-f]{11}|c0[0-9a-f]{8})\b|(?<= id=')\d+"
-    r"|(?<=/tmp/)[\w.-]+|(?<=/var/folders/)[\w/+-]+/T/[\w.-]+|(?<=\w@)[0-9a-f]{7,8}\b"
+# An object's address, as Python, Go and Java print it, and a mock's number.
+_ADDRESS = re.compile(
+    r"(?<=at 0x)[0-9a-fA-F]+|(?<=\b0x)c0[0-9a-f]{8}\b|(?<=\w@)[0-9a-f]{7,8}\b|(?<= id=')\d+"
+)
+# What may be drawn anew for each run: a time, a port, a temporary name, a long number or key.
+_DRAWN = re.compile(
+    r"\d\d:\d\d(:\d\d)?|(?<=:)\d{5}\b|\btmp[\w.]{6,}|[\d.]{7,}|(?=[a-f-]{0,12}\d)[0-9a-f-]{8,}"
 )
 
 
@@ -93,13 +97,36 @@ def report_of(results: Iterable[Result], complete: bool) -> Report:
     seen: Counter[str] = Counter()
     for result in results:
         file, separator, title = result.name.partition("::")
-        stable = file + separator + _UNSTABLE.sub("…", title) if title else file
+        stable = file + separator + _ADDRESS.sub("…", title) if title else file
         seen[stable] += 1
         name = f"{stable} #{seen[stable]}" if seen[stable] > 1 else stable
         tests[name] = result.status
         if result.status == "failed":
             details[name] = result.detail
     return Report(tests, details, complete)
+
+
+def aligned(report: Report, other: Report) -> Report:
+    """Give a report's tests the names that they have in `other`, where those vary between runs.
+
+    Tests are matched in order, if as many are gone as are new and only a drawn value differs.
+    """
+    gone, new = defaultdict(list), defaultdict(list)
+    for names, one, another in ((gone, report, other), (new, other, report)):
+        for name in one.tests:
+            if name not in another.tests:
+                names[_DRAWN.sub("…", name)].append(name)
+    renamed = {
+        old: now
+        for shape, olds in gone.items()
+        if len(olds) == len(new[shape])
+        for old, now in zip(olds, new[shape], strict=True)
+    }
+    return replace(
+        report,
+        tests={renamed.get(name, name): status for name, status in report.tests.items()},
+        details={renamed.get(name, name): text for name, text in report.details.items()},
+    )
 
 
 def worst_of_each(results: Iterable[Result]) -> list[Result]:
@@ -112,8 +139,9 @@ def worst_of_each(results: Iterable[Result]) -> list[Result]:
 
 
 def as_runner_knows(name: str) -> str:
-    """The start of a test's name, up to what `report_of` may have changed."""
-    return re.sub(r" #\d+$", "", name).partition("…")[0]
+    """The start of a test's name, up to what may be different in the next run."""
+    start, bracket, case = re.sub(r" #\d+$", "", name).partition("…")[0].partition("[")
+    return start + bracket + _DRAWN.sub("…", case).partition("…")[0]
 
 
 def selects(selector: str, name: str) -> bool:
