@@ -140,7 +140,7 @@ async def test_a_check_that_gives_only_an_exit_code(turn, steps, outcome, reason
 
 async def test_a_pipe_that_swallows_the_exit_code(turn):
     files = PROJECTS["unittest"][0]
-    env = {"ACP_AGENT_CHECK": "python -m unittest discover -s tests 2>&1 | cat"}
+    env = {"ACP_AGENT_CHECK": "python -E -m unittest discover -s tests 2>&1 | cat"}
     reason = (await turn(HARMLESS, files=files, env=env)).verdict["reason"]
     assert reason == "the check failed before too, and does not say which tests fail"
 
