@@ -11,6 +11,7 @@ import zlib
 from pathlib import Path
 
 from acp_server.core.files import Entry, Kind, blob_id
+from acp_server.snapshots import deltas
 from acp_server.snapshots.versions import Version
 from acp_server.workspace.disk import MAX_BYTES
 
@@ -28,14 +29,13 @@ class Blobs:
         name = blob_id(data)
         if not self.renew(name):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            descriptor, draft = tempfile.mkstemp(dir=self.folder)
-            try:
-                with open(descriptor, "wb") as file:
-                    file.write(zlib.compress(data, 1))
-                os.replace(draft, self.folder / name)
-            except OSError:
-                os.unlink(draft)
-                raise
+            family = deltas.family(data)
+            difference = family and self._difference(data, family)
+            self._store(name, difference or zlib.compress(data, 1))
+            if difference:
+                self.renew(name)  # And with it its base.
+            elif family:
+                self._store(family, name.encode())
             self._sound.add(name)
         return name
 
@@ -47,13 +47,19 @@ class Blobs:
         path = f"{self.folder}/{name}"
         try:
             os.utime(path)
+            with open(path, "rb", buffering=0) as file:
+                if base := deltas.base_of(file.read(deltas.HEAD)):
+                    os.utime(self.folder / base)  # Later, so that it is pruned later.
+                    return self.get(name) is not None
             return (name in self._sound and os.path.getsize(path) > 0) or self.get(name) is not None
         except FileNotFoundError:
             return False
 
     def get(self, name: str) -> bytes | None:
         try:
-            data = zlib.decompress((self.folder / name).read_bytes())
+            stored = (self.folder / name).read_bytes()
+            base = deltas.base_of(stored)
+            data = deltas.restored(stored, self._whole(base)) if base else zlib.decompress(stored)
         except (FileNotFoundError, NotADirectoryError, zlib.error):
             return None
         self._sound.add(name)
@@ -66,6 +72,27 @@ class Blobs:
             return None
         left_out = found.kind == "left_out"
         return Entry(found.kind, found.data.decode() if left_out else self.add(found.data))
+
+    def _difference(self, data: bytes, family: str) -> bytes | None:
+        """The data as a difference from the last content of its family that was stored whole."""
+        try:
+            base = (self.folder / family).read_text()
+            return deltas.difference(data, self._whole(base), base)
+        except (OSError, ValueError, zlib.error):
+            return None
+
+    def _whole(self, name: str) -> bytes:
+        return zlib.decompress((self.folder / name).read_bytes())
+
+    def _store(self, name: str, stored: bytes) -> None:
+        descriptor, draft = tempfile.mkstemp(dir=self.folder)
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(stored)
+            os.replace(draft, self.folder / name)
+        except OSError:
+            os.unlink(draft)
+            raise
 
 
 def read_version(path: Path, largest: int) -> Version | None:
