@@ -92,18 +92,21 @@ async def test_the_sandbox_covers_denied_files_from_any_program(scenario):
 
 
 @confined
-async def test_git_diff_works_beside_a_denied_file_that_is_tracked(scenario, project):
+async def test_git_works_beside_a_denied_file_that_is_tracked(scenario, project):
     project.write({".env.example": "KEY=\n", "a.py": "old\n"})
     project.commit()
     run = await scenario(
         files={"a.py": "new\n"},
         settings='permissions.deny = ["Read(.env.*)"]',
         prompt="Go",
-        model=[shell("git diff | head -50"), says("Ok")],
+        model=[shell("git diff | head -50"), shell("git add -A && git status -s"), says("Ok")],
+        permissions=["allow_once"],
     )
 
-    assert "+new" in run.model.last_tool_result
-    assert ".env" not in run.model.last_tool_result
+    shown, staged = run.model.tool_results
+    assert "+new" in shown
+    assert "M  a.py" in staged
+    assert ".env" not in shown + staged
 
 
 @confined

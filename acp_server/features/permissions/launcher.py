@@ -16,6 +16,7 @@ from acp_server.policy.covering import denied_paths
 from acp_server.policy.rules import Rule
 from acp_server.policy.shell import analyse, is_read_only
 from acp_server.policy.shell.git import writes_repository
+from acp_server.policy.shell.git_reach import needs_tracked_files, tracked_files
 from acp_server.policy.shell.read_only import reads_only_what_it_names
 from acp_server.processes.running import Launch, shell_launch
 from acp_server.sandbox.blame import blame, note_for_model, note_for_user
@@ -74,6 +75,10 @@ class SandboxLauncher(CallHook):
         plain = all(map(reads_only_what_it_names, _commands(call)))
         if not plain and any(rule.action == "deny" for rule in self._rules.book.rules):
             await run_sync(self._find_denied, self._rules.book.rules)
+            if self._unreadable and all(map(needs_tracked_files, _commands(call))):
+                in_git = await run_sync(tracked_files, self._rules.root)
+                self._unwritable += (path for path in self._unreadable if path in in_git)
+                self._unreadable = [path for path in self._unreadable if path not in in_git]
         else:
             self._unreadable = self._unwritable = []
         if _in_background(call):  # It may be a server for later commands.

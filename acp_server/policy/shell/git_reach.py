@@ -11,11 +11,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from acp_server.core.effects import Read, Write
-from acp_server.policy.shell.read_only import only_reads, uses_option
+from acp_server.policy.shell.parsing import analyse
+from acp_server.policy.shell.read_only import only_reads, reads_only_what_it_names, uses_option
 from acp_server.policy.shell.repositories import runs_programs
 from acp_server.policy.shell.trees import Tree, changes_files, trees
 from acp_server.policy.shell.words import UNKNOWN
-from acp_server.policy.shell.wrappers import git_arguments
+from acp_server.policy.shell.wrappers import git_arguments, sets_only_harmless_variables
 from acp_server.processes.git import safe_command, safe_environment
 
 PATIENCE = 10  # Seconds, for one answer.
@@ -29,6 +30,11 @@ _PATCH_ON_REQUEST = ("log", "reflog", "whatchanged", "diff-tree", "diff-index", 
 _EXPORTS = ("archive", "format-patch", "range-diff", "fast-export", "bundle", "checkout-index")
 _SHOWS_CHANGES = {"status": "-v --verbose", "add": "-p --patch", "commit": "-p --patch"}
 _HARMLESS = re.compile(r"--no-pager|-P|-c|(user\.\w+|color\.\w+|core\.pager)=.*")
+_JUDGED = re.compile(
+    r"git (add|commit|status|stash|checkout|switch|merge|restore|reset|mv|rm|diff|log|show)"
+    r"(?!.*--no-index)( |$)",
+    re.DOTALL,
+)
 _HASH = re.compile(r"[0-9a-f]{4,64}")
 
 Reached = Read | Write | Tree
@@ -55,6 +61,28 @@ def git_reach(
         yield from map(Read, (*_named(git, verb, rest), *_shown(git, verb, rest, after_git)))
         for path in _overwritten(git, verb, rest):
             yield from (Write(path), Tree(path, writes=True)) if path.is_dir() else (Write(path),)
+
+
+def needs_tracked_files(command: str) -> bool:
+    """Whether it runs git, and otherwise only reads what it names.
+
+    Git fails on a tracked file that the sandbox covers. These commands are judged in full here, so
+    they need no such cover.
+    """
+    script = analyse(command)
+    parts = [" ".join(word.source for word in part.words) for part in script.commands]
+    others = [text for text in parts if not _JUDGED.match(text)]
+    plain = not script.problem and all(map(sets_only_harmless_variables, script.commands))
+    known = all(word.value is not None for part in script.commands for word in part.words)
+    harmless = all(text.startswith("cd ") or reads_only_what_it_names(text) for text in others)
+    return plain and known and harmless and len(others) < len(parts)
+
+
+def tracked_files(folder: Path) -> set[Path]:
+    """The files that git tracks, and their folders."""
+    files = _Git(folder, plain=True).listed()
+    folders = {file.parent for file in files}
+    return {*files, *folders, *(above for each in folders for above in each.parents)}
 
 
 def _named(git: "_Git", verb: str, rest: list[str]) -> Iterator[Path]:
