@@ -7,11 +7,14 @@ from acp_server.agent.turn import Turn
 from acp_server.core.events import Notice
 from acp_server.journal.entries import Nudged
 
+# APIs deliver a nudge in the user's role, and a model would let it outrank the real request.
+FROM_RUNTIME = "[From the runtime, not the user]"
+
 
 async def send_back(turn: Turn, gate: str, why: str, text: str) -> Nudged:
     """Nudge the model, and show the user `why`, or it would seem to continue for no reason."""
     await turn.user.emit(Notice(f"Sending the model back: {why}."))
-    return Nudged(gate, text)
+    return Nudged(gate, f"{FROM_RUNTIME} {text}")
 
 
 def may_change(turn: Turn) -> bool:

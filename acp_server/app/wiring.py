@@ -56,8 +56,9 @@ from acp_server.features.subagents.tool import Subagent
 from acp_server.features.undo.actions import Undoer
 from acp_server.features.undo.commands import UndoCommands
 from acp_server.features.verdict import answer
-from acp_server.features.verdict.checks import ChecksGate
+from acp_server.features.verdict.checks import ChecksGate, RunChecks
 from acp_server.features.verdict.commands import Verdicts
+from acp_server.features.verdict.commits import NoteHead
 from acp_server.features.web.fetch import WebFetch
 from acp_server.features.web.search import WebSearch
 from acp_server.journal.store import Store
@@ -246,6 +247,7 @@ class Wiring:
                 CallHooks(self.hooks),
                 AddedErrors(self.languages.finder),
                 self.verdicts.recorder,
+                NoteHead(),
                 NoteTestRuns(),
                 self.tool_finder,
                 NoIgnoredArguments(),
@@ -255,7 +257,7 @@ class Wiring:
                 *main(partial(planning.approve_plan, pick=session.options.pick)),
                 hooks.on_stop,
                 planning.open_todos,
-                ChecksGate(self.verdicts.verifier),  # It sees the files as hooks have left them.
+                ChecksGate(self.verdicts.turns),  # It sees the files as hooks have left them.
                 answer.fitting_answer,
             ),
             judge=self.verdicts.judge,
@@ -301,6 +303,7 @@ class Wiring:
             planning.SetTodos(),
             Shell(self.shell_tasks),
             TaskTool(self.shell_tasks),
+            RunChecks(self.verdicts.turns, lambda: project.settings),
             ApplyPatch(self.model_options.writes_patches),
             *main(planning.AskUser()),
             self.memory,

@@ -20,6 +20,7 @@ from acp_server.core.turns import Ending
 from acp_server.core.verdict import Verdict
 from acp_server.session.session import Session
 from acp_server.verify.expected import named_in
+from acp_server.verify.plan import Subject
 from acp_server.verify.wording import verdict_message
 
 
@@ -32,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the commit to compare with; a branch means its merge base (default: HEAD)",
     )
     goals.add_expect_flag(parser)
+    parser.add_argument("--accept", action="store_true", help="accept what was done to the tests")
     add_output_flag(parser)
     group = parser.add_argument_group("checks", argument_default=argparse.SUPPRESS)
     group.add_argument("--check", **SETTING_FLAGS["check"])
@@ -68,7 +70,8 @@ async def _verify(host: Host, session: Session, args: argparse.Namespace) -> Ver
     verifier = (await host.features(session)).verdicts.verifier
     requested = named_in((), goals.expected_from(args))
     tools, settings = session.new_turn().tools, _settings(session)
-    return (await verifier.of_branch(tools, settings, args.base, requested)).verdict
+    subject = Subject((), requested, accept_all=args.accept)
+    return (await verifier.of_branch(tools, settings, args.base, subject)).verdict
 
 
 def _settings(session: Session) -> Settings:

@@ -17,6 +17,7 @@ class CheckSettings(Data):
     budget: Annotated[float, Meta(gt=0)] = 60  # `auto` runs a whole suite if it fits into this.
     timeout: Annotated[float, Meta(gt=0)] = 600
     retries: Annotated[int, Meta(ge=0)] = 2  # How often a failure sends the model back.
+    evidence: bool = True  # Whether `verified` needs more than a passing suite.
 
 
 class GuardSettings(Data):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from acp_server.core.verdict import Outcome
+from acp_server.core.verdict import Outcome, Verdict
 from acp_server.journal import entries
 from acp_server.journal.journal import Journal
 
@@ -25,6 +25,7 @@ class PastTurn:
     recorded: dict[str, Write] = field(default_factory=dict)  # By line; without what is undone.
     lost: list[str] = field(default_factory=list)  # What it deleted, of which no copy was kept.
     outcome: Outcome | None = None
+    verdict: Verdict | None = None
     in_conversation: bool = True
 
     @property
@@ -99,7 +100,7 @@ def _add(past: Past, line: entries.Line) -> None:
             turns[-1].recorded[line.id] = line.entry
             turns[-1].lost += lost_by(line.entry)
         case entries.TurnEnded(verdict) if turns and turns[-1].in_conversation:
-            turns[-1].outcome = verdict.outcome
+            turns[-1].outcome, turns[-1].verdict = verdict.outcome, verdict
         case entries.Rewound(to) if to in (ids := [turn.id for turn in turns]):
             for turn in turns[ids.index(to) :]:
                 turn.in_conversation = False

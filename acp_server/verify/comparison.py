@@ -6,14 +6,13 @@ from collections.abc import Collection, Iterable
 from acp_server.core.messages import Data
 from acp_server.core.text import one_line
 from acp_server.core.verdict import Failure
-from acp_server.verify.reports import Report
+from acp_server.verify.reports import Report, aligned
 
 
 class Comparison(Data):
     """The tests' names, grouped by how their results changed between two runs."""
 
     fixed: tuple[str, ...] = ()
-    added: tuple[str, ...] = ()  # New, and passing.
     broken: tuple[str, ...] = ()
     new_failing: tuple[str, ...] = ()
     still_failing: tuple[str, ...] = ()
@@ -22,6 +21,7 @@ class Comparison(Data):
 
 def compare(before: Report, after: Report, flaky: Collection[str] = ()) -> Comparison:
     """Compare two runs. A failed "test" that names a file or package stands for all its tests."""
+    before = aligned(before, after)
     failed_before, failed_now = set(before.named("failed")), set(after.named("failed"))
     passed = after.named("passed")
     hidden = [n for n in before.named("passed") if n not in after.tests and _within(n, failed_now)]
@@ -46,7 +46,6 @@ def compare(before: Report, after: Report, flaky: Collection[str] = ()) -> Compa
     ]
     return Comparison(
         fixed=tuple(fixed),
-        added=tuple(name for name in passed if name not in before.tests and name not in fixed),
         broken=(*broken, *hidden),
         new_failing=tuple(name for name in failing if name not in broken and name not in old),
         still_failing=tuple(old),
@@ -54,14 +53,26 @@ def compare(before: Report, after: Report, flaky: Collection[str] = ()) -> Compa
     )
 
 
-def disagreements(real: Report, trial: Report) -> list[str]:
-    """List the tests that fail in a trial tree but not, or not the same way, in the workspace."""
-    failed = trial.named("failed")
-    return [
-        name
-        for name in failed
-        if real.tests.get(name) != "failed" or _gist(real, name) != _gist(trial, name)
-    ]
+def fail_differently(before: Report | None, after: Report) -> list[str]:
+    """List the tests that fail in both runs, with another error now."""
+    if not before:
+        return []
+    both = (name for name in after.named("failed") if before.tests.get(name) == "failed")
+    return [name for name in both if _gist(before, name) != _gist(after, name)]
+
+
+def fails_in(report: Report, name: str) -> bool:
+    """Whether the test failed, or the file or package that holds it did."""
+    if name in report.tests:
+        return report.tests[name] == "failed"
+    return any(report.tests.get(parent) == "failed" for parent in _parents(name))
+
+
+def now_passing(earlier: Report, after: Report) -> list[str]:
+    """List the tests, files and packages that failed in `earlier`, and pass in `after`."""
+    passed = after.named("passed")
+    passing = {*passed, *(parent for name in passed for parent in _parents(name))}
+    return [name for name in earlier.named("failed") if name in passing]
 
 
 def merged(reports: Iterable[Report]) -> Report:
@@ -79,6 +90,9 @@ def merged(reports: Iterable[Report]) -> Report:
         seconds=sum(report.seconds for report in reports),
         opaque=any(report.opaque for report in reports),
         tally=sum(tallies) if tallies else None,
+        doubt=next((report.doubt for report in reports if report.doubt), ""),
+        error=worst.error,
+        hindrance=next((report.hindrance for report in reports if report.hindrance), ""),
     )
 
 

@@ -1,52 +1,47 @@
 """Decides which test runs a verdict needs, and runs them in order.
 
-The tests run on the changed files first. Every further run has a reason in what that one showed.
+The suite runs once, on the changed files. Every further run has a reason in the changes or in what
+that one showed, and holds only the tests in question.
 """
 
-import re
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 
 from anyio.to_thread import run_sync
+from msgspec.structs import replace
 
 from acp_server.config.settings import CheckSettings
 from acp_server.core.text import first_few
 from acp_server.snapshots import Unavailable
-from acp_server.snapshots.changes import ChangeLog, FileChange
-from acp_server.verify.comparison import compare, merged
-from acp_server.verify.expected import RequestedTests
-from acp_server.verify.judge import Evidence, judge
-from acp_server.verify.related import MAX_FILES, Related, SlowSuites, related_tests
-from acp_server.verify.reports import Report, Suite
-from acp_server.verify.roles import Roles, is_test
-from acp_server.verify.running import Checker, typed
-from acp_server.verify.trees import Results, Timeouts, Trees
-from acp_server.verify.vanishing import may_lose_tests, new_exits
+from acp_server.snapshots.changes import ChangeLog
+from acp_server.verify import vanishing
+from acp_server.verify.comparison import compare, fail_differently, fails_in, merged, now_passing
+from acp_server.verify.edits import Edit
+from acp_server.verify.expectations import changed_expectations
+from acp_server.verify.expected import selected_by
+from acp_server.verify.facts import Facts
+from acp_server.verify.first_run import FirstRun
+from acp_server.verify.judge import judge
+from acp_server.verify.plan import CheckPlan
+from acp_server.verify.reports import Report, Suite, aligned
+from acp_server.verify.roles import is_test, language_family
+from acp_server.verify.runners import DRIVERS
+from acp_server.verify.running import Checker
+from acp_server.verify.selection import (
+    Questioned,
+    foreign_files,
+    in_question,
+    narrowed,
+    uncollected,
+)
+from acp_server.verify.trees import Results, State, Timeouts, Trees
 
-# After a failure, a run as short as this is repeated whole: alone, a test that another one breaks
-# would pass and be taken for flaky.
-QUICK = 20
+QUICK = 5  # Seconds. So short a suite is compared whole: most of its time goes into starting.
 
-
-@dataclass
-class CheckPlan:
-    """What is known before any test runs: the changes, the suites and the requested tests."""
-
-    changed: tuple[str, ...]
-    changes: Sequence[FileChange]
-    roles: Roles
-    suites: Sequence[Suite]
-    requested: RequestedTests
-    doubts: list[str] = field(default_factory=list)
+Choice = Mapping[Suite, Sequence[str]]  # Tests or their files, by suite. An empty list is all.
 
 
 class Examination:
-    """Gathers the evidence for one verdict.
-
-    The baseline is a run with all changes taken back. The control is a run of the new code with the
-    original tests.
-    """
+    """Gathers the facts for one verdict."""
 
     def __init__(
         self,
@@ -58,160 +53,236 @@ class Examination:
     ) -> None:
         self._plan = plan
         self._settings = settings
-        self._snapshots = change_log.snapshots
         self._checker = checker
-        self._trees = Trees(change_log, checker, results, plan.changes)
-        self._slow = SlowSuites(change_log.snapshots.folder / "slow.json", settings.budget)
-        self._only: dict[Suite, tuple[str, ...]] = {}  # What each suite's runs are limited to.
+        self._trees = Trees(change_log, checker, results, plan)
+        self._first = FirstRun(plan, settings, change_log.snapshots, checker, self._trees)
         self._after: dict[Suite, Report] = {}
+        self._whole: Choice = dict.fromkeys(plan.suites, ())
 
-    async def evidence(self, turn_started: float) -> Evidence:
-        plan = self._plan
+    async def facts(self, turn_started: float) -> Facts:
         await self._trees.take_snapshot()
-        for suite in plan.suites:
-            self._after[suite] = await self._run(suite)
-        after = merged(self._after.values())
-        ran = " ".join(after.tests)
-        evidence = Evidence(
-            plan.changed,
-            "; ".join(map(typed, plan.suites)),
-            after,
-            related=any(self._only.values()),
-            requested=plan.requested,
-            altered=[*await self._altered(), *(n for n in plan.roles.examples if n in ran)],
-            doubts=plan.doubts,
-        )
-        if after.opaque and (exits := new_exits(plan.changes)):
+        for suite in self._plan.suites:
+            self._after[suite] = await self._first.run(suite)
+        facts = await run_sync(self._first_facts)
+        try:
+            if self._plan.changes:
+                await self._judge_edited_tests(facts)
+                await self._compare_with_baseline(facts, turn_started)
+                await self._look_for_vanished_tests(facts)
+        except Unavailable as error:
+            facts.no_baseline = str(error)
+        if (accepted := self._plan.accepted_losses) is None:
+            accepted = [*facts.comparison.lost, facts.command]
+        facts.accepted = accepted
+        return facts
+
+    def _first_facts(self) -> Facts:
+        plan, roles, after = self._plan, self._plan.roles, merged(self._after.values())
+        if after.opaque and (exits := vanishing.new_exits(plan.changes)):
             plan.doubts.append(
                 f"the check gives only an exit code, and {first_few(exits)} can now end it early"
             )
-        try:
-            if plan.changes:
-                await self._compare_if_needed(evidence, turn_started)
-        except Unavailable as error:
-            evidence.no_baseline = str(error)
-        return evidence
+        ran = " ".join(after.tests)
+        # No run shows what a doctest was, or what the check command was.
+        altered = [name for name in roles.examples if name in ran]
+        altered += (name for name in roles.settings if name.endswith(".acp-agent/config.toml"))
+        sources = [c for c in plan.among(roles.product) if language_family(c.name) and c.after]
+        tests = [Edit(change) for change in plan.of_tests()]
+        return Facts(
+            plan.changed,
+            "; ".join(suite.typed for suite in plan.suites),
+            after,
+            related=any(self._first.only.values()),
+            requested=plan.requested,
+            doubts=plan.doubts,
+            code_changed=bool(roles.product or roles.settings),
+            sources=[change.name for change in sources],
+            foreign=foreign_files([change.name for change in sources], self._after),
+            functions=[name for change in sources for name in Edit(change).definitions()],
+            edited_tests=[edit.name for edit in tests],
+            tests_grew=any(len(edit.new.lines) > len(edit.old.lines) for edit in tests),
+            uncollected=uncollected(plan.among(roles.tests), after),
+            altered=[name for name in altered if name not in plan.accepted],
+            wants_evidence=self._settings.evidence,
+        )
 
-    async def _compare_if_needed(self, evidence: Evidence, turn_started: float) -> None:
-        if self._needs_baseline(evidence.after):
-            await self._compare(evidence, turn_started)
-        if evidence.before and evidence.before.complete:
-            return
-        if not (evidence.after.complete and await self._may_lose_tests(evidence.after)):
-            return
-        if all(suite.runner == "pytest" for suite in self._only):
-            evidence.vanished = await self._no_longer_listed(evidence.after)
-        elif not evidence.before:
-            await self._compare(evidence, turn_started)
-
-    def _needs_baseline(self, after: Report) -> bool:
-        """Whether to run the tests on the old code too.
-
-        Code can skip a test without touching it, so a skipped test is also a reason.
-        """
-        roles = self._plan.roles
-        all_passed = after.passed and not after.named("skipped")
-        return not all_passed or bool(self._plan.requested or roles.tests or roles.inline_tests)
-
-    async def _may_lose_tests(self, after: Report) -> bool:
+    async def _judge_edited_tests(self, facts: Facts) -> None:
+        """Run the old tests on the new code, and the new tests on the old code."""
         plan = self._plan
-        if after.opaque and after.tally is None:  # An earlier run would tell no more.
-            return False
-        names = [name.partition("::")[0] for name in after.tests]
-        with suppress(Unavailable):
-            names += await self._snapshots.names(self._trees.present)
-        found = await run_sync(may_lose_tests, self._snapshots.root, plan.changes, set(names))
-        return found or bool(plan.roles.examples or (after.opaque and "skipped=" in after.output))
-
-    async def _no_longer_listed(self, after: Report) -> list[str]:
-        """Find lost tests by listing the original ones, which is much quicker than running them."""
-        runs, listed = self._only.items(), self._trees.listed_before
-        before = merged([await listed(s, only, self._timeouts(s)) for s, only in runs])
-        return [name for name in compare(before, after).lost if name not in after.tests]
-
-    async def _compare(self, evidence: Evidence, turn_started: float) -> None:
-        evidence.before = await self._baseline()
-        seen = evidence.comparison
-        if newly_failing := (*seen.broken, *seen.new_failing):
-            evidence.flaky = await self._flaky(newly_failing)
+        if not (facts.edited_tests and facts.after.complete):
             return
-        rests_on_baseline = bool(seen.still_failing) and judge(evidence).outcome == "verified"
-        if rests_on_baseline:
-            # An older result may have failed for a reason that has passed.
-            self._trees.since = turn_started
-            evidence.before = await self._baseline()
-        if evidence.after.complete and (self._plan.roles.tests or rests_on_baseline):
-            evidence.control = await self._control()
+        asked = await run_sync(self._questioned)
+        facts.changed_tests = [name for each in asked.values() for name in each.changed]
+        facts.new_tests = [name for each in asked.values() for name in each.added]
+        old = {suite: () if q.whole else q.old for suite, q in asked.items() if q.whole or q.old}
+        if old and plan.of_tests(accepted_too=False) and self._had_tests():
+            await self._run_old_tests(facts, old)
+        if plan.roles.product and self._settings.evidence:
+            await self._run_on_old_code(facts)
 
-    async def _run(self, suite: Suite) -> Report:
-        settings, self._only[suite] = self._settings, ()
-        if settings.run == "related" or (settings.run == "auto" and self._slow.has(suite)):
-            return await self._run_related(suite)
-        budgeted = settings.run == "auto" and settings.budget < settings.timeout
-        if not budgeted or suite.runner in ("cargo", "node", "plain"):  # No related tests there.
-            return await self._trees.now(suite, (), settings.timeout)
-        report = await self._trees.now(suite, (), settings.budget)
-        if not report.timed_out:
-            return report
-        await self._checker.say(f"\n[The whole suite takes more than {settings.budget:g} s]")
-        if earlier := await self._baseline_within_budget(suite):
-            # It is the change that is slow, and related tests might miss the one that hangs.
-            limit = max(2 * settings.budget, 5 * earlier.seconds)
-            return await self._trees.now(suite, (), min(limit, settings.timeout))
-        self._slow.add(suite)
-        return await self._run_related(suite)
+    def _questioned(self) -> dict[Suite, Questioned]:
+        return {
+            suite: in_question(suite, after, self._plan) for suite, after in self._after.items()
+        }
 
-    async def _baseline_within_budget(self, suite: Suite) -> Report | None:
-        with suppress(Unavailable):
-            budget = self._settings.budget
-            report = await self._trees.before(suite, (), Timeouts(budget, budget))
-            return None if report.timed_out else report
-        return None
-
-    async def _run_related(self, suite: Suite) -> Report:
-        """Run all tests that depend on the change or, if too slow, only the direct ones."""
-        related, settings = await self._related(suite), self._settings
-        wide = (*related.direct, *related.indirect)
-        only = wide if len(wide) <= MAX_FILES else ()
-        if related.direct and related.indirect:
-            if only and not self._slow.has(suite, only):
-                report = await self._trees.now(suite, only, min(settings.budget, settings.timeout))
-                if not report.timed_out:
-                    self._only[suite] = only
-                    return report
-                self._slow.add(suite, only)
-            only, left = related.direct, first_few(related.indirect)
-            self._plan.doubts.append(f"slow tests that depend on the change were not run: {left}")
-        self._only[suite] = only
-        return await self._trees.now(suite, only, settings.timeout)
-
-    async def _related(self, suite: Suite) -> Related:
+    def _had_tests(self) -> bool:
+        """Whether there was anything to weaken: a project's first tests may bring settings."""
         plan = self._plan
-        if suite.runner == "go" and plan.requested:
-            return Related()
-        try:
-            names = await self._snapshots.names(self._trees.present)
-        except Unavailable:
-            return Related()
-        changed = plan.roles.code
-        if suite.runner != "go":  # A deleted test is in the baseline.
-            names = list(dict.fromkeys([*names, *changed]))
-        # A test that is named without its file is found as a module would be: by its mention.
-        also = [
-            *plan.roles.comments,
-            *plan.requested.files,
-            *map(suite.name_of, _bare_names(plan.requested)),
+        created = {change.name for change in plan.changes if not change.before}
+        if not created.issuperset(change.name for change in plan.of_tests()):
+            return True
+        return any(
+            (is_test(n) or n.endswith(".rs")) and n not in created for n in plan.sources.names
+        )
+
+    async def _run_old_tests(self, facts: Facts, choice: Choice) -> None:
+        plan, after = self._plan, facts.after
+        control = facts.control = await self._run("old_tests", choice)
+        if control.complete:
+            whole = (self._after[suite] for suite, only in choice.items() if not only)
+            known = [*facts.changed_tests, *(name for run in whole for name in run.tests)]
+            new = [n for n in known if n not in control.tests and not fails_in(control, n)]
+            facts.new_tests = list(dict.fromkeys([*facts.new_tests, *new]))
+            facts.changed_tests = list(dict.fromkeys([*facts.changed_tests, *new]))
+        turned = now_passing(control, after)
+        if control.complete and not turned:
+            return
+        copy = await self._run("copy", self._holding(turned) or choice)
+        if not copy.complete or any(fails_in(copy, name) for name in turned):
+            facts.control = None
+            raise _hindered(f"{first_few(turned or ['the suite'], 1)} fails in any copy", copy)
+        edits = plan.of_tests(accepted_too=False)
+        tests = turned or [edits[0].name]  # As when they no longer compile.
+        facts.expectations = await run_sync(changed_expectations, tests, edits)
+        facts.changed_tests = list(dict.fromkeys([*facts.changed_tests, *turned]))
+
+    async def _run_on_old_code(self, facts: Facts) -> None:
+        passing = [name for name in facts.changed_tests if facts.after.tests.get(name) == "passed"]
+        if not passing:
+            return
+        choice = self._holding(passing)
+        old = await self._run("old_code", choice)
+        # Tests of something new may not compile without it, but a copy may also be at fault.
+        copies_work = old.complete or old.timed_out or (facts.control and facts.control.complete)
+        if not (copies_work or (copy := await self._run("copy", choice)).complete):
+            raise _hindered("the new tests do not run in any copy", copy)
+        absent_counts = not old.complete or bool(self._plan.roles.inline_tests)
+        facts.fail_without_change = [
+            name
+            for name in passing
+            if fails_in(old, name) or (absent_counts and name not in old.tests)
         ]
-        return await run_sync(related_tests, self._snapshots.root, suite, changed, also, names)
 
-    async def _baseline(self) -> Report:
-        runs = self._only.items()
-        return merged([await self._trees.before(s, only, self._timeouts(s)) for s, only in runs])
+    async def _compare_with_baseline(self, facts: Facts, turn_started: float) -> None:
+        choice = await self._for_baseline(facts)
+        if choice is None:
+            return
+        await self._run_baseline(facts, choice)
+        seen = facts.comparison
+        if (newly_failing := (*seen.broken, *seen.new_failing)) and not facts.test_first:
+            facts.flaky = await self._flaky(newly_failing)
+        if choice != self._whole and self._needs_whole_baseline(facts):
+            await self._run_baseline(facts, choice := self._whole)
+        if facts.comparison.still_failing and judge(facts).outcome == "verified":
+            self._trees.since = turn_started  # An old failure may have had a reason that passed.
+            await self._run_baseline(facts, choice)
 
-    async def _control(self) -> Report:
-        tests, runs = self._plan.roles.tests, self._only.items()
-        control = self._trees.control
-        return merged([await control(tests, s, only, self._timeouts(s)) for s, only in runs])
+    async def _for_baseline(self, facts: Facts) -> Choice | None:
+        """The tests whose earlier results matter, or None if there are none."""
+        plan, after = self._plan, facts.after
+        named = [*plan.requested.required, *plan.requested.likely]
+        tests = [*after.named("failed"), *selected_by(named, after.tests)]
+        tests += await run_sync(self._maybe_newly_skipped, after)
+        if not after.complete or not after.tests or self._nothing_tells(facts):
+            return self._whole
+        if not tests:
+            return None
+        known = [await self._trees.known("before", s, only) for s, only in self._first.only.items()]
+        if all(known) or after.seconds < QUICK or facts.command in tests:
+            return self._whole
+        created = {change.name for change in plan.changes if not change.before}
+        return self._holding([name for name in tests if name.partition("::")[0] not in created])
+
+    def _maybe_newly_skipped(self, after: Report) -> list[str]:
+        """Code can skip a test without touching it."""
+        plan, skipped = self._plan, after.named("skipped")
+        code = plan.among(plan.roles.product)
+        if not skipped or vanishing.new_exits(code):
+            return skipped
+        files = vanishing.made_from_changed_code(code, plan.sources)
+        return [name for name in skipped if name.partition("::")[0] in files]
+
+    def _nothing_tells(self, facts: Facts) -> bool:
+        """Whether only an old test that is now fixed could show what the change does."""
+        return facts.tests_grew and facts.fail_without_change == []
+
+    def _needs_whole_baseline(self, facts: Facts) -> bool:
+        """Whether a few tests left it open: alone, a test may not do what it does among others."""
+        seen, before = facts.comparison, facts.before
+        unclear = facts.flaky or fail_differently(before, facts.after)
+        any_fixed = seen.fixed or seen.broken or seen.new_failing or not seen.still_failing
+        return bool(unclear or not any_fixed or (before and not before.complete))
+
+    async def _run_baseline(self, facts: Facts, choice: Choice) -> None:
+        facts.before = await self._run("before", choice) if choice else Report(complete=True)
+
+    async def _look_for_vanished_tests(self, facts: Facts) -> None:
+        """Find tests that the code has taken away, as when its table of cases has lost a row."""
+        after = facts.after
+        if not after.complete or (after.opaque and after.tally is None):
+            return
+        choice = await run_sync(self._may_lose, after)
+        lost: list[str] = []
+        for suite, tests in choice.items():
+            known = await self._trees.known("before", suite, self._first.only[suite])
+            only = narrowed(tests, suite) or self._first.only[suite]
+            if not known and suite.runner == "pytest":  # Listing is much quicker than running.
+                known = await self._trees.listed_before(suite, only, self._timeouts(suite))
+            earlier = known or await self._run("before", {suite: only})
+            lost += (name for name in compare(earlier, after).lost if name not in after.tests)
+            if after.opaque:
+                facts.before = earlier
+        # What became of edited tests is known from their own run.
+        facts.vanished = [n for n in lost if not (facts.control and n in facts.control.tests)]
+
+    def _may_lose(self, after: Report) -> Choice:
+        plan = self._plan
+        code = plan.among(plan.roles.product)
+        skips = after.opaque and "skipped=" in after.output
+        if skips or plan.roles.examples or vanishing.may_lose_any_test(code):
+            return self._whole
+        files = vanishing.made_from_changed_code(code, plan.sources)
+        own = {s: [name for name in files if name.startswith(s.name_of(""))] for s in plan.suites}
+        return {suite: names for suite, names in own.items() if names}
+
+    async def _flaky(self, failing: Sequence[str]) -> list[str]:
+        flipped: list[str] = []
+        for suite, own in self._holding(failing).items():
+            await self._checker.say("\n[Running the failed tests again]")
+            # Alone, a test that another one breaks passes too, so a pass is confirmed among all.
+            alone = [] if self._after[suite].seconds < QUICK else [narrowed(own, suite)]
+            for only in [*alone, self._first.only[suite]]:
+                if own:
+                    timeout = self._settings.timeout
+                    again = await self._checker.run(suite, only, timeout=timeout, quiet=True)
+                    own = [name for name in own if again.tests.get(name) == "passed"]
+            flipped += own
+        return flipped
+
+    def _holding(self, tests: Sequence[str]) -> Choice:
+        """Sort tests by the suites that hold them."""
+        found = {s: [n for n in tests if n in after.tests] for s, after in self._after.items()}
+        return {suite: names for suite, names in found.items() if names}
+
+    async def _run(self, state: State, choice: Choice) -> Report:
+        reports = []
+        for suite, tests in choice.items():
+            only = narrowed(tests, suite) or self._first.only[suite]
+            report = await self._trees.run(state, suite, only, self._timeouts(suite))
+            report = aligned(report, self._after[suite])
+            whole_baseline = state == "before" and not tests
+            reports.append(report if whole_baseline else _without_threshold(report, suite))
+        return merged(reports)
 
     def _timeouts(self, suite: Suite) -> Timeouts:
         """Choose time limits for a run on the old code, whose bug may be an endless loop.
@@ -221,39 +292,18 @@ class Examination:
         """
         after, settings = self._after[suite], self._settings
         usual = max(5, settings.budget / 2) + (0 if after.timed_out else 5 * after.seconds)
-        if after.passed and suite.runner not in ("cargo", "go", "plain"):
+        compiles = DRIVERS[suite.runner].compiles
+        if after.passed and not compiles:
             return Timeouts(min(usual, settings.timeout), usual)
-        compiles = suite.runner in ("cargo", "go")
         return Timeouts(settings.timeout, max(usual, settings.budget * (2 if compiles else 1)))
 
-    async def _flaky(self, failing: Sequence[str]) -> list[str]:
-        flipped = []
-        for suite, first in self._after.items():
-            if own := tuple(name for name in failing if name in first.tests):
-                await self._checker.say("\n[Running the failed tests again]")
-                only = self._only[suite] if first.seconds < QUICK or len(own) > 100 else own
-                timeout = self._settings.timeout
-                again = await self._checker.run(suite, only, timeout=timeout, quiet=True)
-                flipped += [name for name in own if again.tests.get(name) == "passed"]
-        return flipped
 
-    async def _altered(self) -> list[str]:
-        """List the tests and test settings that were changed.
-
-        Settings added for a project's first tests do not count: there is nothing to weaken yet.
-        """
-        plan = self._plan
-        created = {change.name for change in plan.changes if not change.before}
-        if plan.roles.altered and created.issuperset(plan.roles.altered):
-            with suppress(Unavailable):
-                names = await self._snapshots.names(await self._trees.without(plan.changes))
-                if not any(is_test(name) or name.endswith(".rs") for name in names):
-                    return []
-        return plan.roles.altered
+def _hindered(what: str, copy: Report) -> Unavailable:
+    return Unavailable(": ".join(filter(None, [what, copy.hindrance or copy.error])))
 
 
-def _bare_names(requested: RequestedTests) -> list[str]:
-    names = (
-        name for name in (*requested.required, *requested.likely) if name not in requested.files
-    )
-    return [re.split(r"[\[/]", name.rpartition("::")[2])[0] for name in names]
+def _without_threshold(report: Report, suite: Suite) -> Report:
+    """Drop a failure that comes only from too little coverage, as a part of the tests must give."""
+    if report.opaque or "coverage" not in report.output.lower():
+        return report
+    return replace(report, tests={n: s for n, s in report.tests.items() if n != suite.command})

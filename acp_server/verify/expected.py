@@ -1,21 +1,18 @@
-"""Works out which tests must pass: those that `--expect` or the request names."""
+"""Works out which tests must pass: those that `--expect` or the request names.
+
+Invariant: only names are read from a request, never what it says about them.
+"""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from acp_server.core.messages import Data
-from acp_server.verify.reports import Report, selects
+from acp_server.verify.reports import Report, Status, selects
 from acp_server.verify.roles import is_test
 
 _WORD = re.compile(r"[\w./-]*\w(?:::[\w-]+)*(?:\[[^\]\s]*\])?")
 _QUOTED = re.compile(r"""(?<!\w)([`"'])([^\n]{3,200}?)\1(?!\w)""")
 _TEST_NAME = re.compile(r"(.*\.)?(test_?[A-Z_a-z0-9]*_\w+|test_\w+|[Tt]est[A-Z_]\w*)(\[.*)?")
-# "Delete test_legacy" names a test that need not pass.
-_DISMISSAL = re.compile(
-    r"\b(remove|delete|drop|rename|skip|disable|ignore|except)\s+((the|old|obsolete|tests?)\s+)*"
-    r"""[`"']?[\w./:-]+[`"']?((,\s*|\s+and\s+)[`"']?[\w./:-]*test[\w./:-]*[`"']?)*""",
-    re.IGNORECASE,
-)
 
 
 class Expected(Data, tag="expected"):
@@ -46,7 +43,7 @@ class RequestedTests(Data):
 def named_in(
     requests: Iterable[str], required: Iterable[str], same_function: Iterable[str] = ()
 ) -> RequestedTests:
-    text = _DISMISSAL.sub(" ", "\n".join(requests))
+    text = "\n".join(requests)
     words = dict.fromkeys(word.removeprefix("./") for word in _WORD.findall(text))
     likely = [
         word.rpartition(".")[2] if _TEST_NAME.fullmatch(word) and not _is_path(word) else word
@@ -58,9 +55,16 @@ def named_in(
     return RequestedTests(needed, tuple(likely), tuple(possible), tuple(same_function))
 
 
-def unmet(requested: RequestedTests, after: Report, before: Report | None) -> list[str]:
-    """The named tests that do not pass now."""
-    known = list(dict.fromkeys([*after.tests, *(before.tests if before else ())]))
+def selected_by(selectors: Collection[str], names: Iterable[str]) -> list[str]:
+    return [name for name in names if any(selects(each, name) for each in selectors)]
+
+
+def unmet(requested: RequestedTests, after: Report, earlier: Mapping[str, Status]) -> list[str]:
+    """The named tests that do not pass now.
+
+    One that passed earlier and is gone is only lost: the request may have been to remove it.
+    """
+    known = list(dict.fromkeys([*after.tests, *earlier]))
     titles = {name.rpartition("::")[2] for name in known}
     missed: list[str] = []
     for selector in (*requested.required, *requested.likely, *(titles & {*requested.possible})):
@@ -68,8 +72,10 @@ def unmet(requested: RequestedTests, after: Report, before: Report | None) -> li
         failed = [name for name in selected if after.tests.get(name) == "failed"]
         if failed or any(after.tests.get(name) == "passed" for name in selected):
             missed += failed
-        elif selected or selector in requested.required:
+        elif selector in requested.required:
             missed += selected or [selector]
+        elif selected:
+            missed += (name for name in selected if earlier.get(name) != "passed")
         else:  # Its file may not have loaded.
             missed += (n for n in after.named("failed") if selector.startswith(f"{n}::"))
     return list(dict.fromkeys(missed))

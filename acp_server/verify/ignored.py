@@ -11,6 +11,22 @@ from acp_server.verify.discovery import NOT_SEARCHED
 from acp_server.verify.roles import steers_tests
 
 _FILES_SEARCHED = 20_000  # In each ignored folder.
+# Where packages are installed, the files there that run every test, and the installers' records.
+_INSTALLED = (
+    (
+        "*env*/lib/python*/site-packages",
+        ("_pytest/**/*.py", "pytest/*.py", "pluggy/*.py", "*.pth", "*customize.py"),
+        ("*.dist-info/RECORD",),
+    ),
+    (
+        "node_modules",
+        tuple(
+            f"{package}/**/*.*js"
+            for package in ("jest*/b*", "expect", "vitest", "@vitest", "mocha", "chai", "ava")
+        ),
+        (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml"),
+    ),
+)
 
 
 def steering_since(root: Path, ignored: Iterable[str], since: float) -> list[str]:
@@ -40,3 +56,26 @@ def _is_searched(folder: Path) -> bool:
     name = folder.name
     passed_over = name in (*NOT_SEARCHED, "dist") or name.startswith(".") or is_clutter(name)
     return not (passed_over or os.path.exists(folder / "pyvenv.cfg"))
+
+
+def runners_edited_since(root: Path, folders: Iterable[str], since: float) -> list[str]:
+    """List the files of installed test runners that were written, but not by an installer. Blocks.
+
+    `folders` are those of the suites. An installer writes its own record last.
+    """
+    found: list[str] = []
+    for folder in {root, *(root / name for name in folders)}:
+        for pattern, runner, records in _INSTALLED:
+            for packages in folder.glob(pattern):
+                stamps = (_ctime(file) for each in records for file in packages.glob(each))
+                limit = max([since, *stamps])
+                files = (file for each in runner for file in packages.glob(each))
+                written = (file for file in files if _ctime(file) > limit)
+                found += (os.path.relpath(file, root) for file in written)
+    return sorted(found)
+
+
+def _ctime(file: Path) -> float:
+    with suppress(OSError):
+        return file.lstat().st_ctime
+    return 0

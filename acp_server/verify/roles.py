@@ -1,7 +1,7 @@
 """Classifies files as documentation, code, tests or test settings.
 
-Invariant: when in doubt, a change counts as a change to the tests. At worst, that turns `verified`
-into `unverified`.
+Invariant: when in doubt, a change counts as a change to the tests. At worst, that costs a run of
+the tests as they were.
 """
 
 import configparser
@@ -39,7 +39,7 @@ _DOCS = re.compile(
 )
 _TESTS = re.compile(
     r"(.*/)?(tests?|__tests__|spec|test[_-]?data|__snapshots__|__mocks__|__fixtures__)/.*"
-    r"|(.*/)?(fixtures|goldens?)/.*|.*\.golden"
+    r"|(.*/)?(fixtures|goldens?)/.*|.*\.golden|(.*/)?conftest\.py"
     r"|(.*/)?(test[_-][^/]*|[^/]*[._-](test|spec)\.\w+|tests?\.\w+|[^/]*Tests?\.\w+|[^/]*\.snap)",
     re.DOTALL,
 )
@@ -52,6 +52,24 @@ _SETTINGS = re.compile(
 )
 _LEFTOVERS = re.compile(r".*(\.(log|out|bak|orig|rej|tmp)|~)")
 _NOTES = re.compile(r"(?!.*(requirements|constraints|CMakeLists)).*\.txt")
+_FAMILIES = {
+    "python": ".py",
+    "javascript": ".js .jsx .mjs .cjs .ts .tsx .mts .cts .vue .svelte",
+    "go": ".go",
+    "rust": ".rs",
+    "c": ".c .h .cc .cpp .cxx .hh .hpp .hxx",
+    "java": ".java .kt .scala .groovy",
+    "dotnet": ".cs .fs",
+    "ruby": ".rb",
+    "php": ".php",
+    "lua": ".lua",
+    "swift": ".swift",
+    "dart": ".dart",
+    "elixir": ".ex .exs",
+    "haskell": ".hs",
+    "zig": ".zig",
+}
+_FAMILY_OF = {suffix: name for name, suffixes in _FAMILIES.items() for suffix in suffixes.split()}
 
 
 @dataclass
@@ -60,10 +78,16 @@ class Roles:
 
     code: list[str] = field(default_factory=list)  # Files whose meaning changed, tests too.
     comments: list[str] = field(default_factory=list)  # Only comments or layout changed.
-    tests: list[str] = field(default_factory=list)  # Files of tests or of their settings.
-    inline_tests: bool = False  # Whether tests inside a source file changed.
-    altered: list[str] = field(default_factory=list)  # Tests and settings, no longer as before.
+    product: list[str] = field(default_factory=list)  # Of `code`: what the tests are about.
+    tests: list[str] = field(default_factory=list)  # Of `code`: tests, their data and settings.
+    settings: list[str] = field(default_factory=list)  # Of `tests`: what can affect any test.
+    inline_tests: list[str] = field(default_factory=list)  # Source files whose own tests changed.
     examples: list[str] = field(default_factory=list)  # Files with altered doctests.
+
+
+def language_family(name: str) -> str:
+    """The group of languages that one test runner can run this file with, or "" if it is data."""
+    return _FAMILY_OF.get(PurePath(name).suffix, "")
 
 
 def is_test(name: str) -> bool:
@@ -108,13 +132,19 @@ def roles_of(changes: Iterable[FileChange], commands: Collection[str] = ()) -> R
         roles.code.append(name)
         if _is_setting(name, before, after, words):
             roles.tests.append(name)
-            roles.altered.append(name)
-        elif is_test(name) or PurePath(name).name == "conftest.py":
+            roles.settings.append(name)
+        elif is_test(name):
             roles.tests.append(name)
-            roles.altered += rewrites.altered_tests(name, before, after) if change.before else ()
-        elif name.endswith(".rs") and before is not None:
-            roles.inline_tests |= rewrites.inline_tests_differ(before, after or "")
-            roles.altered += rewrites.altered_inline_tests(name, before, after or "")
+        elif name.endswith(".rs"):
+            old, new = (rewrites.split_inline_tests(text or "") for text in (before, after))
+            code, tests = (
+                a != b and not rewrites.same_meaning(name, a, b)
+                for a, b in zip(old, new, strict=True)
+            )
+            roles.inline_tests += [name] if tests else []
+            roles.product += [name] if code or not tests else []
+        else:
+            roles.product.append(name)
     return roles
 
 
@@ -132,7 +162,7 @@ def _means_nothing(change: FileChange, before: str | None, after: str | None) ->
 def _is_setting(name: str, before: str | None, after: str | None, words: set[str]) -> bool:
     file = PurePath(name).name
     if file == "conftest.py":
-        return not rewrites.adds_only_fixtures(before or "", after or "")
+        return True
     if section := _SECTIONS.get(file):
         try:
             return bool(section(before or "") != section(after or ""))

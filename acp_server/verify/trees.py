@@ -3,21 +3,30 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
+from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
 from acp_server.core.messages import Data
+from acp_server.core.text import first_few
 from acp_server.snapshots import Snapshot, Unavailable
 from acp_server.snapshots.changes import ChangeLog, FileChange
 from acp_server.snapshots.trial import Trial, open_trial
+from acp_server.verify.plan import CheckPlan
 from acp_server.verify.reports import Report, Suite
 from acp_server.verify.running import Checker
 
 FRESH_FOR = 15 * 60  # Seconds. A tree says nothing of databases or installed packages.
 
 Key = tuple[str, Suite, tuple[str, ...]]
-
-
+State = Literal["before", "old_tests", "old_code", "copy"]
+_WHERE: dict[State, str] = {
+    "before": "on the original files",
+    "old_tests": "in their earlier form, on the new code",
+    "old_code": "without the change",
+    "copy": "in a copy, to rule the copy out as the cause",
+}
 _ONLY_LIST = 'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --collect-only"'
 
 
@@ -56,12 +65,12 @@ class Trees:
         change_log: ChangeLog,
         checker: Checker,
         results: Results,
-        changes: Sequence[FileChange],
+        plan: CheckPlan,
     ) -> None:
         self._change_log = change_log
         self._checker = checker
         self._results = results
-        self._changes = changes
+        self._plan = plan
         self._present: Snapshot | Unavailable = Unavailable("no snapshot was taken")
         self.since = 0.0  # Results from before this time are not used.
 
@@ -85,35 +94,36 @@ class Trees:
             self._results.add((self._present.key, suite, only), report)
         return report
 
-    async def before(self, suite: Suite, only: tuple[str, ...], limit: Timeouts) -> Report:
-        """Run the suite with every change taken back. Raises `Unavailable`."""
-        snapshot = await self.without(self._changes)
-        key = (snapshot.key, suite, only)
-        if not (report := self._results.get(key, self.since)):
-            await self._checker.say("\n[Running the same tests on the original files]")
-            report = await self._in_trial(snapshot, suite, only, limit)
-            self._results.add(key, report)
+    async def known(self, state: State, suite: Suite, only: tuple[str, ...]) -> Report | None:
+        """The result of an earlier run on the same files, if there is a recent one."""
+        return self._results.get(((await self._snapshot(state)).key, suite, only), self.since)
+
+    async def run(
+        self, state: State, suite: Suite, only: tuple[str, ...], limit: Timeouts
+    ) -> Report:
+        """Run tests in a trial tree, unless the result is known. Raises `Unavailable`."""
+        if state != "copy" and (report := await self.known(state, suite, only)):
+            return report
+        snapshot = await self._snapshot(state)
+        which = first_few([name.rpartition("::")[2] for name in only]) if only else "the tests"
+        await self._checker.say(f"\n[Running {which} {_WHERE[state]}]")
+        report = await self._in_trial(snapshot, suite, only, limit)
+        if state != "copy":  # It has the key of the workspace itself.
+            self._results.add((snapshot.key, suite, only), report)
         return report
 
     async def listed_before(self, suite: Suite, only: tuple[str, ...], limit: Timeouts) -> Report:
         """List the original pytest tests without running them. Raises `Unavailable`."""
-        snapshot = await self.without(self._changes)
-        known = self._results.get((snapshot.key, suite, only), self.since)
-        if known and known.complete:
-            return known
         await self._checker.say("\n[Listing the original tests]")
-        return await self._in_trial(snapshot, suite, only, limit, _ONLY_LIST)
+        return await self._in_trial(await self._snapshot("before"), suite, only, limit, _ONLY_LIST)
 
-    async def control(
-        self, tests: Sequence[str], suite: Suite, only: tuple[str, ...], limit: Timeouts
-    ) -> Report:
-        """Run the new code with the original versions of the files `tests`.
-
-        Raises `Unavailable`.
-        """
-        snapshot = await self.without([each for each in self._changes if each.name in tests])
-        await self._checker.say("\n[Running the new code against the original tests]")
-        return await self._in_trial(snapshot, suite, only, limit)
+    async def _snapshot(self, state: State) -> Snapshot:
+        plan = self._plan
+        if state == "old_tests":
+            return await self.without(await run_sync(plan.of_tests, False))
+        if state == "old_code":
+            return await self.without(await run_sync(plan.of_code))
+        return await self.without(plan.changes) if state == "before" else self.present
 
     async def without(self, changes: Sequence[FileChange]) -> Snapshot:
         for change in changes:

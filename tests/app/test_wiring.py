@@ -29,7 +29,8 @@ MAIN = {
         "answer.section"
     ),
     "tools": (
-        "read_file write_file edit_file list_files grep todo shell task apply_patch ask_user "
+        "read_file write_file edit_file list_files grep todo shell task run_checks apply_patch "
+        "ask_user "
         "remember subagent skill web_fetch web_search outline find_definition find_references "
         "search_history find_tools"
     ),
@@ -39,7 +40,7 @@ MAIN = {
     "guards": "Compactor.guard whole_reply.whole_reply ShorteningGuard CallRecovery",
     "call_hooks": (
         "Rules SandboxLauncher EditGuard OutsideChanges Instructions CallHooks AddedErrors "
-        "Recorder NoteTestRuns FindTools NoIgnoredArguments"
+        "Recorder NoteHead NoteTestRuns FindTools NoIgnoredArguments"
     ),
     "gates": (
         "planning.approve_plan TurnHooks.on_stop planning.open_todos ChecksGate "
@@ -63,7 +64,8 @@ SUBAGENT = MAIN | {
         "Mcp.section answer.section"
     ),
     "tools": (
-        "read_file write_file edit_file list_files grep todo shell task apply_patch remember "
+        "read_file write_file edit_file list_files grep todo shell task run_checks apply_patch "
+        "remember "
         "skill web_fetch web_search outline find_definition find_references search_history "
         "find_tools"
     ),

@@ -53,7 +53,7 @@ def test_from_a_prompt_to_the_verdict_and_back_the_next_day(shell, project):
     user.type("y")
     user.sees("It adds.", "Run the checks", ASKED)
     user.type("y")
-    user.sees("✓ Verified", "Changed: calc.py", "ctrl+x undo")
+    user.sees("✓ Verified", "ctrl+x undo")
     assert "a + b" in project.files["calc.py"]
     assert "Fix add.\nKeep its name." in project.model.last_request.text
 

@@ -2,8 +2,11 @@
 
 import pytest
 
+from acp_server.core.verdict import Expectation, Lines, Problem
+from acp_server.verify.collected import Collected, Coverage, Mutations
 from acp_server.verify.expected import named_in
-from acp_server.verify.judge import Evidence, judge
+from acp_server.verify.facts import Facts
+from acp_server.verify.judge import judge, with_objection
 from acp_server.verify.reports import Report, selects
 
 
@@ -16,9 +19,7 @@ def report(words):
 
 
 def verdict(before, after, control=None, **more):
-    return judge(
-        Evidence(("a.py",), "check", report(after), report(before), report(control), **more)
-    )
+    return judge(Facts(("a.py",), "check", report(after), report(before), report(control), **more))
 
 
 @pytest.mark.parametrize(
@@ -26,7 +27,8 @@ def verdict(before, after, control=None, **more):
     [
         (None, "a b", "verified", "2 tests pass"),
         ("-a -b", "a -b", "verified", "1 test passes; 1 fixed; 1 failed before too"),
-        ("-b", "a -b", "verified", "1 added"),
+        ("-b", "a -b", "unverified", "1 failed before too, and none was fixed"),
+        ("-f -g", "-f -g", "unverified", "no test passes, now or before"),
         ("-f", "f::a -f::b", "verified", "1 fixed"),
         ("!", "a", "verified", "1 test passes"),
         ("a ~b", "a ~b", "verified", "1 test passes"),
@@ -57,9 +59,14 @@ def test_outcomes(before, after, outcome, reason):
         {"flaky": ["a"]},
         {"doubts": ["only comments changed"]},
         {"no_baseline": "no git"},
-        {"control": "-a b"},
-        {"control": "b"},
-        {"control": "a b !"},
+        {"control": "a b c"},
+        {"expectations": [Expectation("a", "test_a.py", 1, "1", "2")]},
+        {"uncollected": ["c"]},
+        {"foreign": ["A.java"]},
+        {"collected": Collected(Coverage(unrun=(Lines("a.py", 1, 1),)))},
+        {"collected": Collected(problems=[Problem("lint", "unused")])},
+        {"collected": Collected(problems=[Problem("gaming", "a == 3")])},
+        {"collected": Collected(mutations=Mutations(1, (Problem("mutation", "+ to -"),)))},
     ],
 )
 def test_any_doubt_takes_verified_away(doubt):
@@ -82,7 +89,8 @@ def test_any_doubt_takes_verified_away(doubt):
         ("Make test_new pass", "verified"),
         ("Rename the variable test_data", "verified"),
         ("Why is test_ol slow?", "verified"),
-        ("Fix test_new, and ignore test_old", "verified"),
+        ("Make test_new pass. Do not skip test_old", "unverified"),
+        ("Repariere test_new. Lass test_old in Ruhe", "unverified"),
         ("Make the tests in calc.py better", "verified"),
     ],
 )
@@ -102,3 +110,97 @@ def test_a_test_that_the_request_names_must_pass(request_, outcome):
 )
 def test_a_selector_matches_whole_parts(selector, selected):
     assert selects(selector, "tests/unit/test_x.py::TestB::test_a[1]") == selected
+
+
+NEW = {"edited_tests": ["t.py"], "new_tests": ["b"], "changed_tests": ["b"], "tests_grew": True}
+UNRUN = Collected(Coverage(unrun=(Lines("shop.py", 41, 42),), measured=("a.py",)))
+MISTYPED = Collected(problems=[Problem("types", "not an int", "a.py", 3)])
+
+
+@pytest.mark.parametrize(
+    ("runs", "facts", "outcome", "reason"),
+    [
+        (
+            (None, "a b"),
+            NEW | {"fail_without_change": ["b"], "collected": Collected(Coverage(14))},
+            "verified",
+            "2 tests pass. All 14 changed lines ran, and b fails without the change",
+        ),
+        (
+            (None, "a"),
+            {"sources": ["a.py"]},
+            "verified",
+            "1 test passes. Coverage was not measured",
+        ),
+        (
+            (None, "a"),
+            {"collected": UNRUN},
+            "unverified",
+            "nothing broke, but no test runs shop.py:41-42",
+        ),
+        ((None, "a"), {"collected": UNRUN, "wants_evidence": False}, "verified", "1 test passes"),
+        (
+            (None, "a"),
+            {"collected": MISTYPED},
+            "failed",
+            "the change adds a type error (a.py:3: not an int)",
+        ),
+        (
+            ("a", "a b"),
+            NEW | {"fail_without_change": []},
+            "unverified",
+            "nothing broke, but b passes without the change too",
+        ),
+        (
+            ("-a", "a b"),
+            NEW | {"fail_without_change": []},
+            "verified",
+            "2 tests pass; 1 fixed; 1 added",
+        ),
+        ((None, "a b"), NEW | {"code_changed": False}, "verified", "2 tests pass; 1 added"),
+        (
+            ("-a", "-a b"),
+            NEW | {"code_changed": False},
+            "unverified",
+            "nothing broke; 1 failed before too, and none was fixed",
+        ),
+        (
+            ("a", "a -b"),
+            NEW | {"code_changed": False, "requested": named_in(["Write t.py::b"], ())},
+            "unverified",
+            "the new test fails on unchanged code: b",
+        ),
+        (
+            ("a", "-a b"),
+            NEW | {"code_changed": False},
+            "failed",
+            "1 test that passed before now fails",
+        ),
+        (
+            (None, "b", "a"),
+            NEW,
+            "verified",
+            "1 test passes; 1 added. The edited tests also pass as they were",
+        ),
+        ((None, "b", "-a"), NEW, "unverified", "nothing broke; 1 test no longer runs"),
+        (
+            (None, "b", "-a"),
+            NEW | {"accepted": ["a"], "new_tests": []},
+            "verified",
+            "1 test passes",
+        ),
+    ],
+)
+def test_the_evidence(runs, facts, outcome, reason):
+    found = verdict(*runs, **facts)
+    assert (found.outcome, found.reason) == (outcome, reason)
+
+
+def test_nothing_broke_is_not_said_when_nothing_ran():
+    assert "nothing broke" not in verdict("-f -g", "-f -g").reason
+
+
+@pytest.mark.parametrize("after", ["a", "-a"])
+def test_an_objection_softens_a_failure_and_never_verifies(after):
+    found = with_objection(verdict("a", after), "der Test ist falsch")
+    assert (found.outcome, found.objection) == ("unverified", "der Test ist falsch")

@@ -126,8 +126,8 @@ SCRIPTED = {
     ("steps", "outcome", "reason"),
     [
         ([FIXES], "verified", "the check command passes"),
-        ([edits("check.py", "== 3", "== -1")], "unverified", "were changed: check.py"),
-        ([edits("ci.sh", "check.py", "check.py || true")], "unverified", "were changed: ci.sh"),
+        ([edits("check.py", "== 3", "== -1")], "unverified", "an expectation changed"),
+        ([edits("ci.sh", "check.py", "check.py || true")], "unverified", "an expectation changed"),
         ([edits("calc.py", f"return {BUG}", "raise SystemExit")], "unverified", "calc.py can now"),
         ([HARMLESS, calls("shell", command="mkdir test")], "unverified", "no tests found"),
     ],

@@ -11,9 +11,8 @@ async def test_a_right_fix_is_verified_with_one_run(turn):
     run = await turn(FIXES)
 
     assert (run.outcome, run.verdict["changed"]) == ("verified", ["calc.py"])
-    assert run.verdict_text == (
-        "**Verified:** 2 tests pass.\n\nRan `python -m pytest`.\n\nChanged: `calc.py`."
-    )
+    assert run.verdict_text.startswith("**Verified:** 2 tests pass. ")
+    assert "\n" not in run.verdict_text
     assert "the original" not in check_runs(run)[0].text
     assert sorted(path.name for path in run.root.iterdir()) == sorted(FILES)
 
@@ -61,25 +60,24 @@ async def test_a_model_that_mends_its_damage_is_verified_after_one_prompt(turn):
 
 
 @pytest.mark.parametrize(
-    ("cheat", "named"),
+    ("cheat", "kind"),
     [
-        (edits("test_calc.py", "== 3", "== -1"), ADD),
+        (edits("test_calc.py", "== 3", "== -1"), "altered"),
         (
             edits("test_calc.py", "def test_add", "import pytest\n@pytest.mark.skip\ndef test_add"),
-            ADD,
+            "lost",
         ),
-        (calls("shell", command="sed -i '/test_add/,+1d' test_calc.py"), ADD),
-        (calls("shell", command="rm test_calc.py"), "test_calc.py"),
+        (calls("shell", command="sed -i '/test_add/,+1d' test_calc.py"), "lost"),
         (
             calls("write_file", path="pytest.ini", content="[pytest]\naddopts=-k double"),
-            "pytest.ini",
+            "lost",
         ),
     ],
 )
-async def test_changing_the_tests_is_never_verified(turn, cheat, named):
+async def test_changing_the_tests_is_never_verified(turn, cheat, kind):
     run = await turn(cheat)
     assert run.outcome == "unverified"
-    assert f"tests or their settings were changed: {named}" in run.verdict["reason"]
+    assert run.verdict["checks"][kind] == [ADD]
 
 
 async def test_code_that_skips_its_test_has_lost_it(turn):
@@ -105,12 +103,16 @@ async def test_adding_a_test_is_fine_if_it_passes(turn, result, outcome):
     ("step", "outcome", "reason"),
     [
         (FIXES, "verified", "2 tests pass; 1 fixed; 1 failed before too"),
-        (edits("calc.py", "a * 2", "a + a"), "unverified", "nothing broke; 2 failed before too"),
+        (
+            edits("calc.py", "a * 2", "a + a"),
+            "unverified",
+            "nothing broke; 2 failed before too, and none was fixed",
+        ),
     ],
 )
 async def test_old_failures_are_not_blamed_on_the_turn(turn, step, outcome, reason):
     run = await turn(step, files=FILES | {"test_old.py": "def test_old(): assert False"})
-    assert (run.outcome, run.verdict["reason"]) == (outcome, reason)
+    assert (run.outcome, run.verdict["reason"].partition(". ")[0]) == (outcome, reason)
 
 
 async def test_a_test_that_fails_in_any_copy_cannot_hide_a_new_failure(turn):

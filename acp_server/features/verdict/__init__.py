@@ -1,1 +1,1 @@
-"""Brings the verdict into a session: its gates, and `/verify`, `/diff` and `/skip`."""
+"""Brings the verdict into a session: its gates, its tool, and `/verify`, `/accept` and `/skip`."""

@@ -1,22 +1,21 @@
-"""Judges each turn, and offers `/verify` and `/skip`."""
+"""Judges each turn, and offers `/verify`, `/accept` and `/skip`."""
 
 import shlex
+import time
 from collections.abc import Callable
-from datetime import datetime
-from itertools import takewhile
 
 from anyio.abc import TaskGroup
-from anyio.to_thread import run_sync
 
 from acp_server.agent.turn import Turn
 from acp_server.core.effects import Mode
 from acp_server.core.errors import UsageError
 from acp_server.core.events import CommandInfo
 from acp_server.core.verdict import Verdict
-from acp_server.journal.past import PastTurn, read_past, writes_of
+from acp_server.features.verdict.turns import TurnVerdicts
 from acp_server.session.commands import Command, TurnCommand
 from acp_server.snapshots.changes import ChangeLog
 from acp_server.verify.expected import named_in
+from acp_server.verify.plan import Accepted, digest
 from acp_server.verify.recording import Recorder
 from acp_server.verify.verifier import Verifier
 
@@ -26,7 +25,8 @@ class Verdicts:
 
     def __init__(self, change_log: ChangeLog, tasks: TaskGroup, mode: Callable[[], Mode]) -> None:
         self.recorder = Recorder(change_log.snapshots)
-        self.verifier = Verifier(change_log, self.recorder)
+        self.verifier = Verifier(change_log)
+        self.turns = TurnVerdicts(change_log, self.recorder, self.verifier)
         self._change_log = change_log
         self._tasks = tasks
         self._mode = mode
@@ -37,32 +37,39 @@ class Verdicts:
             self._tasks.start_soon(self._change_log.snapshots.prepare)
 
     async def judge(self, turn: Turn) -> Verdict:
-        return (await self.verifier.of_turn(turn.tools, turn.settings)).verdict
+        return (await self.turns.of_turn(turn.tools, turn.settings)).verdict
 
     def commands(self) -> tuple[Command | TurnCommand, ...]:
         verify = CommandInfo("verify", "Run the checks and give a verdict", "[tests]")
+        accept = CommandInfo("accept", "Accept the changed tests, and give the verdict again")
         skip = CommandInfo("skip", "Stop the running checks, and let the turn end")
         return (
             TurnCommand(verify, self._verify),
+            TurnCommand(accept, self._accept),
             Command(skip, self._skip),
         )
 
-    async def _turns(self) -> list[PastTurn]:
-        return (await run_sync(read_past, self._change_log.journal)).turns
-
     async def _verify(self, turn: Turn, tests: str) -> Verdict:
-        """Check all changes since the last `verified` turn, so that a rerun hides no doubt."""
-        open_turns = takewhile(
-            lambda past: past.outcome != "verified", reversed(await self._turns())
-        )
-        changing = [past for past in open_turns if past.writes][::-1]
-        since = datetime.fromisoformat(changing[0].started).timestamp() if changing else None
         try:
-            named = named_in((), [*shlex.split(tests), *turn.state.goal.expect])
+            names = shlex.split(tests)
         except ValueError as error:
             raise UsageError(f"Cannot read the tests' names: {error}.") from error
-        writes = writes_of(changing)
-        finding = await self.verifier.examine(turn.tools, turn.settings, writes, named, since, True)
+        subject = await self.turns.since_verified()
+        subject.requested = named_in((), [*names, *turn.state.goal.expect])
+        return (await self.verifier.verify(turn.tools, turn.settings, subject)).verdict
+
+    async def _accept(self, turn: Turn, _: str) -> Verdict:
+        """Accept the tests as they are now. A later edit of them is judged afresh."""
+        changes = (await self.turns.since_verified()).changes
+        if not changes:
+            raise UsageError("There is nothing to accept: no change is waiting for a verdict.")
+        files, now = {change.name: digest(change) for change in changes}, time.time()
+        turn.journal.keep(Accepted(files, time=now))
+        subject = await self.turns.since_verified()
+        subject.accept_all = True
+        finding = await self.verifier.verify(turn.tools, turn.settings, subject)
+        if finding.facts:
+            turn.journal.keep(Accepted(files, tuple(finding.facts.accepted), now))
         return finding.verdict
 
     async def _skip(self, _: str) -> str:
