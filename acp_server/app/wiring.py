@@ -12,6 +12,7 @@ from acp_server.agent.loop import run_loop
 from acp_server.agent.turn import Turn
 from acp_server.app.commands import help_command, picker
 from acp_server.features import planning
+from acp_server.features.briefing import Briefing
 from acp_server.features.budget import Budget
 from acp_server.features.compaction.commands import compaction_commands
 from acp_server.features.compaction.compactor import Compactor
@@ -40,11 +41,15 @@ from acp_server.features.model_options import ModelOptions
 from acp_server.features.outside_changes import OutsideChanges
 from acp_server.features.permissions.command import PermissionsCommand
 from acp_server.features.permissions.launcher import SandboxLauncher
+from acp_server.features.permissions.network import Network
 from acp_server.features.permissions.rules import Rules
 from acp_server.features.review.reviews import Reviews
 from acp_server.features.shell.command import TasksCommand, show_task
+from acp_server.features.shell.copies import TestsInCopy
+from acp_server.features.shell.state import ShellState
 from acp_server.features.shell.tasks import Tasks, TaskTool
 from acp_server.features.shell.tool import Shell
+from acp_server.features.shell.typed import TypedCommand
 from acp_server.features.skills.offering import Skills
 from acp_server.features.small_models.extras import NoIgnoredArguments
 from acp_server.features.small_models.guard import CallRecovery
@@ -121,6 +126,8 @@ class Wiring:
 
         self.rules = Rules(project, workspace.root, journals, mode, user)
         self.sandbox = SandboxLauncher(project, self.rules, mode, user)
+        self.network = Network(self.rules, mode, user, tasks)
+        workspace.scratch = self.sandbox.scratch
         self.confinement: Confinement | None = (
             Confinement(child, project, self.rules, main.policy, self.tools) if child else None
         )
@@ -154,6 +161,7 @@ class Wiring:
 
         self.activity = Activity(user)
         self.shell_tasks = Tasks(journal, tasks, partial(show_task, self.activity, user, journal))
+        self.shell = Shell(self.shell_tasks, ShellState(journal, workspace.root), project, mode)
         self.outside = OutsideChanges(journal, around.watcher)
         self.memory = Memory(
             project, lambda: project.settings.memory and mode() != "plan" and not child
@@ -163,6 +171,7 @@ class Wiring:
         self.compactor: Compactor = Compactor(
             parent.compactor.gauge if parent else WindowEstimate()
         )
+        self.briefing = Briefing(project, self.rules, journal, mode)
         self.tool_finder = FindTools()
 
         change_log = ChangeLog(journal, workspace, Snapshots(workspace.root))
@@ -170,6 +179,7 @@ class Wiring:
         self.undoer = Undoer(change_log, user)
         self.undo = UndoCommands(self.undoer, around.store, project, tasks)
         self.reviews = Reviews(change_log, self.undoer)
+        self.snapshots = change_log.snapshots
         self.fix = FixCommand(change_log.snapshots, journal, user, mode)
 
     async def parts(self) -> SessionParts:
@@ -187,6 +197,7 @@ class Wiring:
             selectors=(self.model_options.effort_selector,),
             model_wrappers=(self.compactor.gauge.narrowed,),
             background=(
+                self.briefing.gather,
                 self.sandbox.close_with_session,
                 self.outside.close_with_session,
                 *main(clean_up_after_crashes, self.extensions.keep_current),
@@ -215,15 +226,18 @@ class Wiring:
             ),
             before_step=(
                 hooks.obey_stop,
+                self.briefing.before_step,
                 mcp.offer_tools,
                 watch_for_loops,  # Before compaction shortens the last step's results.
                 self.shell_tasks.tell_news,
+                self.network.tell_model,
                 self.budget.check,
                 self.outside.tell_model,
                 memory.before_step,
                 self.compactor.make_room,  # Last: it measures the request.
             ),
             sections=(
+                self.briefing.section,
                 self.rules.section,
                 memory.section,
                 *([confined.role] if confined else []),
@@ -241,6 +255,7 @@ class Wiring:
             call_hooks=(
                 self.rules,
                 self.sandbox,
+                self.network,
                 EditGuard(lambda: session.project.settings.guards, session.mode),
                 self.outside,
                 self.instructions,
@@ -248,6 +263,7 @@ class Wiring:
                 AddedErrors(self.languages.finder),
                 self.verdicts.recorder,
                 NoteHead(),
+                TestsInCopy(self.snapshots),
                 NoteTestRuns(),
                 self.tool_finder,
                 NoIgnoredArguments(),
@@ -272,6 +288,7 @@ class Wiring:
             after_compaction=(memory.after_compaction, hooks.after_compaction),
             carried=(
                 self.shell_tasks.still_running,
+                self.shell.carried,
                 *main(planning.approved_plan, planning.users_answers),
                 skills.in_use,
             ),
@@ -301,7 +318,7 @@ class Wiring:
             ListFiles(),
             Grep(),
             planning.SetTodos(),
-            Shell(self.shell_tasks),
+            self.shell,
             TaskTool(self.shell_tasks),
             RunChecks(self.verdicts.turns, lambda: project.settings),
             ApplyPatch(self.model_options.writes_patches),
@@ -325,6 +342,7 @@ class Wiring:
             *(picker(options, option) for option in ("mode", "model", "reasoning")),
             PermissionsCommand(self.rules, project, session.workspace, options).command(),
             TasksCommand(self.shell_tasks, self.activity).command(),
+            TypedCommand(self.shell).command(),
             McpCommand(self.mcp_servers, project, session.user, self.extensions).command(),
             self.budget.command(),
             self.memory.command(),

@@ -70,6 +70,7 @@ class SandboxSettings(Data, forbid_unknown_fields=True):
     readable: tuple[str, ...] = ()
     hidden: tuple[str, ...] = ()
     network: bool = False
+    allow_hosts: tuple[str, ...] = ()  # HOST or HOST:PORT, perhaps with `*`; through a proxy.
     max_processes: Annotated[int, Meta(ge=16)] = 2048
     max_memory_mb: Annotated[int, Meta(ge=64)] | None = None
 

@@ -19,6 +19,7 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
+from string import Template
 
 import anyio
 from anyio.abc import Process
@@ -74,6 +75,7 @@ class Launch(Data):
     files: dict[str, bytes] = field(default_factory=dict)
     limits: ProcessLimits | None = None  # Watched by `run_process`.
     confined: bool = False  # It runs in the sandbox.
+    descriptors: tuple[int, ...] = ()  # Ours, which it inherits under the same numbers.
 
 
 class Exit(Data):
@@ -88,15 +90,38 @@ class Exit(Data):
 
 def shell_launch(command: str, cwd: Path, env: dict[str, str]) -> Launch:
     # Models write bash, whichever shell the user prefers.
-    return Launch((shutil.which("bash") or "/bin/sh", "-c", command), cwd, env)
+    return Launch((_bash() or "/bin/sh", "-c", command), cwd, env)
+
+
+def has_bash() -> bool:
+    return _bash() is not None
+
+
+def _bash() -> str | None:
+    return find_program("bash", os.environ.get("PATH", os.defpath))
+
+
+@functools.lru_cache(maxsize=32)
+def find_program(name: str, path: str = os.defpath) -> str | None:
+    """Look for a program once, rather than for each command."""
+    return shutil.which(name, path=path)
 
 
 def command_environment(
     hidden: Collection[str], added: dict[str, str] | None = None
 ) -> dict[str, str]:
     """Our environment without the `hidden` names, and with no pagers, prompts or editors."""
-    variables = os.environ | (added or {}) | _UNATTENDED
-    return {name: value for name, value in variables.items() if name not in hidden}
+    ours = {name: value for name, value in os.environ.items() if name not in hidden}
+    given = {n: _expanded(n, value, ours) for n, value in (added or {}).items() if n not in hidden}
+    return ours | given | _UNATTENDED
+
+
+def _expanded(name: str, value: str, ours: dict[str, str]) -> str:
+    """Fill in `$NAME` and `~` in a search path. In any other value, a `$` may be a password's."""
+    if not name.endswith("PATH"):
+        return value
+    filled = Template(value).safe_substitute({name: ""} | ours)
+    return os.pathsep.join(map(os.path.expanduser, filter(None, filled.split(os.pathsep))))
 
 
 async def run_process(launch: Launch, on_output: OnOutput, timeout: float | None) -> Exit:
@@ -206,7 +231,7 @@ async def _start(launch: Launch, job: str, stdin: int, stdout: int, stderr: int)
                 cwd=launch.cwd,
                 env=launch.env | {_MARK: job},
                 start_new_session=True,  # Also parts it from our terminal: no password prompts.
-                pass_fds=tuple(descriptors.values()),
+                pass_fds=(*descriptors.values(), *launch.descriptors),
             )
     except (OSError, ValueError) as error:
         raise ToolError("failed", f"Cannot start {launch.argv[0]}: {error}.") from error

@@ -16,7 +16,7 @@ _SIGNS = {
     "only the workspace, without `.git` and agents' settings, can be written": (
         r"read-only file ?system|\bEROFS\b|device or resource busy"
     ),
-    "it has no network, and cannot reach servers outside it": (
+    "it has no network but for allowed hosts, through the proxy in $HTTPS_PROXY": (
         r"network is unreachable|could not resolve|temporary failure in name resolution"
         r"|name or service not known|nodename nor servname|getaddrinfo|\bE(AI_AGAIN|NETUNREACH)\b"
         r"|\bE(NOTFOUND|CONNREFUSED)\b|connection refused|(couldn't|failed to|cannot) connect"

@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from acp_server.core.places import beneath, within
-from acp_server.processes.running import Launch
+from acp_server.processes.running import Launch, find_program
 from acp_server.sandbox import seccomp
 from acp_server.sandbox.bounds import Bounds
 
@@ -29,7 +29,7 @@ Mount = tuple[Path, tuple[str, ...]]  # A place, and the arguments that put some
 
 def program() -> str | None:
     """Find `bwrap`. The system's own is preferred, since PATH may lead into the workspace."""
-    return shutil.which("bwrap", path=os.defpath) or shutil.which("bwrap")
+    return find_program("bwrap") or shutil.which("bwrap")
 
 
 def confine(
@@ -154,7 +154,7 @@ def _listening_sockets(bounds: Bounds, kept: Sequence[Path]) -> Iterator[Path]:
 
 def _process_limit(launch: Launch) -> tuple[str, ...]:
     """A hard stop for a fork bomb, above the watched limit. The kernel counts threads as well."""
-    prlimit = shutil.which("prlimit", path=os.defpath)
+    prlimit = find_program("prlimit")
     if not (prlimit and launch.limits) or os.geteuid() == 0:  # Root is exempt.
         return ()
     import resource

@@ -1,11 +1,20 @@
-"""A network namespace that several commands share, so that one can reach another's server."""
+"""A network namespace that a session's commands share, so that one can reach another's server."""
 
 import os
-import shutil
+import socket
 import subprocess
+import sys
 from contextlib import suppress
 
+from acp_server.processes.running import find_program
 from acp_server.sandbox import bubblewrap
+
+_SPARE = 8  # Sockets fetched at once.
+# A socket stays in the namespace where it was made, whoever then binds or connects it.
+_SEND_SOCKETS = f"""import _socket as s, _struct
+made = [s.socket() for _ in range({_SPARE})]
+numbers = _struct.pack("{_SPARE}i", *(each.fileno() for each in made))
+s.socket(fileno=0).sendmsg([b"."], [(s.SOL_SOCKET, s.SCM_RIGHTS, numbers)])"""
 
 
 class Loopback:
@@ -14,27 +23,27 @@ class Loopback:
     def __init__(self) -> None:
         self.entry: tuple[str, ...] = ()  # Put before a program, starts it there.
         self._handles: list[int] = []
+        self._spare: list[int] = []
 
-    def open(self) -> None:
-        """Create the namespace; this blocks.
+    def socket(self) -> socket.socket | None:
+        """A new TCP socket in the namespace, which is created if need be. This blocks.
 
-        If it fails, `entry` stays empty and each command gets its own loopback.
+        If that fails, `entry` stays empty and each command gets its own loopback.
         """
-        nsenter, bwrap = shutil.which("nsenter", path=os.defpath), bubblewrap.program()
-        if self.entry or not (nsenter and bwrap):
-            return
-        start = [bwrap, "--ro-bind", "/", "/"]
-        with suppress(OSError, ValueError, subprocess.SubprocessError):
-            entry = (nsenter, "--preserve-credentials", *self._make(start))
-            subprocess.run([*entry, *start, "true"], input=b"", capture_output=True, check=True)
-            self.entry = entry
-            return
-        self.close()
+        nsenter, bwrap = find_program("nsenter"), bubblewrap.program()
+        if nsenter and bwrap and not self._spare:
+            start = [bwrap, "--ro-bind", "/", "/"]
+            with suppress(OSError, ValueError, subprocess.SubprocessError):
+                entry = self.entry or (nsenter, "--preserve-credentials", *self._make(start))
+                self._spare = _sockets_made_by([*entry, *start])
+                self.entry = entry
+        return socket.socket(fileno=self._spare.pop()) if self._spare else None
 
     def close(self) -> None:
         self.entry = ()
-        while self._handles:
-            os.close(self._handles.pop())
+        for held in (self._handles, self._spare):
+            while held:
+                os.close(held.pop())
 
     def _make(self, start: list[str]) -> list[str]:
         maker = [*start, "--unshare-net", "/bin/sh", "-c", "echo $$; read _"]
@@ -48,3 +57,12 @@ class Loopback:
                     self._handles.append(os.open(theirs, os.O_RDONLY))
                     options.append(f"--{kind}=/proc/{os.getpid()}/fd/{self._handles[-1]}")
         return options
+
+
+def _sockets_made_by(start: list[str]) -> list[int]:
+    ours, theirs = socket.socketpair()
+    with ours:
+        with theirs:
+            argv = [*start, sys.executable, "-I", "-S", "-c", _SEND_SOCKETS]
+            subprocess.run(argv, stdin=theirs.fileno(), capture_output=True, check=True, timeout=30)
+        return socket.recv_fds(ours, 1, _SPARE, socket.MSG_CMSG_CLOEXEC)[1]

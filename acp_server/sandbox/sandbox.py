@@ -1,8 +1,10 @@
 """Runs one workspace's commands in the sandbox. It needs no session."""
 
 import os
+import socket
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -15,7 +17,7 @@ from acp_server.core.errors import ToolError
 from acp_server.core.places import within
 from acp_server.processes.limits import ProcessLimits
 from acp_server.processes.running import Launch, shell_launch
-from acp_server.sandbox import bubblewrap, places
+from acp_server.sandbox import bubblewrap, places, pnpm
 from acp_server.sandbox.bounds import Bounds
 from acp_server.sandbox.loopback import Loopback
 from acp_server.sandbox.repository import Repository
@@ -35,6 +37,7 @@ class Sandbox:
         self._project = project or root
         self._temp: tempfile.TemporaryDirectory[str] | None = None
         self._loopback = Loopback()
+        self.proxy_variables: dict[str, str] = {}  # For commands on the shared loopback.
 
     def __enter__(self) -> Self:
         return self
@@ -43,13 +46,30 @@ class Sandbox:
         self.close()
 
     @property
+    def temp_folders(self) -> list[Path]:
+        """The temp folder, if it has been made."""
+        return [self._temp_path] if self._temp else []
+
+    @property
     def support(self) -> Support:
         return sandbox_support(self.settings.backend)
 
-    def share_loopback(self) -> None:
-        """From now on, commands can reach each other's servers. The first call blocks."""
-        if self.support.backend == "bubblewrap":
-            self._loopback.open()
+    def listen(self, port: int) -> socket.socket | None:
+        """Listen on the loopback that commands share from now on. This blocks.
+
+        None if there can be no such loopback, or the port is taken.
+        """
+
+        def bind(made: socket.socket) -> None:
+            made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            made.bind(("127.0.0.1", port))
+            made.listen(512)
+
+        return self._socket(bind)
+
+    def connect(self, port: int) -> socket.socket | None:
+        """Connect to a server that a command has started, if one is on this port. This blocks."""
+        return self._socket(lambda made: made.connect(("127.0.0.1", port)))
 
     def close(self) -> None:
         self._loopback.close()
@@ -95,14 +115,17 @@ class Sandbox:
             shown += (
                 p for p in guarded if within(p, opened) and not _is_covered(p, covered, opened)
             )
-        bounds = Bounds(self._temp_folder(), opened, _real(shown), covered, self.settings.network)
+        bounds = Bounds(self.temp_folder(), opened, _real(shown), covered, self.settings.network)
         temp = bubblewrap.TEMP if backend == "bubblewrap" else bounds.temp
-        launch = shell_launch(command, self.root, places.sandbox_environment(env, temp, cache))
+        env = places.sandbox_environment(env, temp, cache) | ({} if trial else self.proxy_variables)
+        store = None if trial or read_only else pnpm.usual_store(self.root)
+        swapped, variables = _own_store(store, cache, bounds, backend) if store else ([], {})
+        launch = shell_launch(command, self.root, env | variables)
         launch = replace(launch, limits=self._limits(), confined=True)
         if backend == "bubblewrap" and trial and trial.mounted:
             return _in_mounted_trial(launch, bounds, trial)
         if backend == "bubblewrap" and not trial:
-            return bubblewrap.confine(launch, bounds, network=self._loopback.entry)
+            return bubblewrap.confine(launch, bounds, swapped, self._loopback.entry)
         confine = CONFINE[backend]
         if trial and trial.mounted:  # The settings chose another backend, yet mounts work.
             bounds = replace(bounds, writable=(*bounds.writable, self.root))
@@ -123,6 +146,18 @@ class Sandbox:
     def extras(self, kind: Literal["readable", "writable"]) -> list[Path]:
         return places.granted_places(self.root, getattr(self.settings, kind))
 
+    def _socket(self, prepare: Callable[[socket.socket], None]) -> socket.socket | None:
+        backend = self.support.backend
+        made = self._loopback.socket() if backend == "bubblewrap" else None
+        made = socket.socket() if backend == "seatbelt" else made  # It has the machine's loopback.
+        if made:
+            try:
+                prepare(made)
+                return made
+            except OSError:
+                made.close()
+        return None
+
     def _protected(self, repository: Repository | None) -> list[Path]:
         found = places.protected_places(self.root)
         if not repository:
@@ -130,10 +165,11 @@ class Sandbox:
         found += [*places.protected_places(repository.top), *repository.steering()]
         return [path for path in found if path.resolve() not in (repository.own, repository.common)]
 
-    def _temp_folder(self) -> Path:
+    def temp_folder(self) -> Path:
         if not self._temp or not os.path.isdir(self._temp.name):  # Systems sweep old ones.
             self._temp = tempfile.TemporaryDirectory(prefix="acp-", ignore_cleanup_errors=True)
-        return Path(self._temp.name).resolve()
+            self._temp_path = Path(self._temp.name).resolve()
+        return self._temp_path
 
     def _limits(self) -> ProcessLimits:
         installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
@@ -157,6 +193,24 @@ def _in_mounted_trial(launch: Launch, bounds: Bounds, trial: "Trial") -> Launch:
     seen = Path(origin[2])
     covers = [(seen / name, bubblewrap.cover(trial.root / name, seen / name)) for name in names]
     return bubblewrap.confine(launch, bounds, [(seen, origin), (trial.root, tree), *covers])
+
+
+def _own_store(
+    store: Path, cache: Path, bounds: Bounds, backend: str
+) -> tuple[list[bubblewrap.Mount], dict[str, str]]:
+    """The mounts and variables that let pnpm install."""
+    own, real = cache.with_name(f"{cache.name}-pnpm"), store.resolve()
+    variables = {"npm_config_cache_dir": str(cache / "pnpm"), "npm_config_store_dir": str(store)}
+    if within(real, bounds.writable):
+        return [], variables
+    with suppress(OSError):
+        own.mkdir(exist_ok=True)  # Beside the cache, where no command can put a link.
+    sound = own.is_dir() and real.is_dir() and "pnpm" in str(real)
+    others = (*bounds.writable, *bounds.hidden)
+    apart = not (within(real, others) or any(within(each, [real]) for each in others))
+    if backend == "bubblewrap" and sound and apart:
+        return [(real, ("--bind", str(own), str(real)))], variables
+    return [], variables | {"npm_config_store_dir": str(cache / "pnpm-store")}
 
 
 def _copies(hidden: Iterable[Path], trial: "Trial") -> list[Path]:

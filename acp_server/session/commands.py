@@ -12,6 +12,8 @@ from acp_server.core.verdict import Verdict
 
 # A path such as /etc/hosts at the start of a prompt is no command.
 _TYPED = re.compile(r"\s*/([\w:.-]+)(?:\s+(.*))?", re.DOTALL)
+SHELL = "!"  # The name of the command that runs `!COMMAND`. It is in no list.
+_TYPED_SHELL = re.compile(r"\s*!(?![\[=]|!!)(.*)", re.DOTALL)  # Not an image in Markdown.
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,14 @@ class Commands:
         self._by_name.pop(name, None)
 
     def listing(self) -> tuple[CommandInfo, ...]:
-        return tuple(self._by_name[name].info for name in sorted(self._by_name))
+        return tuple(self._by_name[name].info for name in sorted(self._by_name.keys() - {SHELL}))
 
     async def show(self) -> None:
         await self._user.emit(CommandsShown(self.listing()))
 
     def find(self, typed: str) -> tuple[Command | TurnCommand | None, str]:
         """The command and its arguments. Anything that names no command is for the model."""
+        if shell := _TYPED_SHELL.fullmatch(typed):
+            return self._by_name.get(SHELL), shell[1].strip()
         found = _TYPED.fullmatch(typed)
         return (self._by_name.get(found[1]), (found[2] or "").strip()) if found else (None, "")

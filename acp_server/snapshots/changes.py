@@ -56,6 +56,8 @@ class ChangeLog:
             return []
         steps = await self.steps(writes)
         edited = {self.name(w.change.path) for w in writes if isinstance(w, entries.Edited)}
+        root, is_scratch = self.workspace.root, self.workspace.is_scratch
+        steps = {name: each for name, each in steps.items() if not is_scratch(root / name)}
         present = {name: await self.present(name, ask_editor=name in edited) for name in steps}
 
         def net() -> list[FileChange]:

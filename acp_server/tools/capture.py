@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from acp_server.core.terminal_text import PlainStream
+
 FILE_LIMIT = 8_000_000  # Characters kept in the file; small enough for `read_file`.
 
 
@@ -16,8 +18,13 @@ class Capture:
         self._size = 0
         self._saved = 0
         self._unsaveable = ""
+        self._screen = PlainStream()
 
     def add(self, text: str) -> None:
+        """Add what a program wrote, without its colours and the frames that it drew over."""
+        self._keep(self._screen.add(text))
+
+    def _keep(self, text: str) -> None:
         self._size += len(text)
         if self._size > self.room:
             # Until the first overflow, the head is all that came before.
@@ -26,10 +33,12 @@ class Capture:
         self._tail = (self._tail + text[-self.room :])[-self.room :]
 
     def add_line(self, text: str) -> None:
+        self._keep(self._screen.flush())
         if text:
-            self.add(text if self._tail[-1:] in ("", "\n") else "\n" + text)
+            self._keep(text if self._tail[-1:] in ("", "\n") else "\n" + text)
 
     def text(self) -> str:
+        self._keep(self._screen.flush())
         if self._size <= self.room:
             return self._head
         # Errors and summaries come last, so the tail gets the larger share.

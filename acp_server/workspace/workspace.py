@@ -7,7 +7,7 @@ It decides no permissions: whoever calls it has asked already.
 import os
 import shutil
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -54,6 +54,7 @@ class Workspace:
         self.root = root.resolve()
         self._editor_root = root.absolute()
         self._buffers = buffers
+        self.scratch: Callable[[], Path | None] = lambda: None  # What commands see as /tmp.
         self._sightings: dict[Path, Sighting] = {}
         self._command_times: list[list[float]] = []
         self._lock = anyio.Lock()
@@ -74,7 +75,7 @@ class Workspace:
         if not path.strip() or "\0" in path or "\n" in path:
             raise ToolError("bad_arguments", f"{path!r} is not a path. Give one like src/app.py.")
         try:
-            real = Path(os.path.realpath(self.root / os.path.expanduser(path)))
+            real = Path(os.path.realpath(self._as_commands_see(path)))
             if any(map(Path.is_symlink, (real, *real.parents))):
                 raise ToolError("failed", f"{path} leads into a loop of symbolic links.")
         except (OSError, ValueError) as error:
@@ -84,7 +85,7 @@ class Workspace:
 
     def link(self, path: str) -> Path | None:
         """The place as it is named, if symbolic links make that differ from the real one."""
-        named = Path(os.path.normpath(self.root / os.path.expanduser(path)))
+        named = Path(os.path.normpath(self._as_commands_see(path)))
         if named.is_relative_to(self._editor_root):
             named = self.root / named.relative_to(self._editor_root)
         return None if named == self.resolve(path) else named
@@ -92,6 +93,11 @@ class Workspace:
     def contains(self, path: Path | str) -> bool:
         """Whether a resolved path is inside the workspace."""
         return holds(self.root, path)
+
+    def is_scratch(self, path: Path | str) -> bool:
+        """Whether a resolved path is in the sandbox's /tmp, which ends with the session."""
+        scratch = None if self.contains(path) else self.scratch()
+        return scratch is not None and holds(scratch, path)
 
     def label(self, path: Path | str) -> str:
         """A resolved path as people and models should see it: relative if inside."""
@@ -176,6 +182,17 @@ class Workspace:
                     if change.executable and before is None:
                         await run_sync(disk.make_executable, path)
         return Change(change.path, before, after)
+
+    def _as_commands_see(self, path: str) -> Path:
+        """The absolute path, moved into the sandbox's /tmp unless it names the machine's own."""
+        named = self.root / os.path.expanduser(path)
+        if named.parts[:2] != ("/", "tmp") or named.parts[:3] == self._editor_root.parts[:3]:
+            return named
+        if self.contains(named) or not (scratch := self.scratch()):
+            return named
+        private = scratch.joinpath(*named.parts[2:])
+        on_machine = len(named.parts) > 2 and os.path.lexists(Path(*named.parts[:3]))
+        return named if on_machine and not os.path.isfile(private) else private
 
     def _relative(self, path: Path | str) -> str:
         return str(path).removeprefix(str(self.root)).lstrip("/") or "."

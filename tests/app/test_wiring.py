@@ -21,10 +21,13 @@ MAIN = {
         "PromptCommands.expand PromptCommands.expand"
     ),
     "before_step": (
-        "TurnHooks.obey_stop Mcp.offer_tools loops.watch_for_loops Tasks.tell_news "
+        "TurnHooks.obey_stop Briefing.before_step "
+        "Mcp.offer_tools loops.watch_for_loops Tasks.tell_news "
+        "Network.tell_model "
         "Budget.check OutsideChanges.tell_model Memory.before_step Compactor.make_room"
     ),
     "sections": (
+        "Briefing.section "
         "Rules.section Memory.section Instructions.section Skills.section Mcp.section "
         "answer.section"
     ),
@@ -39,8 +42,9 @@ MAIN = {
     ),
     "guards": "Compactor.guard whole_reply.whole_reply ShorteningGuard CallRecovery",
     "call_hooks": (
-        "Rules SandboxLauncher EditGuard OutsideChanges Instructions CallHooks AddedErrors "
-        "Recorder NoteHead NoteTestRuns FindTools NoIgnoredArguments"
+        "Rules SandboxLauncher Network "
+        "EditGuard OutsideChanges Instructions CallHooks AddedErrors "
+        "Recorder NoteHead TestsInCopy NoteTestRuns FindTools NoIgnoredArguments"
     ),
     "gates": (
         "planning.approve_plan TurnHooks.on_stop planning.open_todos ChecksGate "
@@ -50,7 +54,10 @@ MAIN = {
     "before_compaction": "TurnHooks.before_compaction",
     "summary_asks": "Memory.flush_request",
     "after_compaction": "Memory.after_compaction TurnHooks.after_compaction",
-    "carried": "Tasks.still_running planning.approved_plan planning.users_answers Skills.in_use",
+    "carried": (
+        "Tasks.still_running Shell.carried planning.approved_plan planning.users_answers "
+        "Skills.in_use"
+    ),
 }
 SUBAGENT = MAIN | {
     "before_turn": (
@@ -60,6 +67,7 @@ SUBAGENT = MAIN | {
     ),
     "on_prompt": "TurnHooks.on_prompt Memory.on_prompt Instructions.on_prompt Skills.prepare",
     "sections": (
+        "Briefing.section "
         "Rules.section Memory.section Confinement.role Instructions.section Skills.section "
         "Mcp.section answer.section"
     ),
@@ -70,7 +78,7 @@ SUBAGENT = MAIN | {
         "find_tools"
     ),
     "gates": "TurnHooks.on_stop planning.open_todos ChecksGate answer.fitting_answer",
-    "carried": "Tasks.still_running Skills.in_use",
+    "carried": "Tasks.still_running Shell.carried Skills.in_use",
 }
 
 

@@ -24,7 +24,7 @@ async def serve(backend):
 
 async def run(sandbox, backend, command, inside, settings, read_only=False):
     if command == "share loopback":
-        sandbox.share_loopback()
+        sandbox.listen(0)
         return 0, ""
     sandbox.settings = SandboxSettings(backend, **settings)
     env, output = command_environment(["ACP_AGENT_API_KEY"]), []

@@ -32,6 +32,7 @@ from acp_server.features.skills.tool import SkillUsed
 from acp_server.journal.entries import Queued
 from acp_server.journal.journal import Journal
 from acp_server.models.network import certificates, proxy_url
+from acp_server.processes.login import path_is_ready
 from acp_server.processes.running import Launch, ask_process, shell_launch
 from acp_server.session.asker import Asker
 from acp_server.session.project import Project
@@ -168,6 +169,7 @@ class Hooks:
             output = await self.mcp_servers.call(hook.action, _filled(hook.input, given))
             return (1, "", output.text) if output.failed else (0, output.text, "")
         stdin = json.dumps(given, ensure_ascii=False, separators=(",", ":")) + "\n"
+        await path_is_ready()
         with self.workspace.running_command():  # It may be a formatter.
             ended, out, err = await ask_process(self._launch(hook), stdin.encode(errors="replace"))
         return ended.code, out, err

@@ -15,6 +15,7 @@ from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
 from acp_server.core.text import count
 from acp_server.features.mcp.offers import NeedsSignIn, Offers
+from acp_server.processes.login import path_is_ready
 from acp_server.processes.running import last_words
 from acp_server.tools.tool import Output
 
@@ -51,7 +52,7 @@ class RunningServer:
         self,
         config: McpServer,
         root: Path,
-        environment: dict[str, str],
+        environment: Callable[[], dict[str, str]],
         changed: Callable[[], Awaitable[None]],
     ) -> None:
         """`changed` is called whenever the server's state or offers change."""
@@ -142,7 +143,8 @@ class RunningServer:
         """Stay connected until the connection ends, and return why it ended."""
         from acp_server.features.mcp.connection import McpConnection
 
-        connection = McpConnection(self.config.settings, self._root, self._environment, log)
+        await path_is_ready()
+        connection = McpConnection(self.config.settings, self._root, self._environment(), log)
         with anyio.move_on_after(START_PATIENCE) as starting:
             async with connection.opened():
                 while not connection.lost:

@@ -40,7 +40,7 @@ class McpServers:
         """Start a server, replacing any other of the same name."""
         if old := self.by_name.get(config.name):
             old.stop()
-        server = RunningServer(config, self._root, self._environment(), self._changed)
+        server = RunningServer(config, self._root, self._environment, self._changed)
         self.by_name[config.name] = server
         self._tasks.start_soon(server.live)
         return server

@@ -18,6 +18,7 @@ from acp_server.policy.shell import analyse, is_read_only
 from acp_server.policy.shell.git import writes_repository
 from acp_server.policy.shell.git_reach import needs_tracked_files, tracked_files
 from acp_server.policy.shell.read_only import reads_only_what_it_names
+from acp_server.processes.login import path_is_ready
 from acp_server.processes.running import Launch, shell_launch
 from acp_server.sandbox.blame import blame, note_for_model, note_for_user
 from acp_server.sandbox.places import PROTECTED
@@ -58,12 +59,18 @@ class SandboxLauncher(CallHook):
             hidden=self._unreadable,
         )
 
+    def scratch(self) -> Path | None:
+        """The folder that commands see as /tmp, if it is not the machine's."""
+        private = self._rules.support().backend == "bubblewrap"
+        return self._rules.sandbox.temp_folder() if private else None
+
     async def close_with_session(self) -> None:
         with self._rules.sandbox:
             await anyio.sleep_forever()
 
     async def before(self, call: Call) -> None:
-        if commands := _commands(call):  # The first time, both take a moment.
+        if commands := _commands(call):  # The first time, these take a moment.
+            await path_is_ready()
             await run_sync(lambda: (self._rules.support(), analyse(commands[0])))
 
     async def around(self, call: Call, run: Running) -> Output | Proposal:
@@ -81,8 +88,6 @@ class SandboxLauncher(CallHook):
                 self._unreadable = [path for path in self._unreadable if path not in in_git]
         else:
             self._unreadable = self._unwritable = []
-        if _in_background(call):  # It may be a server for later commands.
-            await run_sync(self._rules.sandbox.share_loopback)
         before = _protected_entries(call.workspace.root)
         with ExitStack() as stack:
             repository = self._repository(call)

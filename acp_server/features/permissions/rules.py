@@ -32,6 +32,8 @@ _STILL_HOLD = (
     "but not in a new one. Bring the file back, or lift one with `/permissions revoke RULE`."
 )
 
+_WAYS_OUT = ("Unsandboxed", "Network", "Git")
+
 
 class Rules(CallHook):
     """Keeps the policy current. The files are read for each call, so a new rule holds at once."""
@@ -77,7 +79,7 @@ class Rules(CallHook):
                 self._mode(),
                 self.root,
                 self.book.rules,
-                [*self.book.directories, *sandbox.extras("writable")],
+                [*self.book.directories, *sandbox.extras("writable"), *sandbox.temp_folders],
                 [*self._project.readable, *sandbox.extras("readable")],
                 sandbox.hidden(),
                 [Path(os.path.realpath(place)) for place in protected_places(self.root)],
@@ -95,8 +97,9 @@ class Rules(CallHook):
     def is_sealed(self) -> bool:
         """Whether a command that runs unasked reaches only the workspace and its caches."""
         settings = self._project.settings.sandbox
-        let_out = any(r.action == "allow" and r.tool == "Unsandboxed" for r in self.book.rules)
-        opened = settings.network or settings.writable or self.book.directories
+        let_out = any(r.action == "allow" and r.tool in _WAYS_OUT for r in self.book.rules)
+        online = settings.network or settings.allow_hosts
+        opened = online or settings.writable or self.book.directories
         return self.support().backend is not None and not (let_out or opened)
 
     def save(self, offer: Offer) -> None:

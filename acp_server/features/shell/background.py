@@ -1,12 +1,15 @@
-"""A command that runs on after its call has ended."""
+"""A running command. Its call can follow it for a while, and it can run on afterwards."""
 
 import re
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
 
 from acp_server.core.errors import ToolError
-from acp_server.processes.running import Launch, run_process
+from acp_server.core.terminal_text import plain
+from acp_server.processes.running import Launch, OnOutput, run_process
 from acp_server.sandbox.blame import blame
 
 UNREAD = 64_000  # Characters held for the next reading. Older ones are only in the file.
@@ -15,12 +18,17 @@ FILE_LIMIT = 8_000_000
 
 
 class Background:
-    """One background command, with its output and how it ended."""
+    """One command, with its output and how it ended. It gets a number when it becomes a task."""
 
-    def __init__(self, number: int, command: str, file: Path) -> None:
-        self.number = number
+    def __init__(self, command: str, folder: Path, followed: bool = False) -> None:
+        self.number = 0
         self.command = command
-        self.file = file
+        self.spoke = False
+        self._folder = folder
+        self._failure: ToolError | None = None
+        self._to_call, self._for_call = anyio.create_memory_object_stream[str]()
+        if not followed:
+            self._for_call.close()
         self.began = anyio.current_time()
         self.ending: str | None = None  # Such as "exited with code 1".
         self.code: int | None = None
@@ -32,6 +40,10 @@ class Background:
         self._scope = anyio.CancelScope()
         self._news = anyio.Event()
 
+    @property
+    def file(self) -> Path:
+        return self._folder / f"task-{self.number}.txt"
+
     async def run(self, launch: Launch) -> None:
         ending = "was stopped"
         try:
@@ -41,16 +53,56 @@ class Background:
                 if launch.confined:
                     self.stopped_by = blame(self._tail, failed=self.code != 0)
         except ToolError as error:
-            ending = f"failed: {str(error).rstrip('.')}"
+            ending, self._failure = f"failed: {str(error).rstrip('.')}", error
         finally:
             self.ending = ending
+            self._to_call.close()
             self._news.set()
+
+    async def relay(
+        self,
+        on_output: OnOutput,
+        left_running: Callable[[], Awaitable[int]],
+        timeout: float,
+        grace: float,
+    ) -> int | None:
+        """Pass on the output until the command is over, and return its exit code.
+
+        If it leaves processes that outlast `grace`, this runs on. Otherwise it has ended: also on a
+        cancel, and on a timeout, for which None is returned.
+        """
+        code, limit = None, anyio.move_on_after(timeout)
+
+        async def watch() -> None:
+            nonlocal code
+            code = await left_running()
+            limit.deadline = anyio.current_time() + grace
+
+        runs_on = False
+        try:
+            async with anyio.create_task_group() as group:
+                group.start_soon(watch)
+                with limit:
+                    async for text in self._for_call:
+                        await on_output(text)
+                group.cancel_scope.cancel()
+            runs_on = code is not None
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        finally:
+            self._for_call.close()
+            if not runs_on and self.ending is None:
+                with anyio.CancelScope(shield=True):
+                    await self.stop()
+        if self._failure:
+            raise self._failure
+        return self.code if code is None and not limit.cancelled_caught else code
 
     async def wait(self, timeout: float | None, until: str = "") -> None:
         """Wait for the command to end or, with `until`, for that text in the unread output."""
         wanted = re.compile(re.escape(until), re.IGNORECASE)
         with anyio.move_on_after(timeout):
-            while self.ending is None and not (until and wanted.search(self._unread)):
+            while self.ending is None and not (until and wanted.search(plain(self._unread))):
                 await self._news.wait()
 
     async def stop(self) -> None:
@@ -59,8 +111,9 @@ class Background:
 
     def read(self, room: int) -> str:
         """The output since the last read, cut to its last `room` characters."""
-        text = self._unread[-room:]
-        missed = self._missed + len(self._unread) - len(text)
+        unread = plain(self._unread)
+        text = unread[-room:]
+        missed = self._missed + len(unread) - len(text)
         self._unread, self._missed = "", 0
         if not missed:
             return text
@@ -68,8 +121,12 @@ class Background:
         return f"[{missed:,} characters left out. {kept} in {self.file}]\n{text}"
 
     async def _take(self, text: str) -> None:
-        text = text.replace("\0", "\N{SYMBOL FOR NULL}")
-        self._save(text[: FILE_LIMIT - self._saved])
+        # Model servers and editors written in C take a NUL for the end of the text.
+        text, self.spoke = text.replace("\0", "\N{SYMBOL FOR NULL}"), True
+        with suppress(anyio.BrokenResourceError):
+            await self._to_call.send(text)
+            return
+        self._save(plain(text)[: FILE_LIMIT - self._saved])
         self._tail = (self._tail + text)[-TAIL:]
         self._unread += text
         self._missed += max(len(self._unread) - UNREAD, 0)
@@ -79,7 +136,7 @@ class Background:
         await anyio.sleep(0.01)  # Or a program that never stops writing would take a whole core.
 
     def _save(self, text: str) -> None:
-        if not text:
+        if not (text and self.number):
             return
         try:
             self.file.parent.mkdir(parents=True, exist_ok=True)

@@ -5,6 +5,7 @@ that a command started outlives the session.
 """
 
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from typing import Annotated, Literal
 
 import anyio
@@ -32,6 +33,7 @@ FIRST_WORDS_WITHIN = 0.5  # Seconds in which a command that cannot start usually
 LONGEST_WAIT = 3600
 NEWS_ROOM = 1000  # Characters of output that come with the news of a task's end.
 NOTE_ROOM = 400
+_TOO_MANY = f"{MOST_RUNNING} tasks are running. Stop one first."
 
 
 class TasksKnown(Data, tag="tasks"):
@@ -60,26 +62,38 @@ class Tasks:
     def running(self) -> list[Background]:
         return [task for task in self.all.values() if task.ending is None]
 
-    def marked(self, launch: Launch) -> Launch:
+    def _marked(self, launch: Launch) -> Launch:
         """Mark a launch, so that any process that it leaves behind ends with the session."""
         if not self._mark:
             self._mark = f"ACP_AGENT_SESSION_{self._journal.header.id}"
             self._group.start_soon(self._sweep_at_close)
         return replace(launch, env=launch.env | {self._mark: "1"})
 
-    async def start(self, command: str, call: Call) -> Output:
+    async def start(self, command: str, launch: Launch, held: ExitStack, room: int) -> Output:
+        """Start a task. `held` is what its launch needs, and is closed when it ends."""
         if len(self.running) >= MOST_RUNNING:
-            raise ToolError("failed", f"{MOST_RUNNING} tasks are running. Stop one first.")
-        launch, known = self.marked(call.launch(command)), self._known()
-        number = known.started + 1
-        task = Background(number, command, self._journal.folder / "output" / f"task-{number}.txt")
-        self.all[number] = task
-        running = (*known.running, (number, one_line(command)))
-        self._journal.keep(TasksKnown(number, running), lasting=True)
-        self._journal.keep(ToolsLoaded((TaskTool.name,)))
-        self._group.start_soon(self._run, task, launch)
+            held.close()
+            raise ToolError("failed", _TOO_MANY)
+        task = Background(command, self._journal.folder / "output")
+        self._group.start_soon(self._run, task, self._marked(launch), held)
+        self._enlist(task)
         await task.wait(FIRST_WORDS_WITHIN)
-        return self.report(task, call.room)
+        return self.report(task, room)
+
+    def follow(self, command: str, launch: Launch) -> Background:
+        """Start a command for a call to `relay`. It is no task unless it is adopted."""
+        task = Background(command, self._journal.folder / "output", followed=True)
+        self._group.start_soon(task.run, self._marked(launch))
+        return task
+
+    async def adopt(self, task: Background) -> str:
+        """Make a task of what a command has left running, and return the note for the model."""
+        if len(self.running) >= MOST_RUNNING:
+            with anyio.CancelScope(shield=True):
+                await task.stop()
+            return f"[What it left running was stopped: {_TOO_MANY}]"
+        self._enlist(task)
+        return f"[What it left running is now task {task.number}: use `task` to read or stop it.]"
 
     def find(self, number: int) -> Background:
         if number not in self.all:
@@ -119,9 +133,23 @@ class Tasks:
         if running != known.running:
             self._journal.keep(replace(known, running=running), lasting=True)
 
-    async def _run(self, task: Background, launch: Launch) -> None:
-        await self._on_change(task)
-        await task.run(launch)
+    def _enlist(self, task: Background) -> None:
+        known = self._known()
+        task.number = known.started + 1
+        self.all[task.number] = task
+        running = (*known.running, (task.number, one_line(task.command)))
+        self._journal.keep(TasksKnown(task.number, running), lasting=True)
+        self._journal.keep(ToolsLoaded((TaskTool.name,)))
+        self._group.start_soon(self._show, task)
+
+    async def _run(self, task: Background, launch: Launch, held: ExitStack) -> None:
+        with held:
+            await task.run(launch)
+
+    async def _show(self, task: Background) -> None:
+        if task.ending is None:
+            await self._on_change(task)
+        await task.wait(None)
         await self._on_change(task)
 
     async def _sweep_at_close(self) -> None:
