@@ -38,7 +38,10 @@ _acp_others() {{
 }}
 _acp_leave() {{
   set +efuvx; unset GLOBIGNORE
-  {{ declare -p; printf '\\0'; declare -f; printf '\\0'; builtin pwd -P; printf '\\0'; }} >&{report}
+  {{
+    declare -p; printf '\\0'; declare -f; printf '\\0'
+    builtin pwd -P || echo "$PWD"; printf '\\0'
+  }} >&{report}
   _acp_others || return
   echo $1 >&{signal}
   wait $!; set -- $?; wait

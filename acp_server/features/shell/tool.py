@@ -30,6 +30,7 @@ DEFAULT_TIMEOUT = 120
 MAX_TIMEOUT = 3600
 _WORD = re.compile(r"[\w./@+-]+")  # Any of them may name a file that the command changes.
 _WORDS_TRIED = 50
+_CHANGES_STATE = re.compile(r"\b(cd|export|source) ")
 
 
 class ShellArguments(Data):
@@ -81,6 +82,8 @@ class Shell(Tool[ShellArguments]):
             output = await self._foreground(args, call, task, handover)
             if not call.trial and (report := handover.report()):
                 self._state.take(report, launch.confined)
+            elif _CHANGES_STATE.search(args.command):
+                call.notes.append("[This command's `cd` and variables did not last.]")
         if where := self.whereabouts(call.workspace):
             call.notes.append(f"[{where}]")
         return output

@@ -138,7 +138,7 @@ async def test_the_sandbox_is_named_when_it_stops_a_background_command(scenario,
         mode="auto",
         prompt="Tag it",
         model=[
-            calls("shell", command=f"{first}git tag v1", background=True),
+            calls("shell", command=f"{first}mktemp -p .git", background=True),
             calls("shell", command="touch go"),
             calls("task", id=1, action="wait"),
             says("Stopped."),
