@@ -5,8 +5,10 @@ processes and its own loopback.
 import os
 import shutil
 import stat
+import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -30,6 +32,17 @@ Mount = tuple[Path, tuple[str, ...]]  # A place, and the arguments that put some
 def program() -> str | None:
     """Find `bwrap`. The system's own is preferred, since PATH may lead into the workspace."""
     return find_program("bwrap") or shutil.which("bwrap")
+
+
+@cache
+def can_overlay(folder: Path) -> bool:
+    """Whether a folder can seem writable while the writes are dropped. It takes bubblewrap 0.10."""
+    argv = [program() or "bwrap", "--ro-bind", "/", "/", *overlay(folder), "true"]
+    return subprocess.run(argv, input=b"", capture_output=True).returncode == 0
+
+
+def overlay(folder: Path) -> tuple[str, ...]:
+    return ("--overlay-src", str(folder), "--tmp-overlay", str(folder))
 
 
 def confine(

@@ -98,6 +98,7 @@ def sandbox_environment(env: dict[str, str], temp: Path, cache: Path) -> dict[st
     kept = {name: value for name, value in env.items() if not _CREDENTIAL.fullmatch(name)}
     kept.pop("NPM_CONFIG_CACHE", None)
     own = {name: str(cache / folder) for name, folder in _CACHES.items()}
+    own["UV_LINK_MODE"] = env.get("UV_LINK_MODE", "copy")  # No hard link crosses a mount.
     own |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(temp))
     return kept | own | {"ACP_AGENT_SANDBOX": "1", "GIT_OPTIONAL_LOCKS": "0"}
 

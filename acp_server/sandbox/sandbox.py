@@ -4,7 +4,6 @@ import os
 import socket
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -118,8 +117,8 @@ class Sandbox:
         bounds = Bounds(self.temp_folder(), opened, _real(shown), covered, self.settings.network)
         temp = bubblewrap.TEMP if backend == "bubblewrap" else bounds.temp
         env = places.sandbox_environment(env, temp, cache) | ({} if trial else self.proxy_variables)
-        store = None if trial or read_only else pnpm.usual_store(self.root)
-        swapped, variables = _own_store(store, cache, bounds, backend) if store else ([], {})
+        installs = not (trial or read_only) and pnpm.is_used(self.root)
+        swapped, variables = pnpm.store(self.root, cache, bounds, backend) if installs else ([], {})
         launch = shell_launch(command, self.root, env | variables)
         launch = replace(launch, limits=self._limits(), confined=True)
         if backend == "bubblewrap" and trial and trial.mounted:
@@ -193,24 +192,6 @@ def _in_mounted_trial(launch: Launch, bounds: Bounds, trial: "Trial") -> Launch:
     seen = Path(origin[2])
     covers = [(seen / name, bubblewrap.cover(trial.root / name, seen / name)) for name in names]
     return bubblewrap.confine(launch, bounds, [(seen, origin), (trial.root, tree), *covers])
-
-
-def _own_store(
-    store: Path, cache: Path, bounds: Bounds, backend: str
-) -> tuple[list[bubblewrap.Mount], dict[str, str]]:
-    """The mounts and variables that let pnpm install."""
-    own, real = cache.with_name(f"{cache.name}-pnpm"), store.resolve()
-    variables = {"npm_config_cache_dir": str(cache / "pnpm"), "npm_config_store_dir": str(store)}
-    if within(real, bounds.writable):
-        return [], variables
-    with suppress(OSError):
-        own.mkdir(exist_ok=True)  # Beside the cache, where no command can put a link.
-    sound = own.is_dir() and real.is_dir() and "pnpm" in str(real)
-    others = (*bounds.writable, *bounds.hidden)
-    apart = not (within(real, others) or any(within(each, [real]) for each in others))
-    if backend == "bubblewrap" and sound and apart:
-        return [(real, ("--bind", str(own), str(real)))], variables
-    return [], variables | {"npm_config_store_dir": str(cache / "pnpm-store")}
 
 
 def _copies(hidden: Iterable[Path], trial: "Trial") -> list[Path]:

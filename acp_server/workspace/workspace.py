@@ -96,12 +96,15 @@ class Workspace:
 
     def is_scratch(self, path: Path | str) -> bool:
         """Whether a resolved path is in the sandbox's /tmp, which ends with the session."""
-        scratch = None if self.contains(path) else self.scratch()
+        # The name spares most paths the search for a sandbox, which blocks the first time.
+        scratch = self.scratch() if "/acp-" in str(path) and not self.contains(path) else None
         return scratch is not None and holds(scratch, path)
 
     def label(self, path: Path | str) -> str:
         """A resolved path as people and models should see it: relative if inside."""
         name = self._relative(path) if self.contains(path) else path
+        if os.path.isabs(name) and self.is_scratch(path):
+            name = str(path).replace(str(self.scratch()), "/tmp", 1)
         return os.fsencode(name).decode(errors="replace")
 
     def editor_path(self, path: Path | str) -> Path:
