@@ -32,7 +32,9 @@ async def test_the_folder_variables_and_functions_last(scenario, mode):
         "rm -r out",
         "ls",
     )
-    run = await scenario(files=files, mode=mode, prompt="Go", model=[*map(shell, steps), says("Ok")])
+    run = await scenario(
+        files=files, mode=mode, prompt="Go", model=[*map(shell, steps), says("Ok")]
+    )
 
     results = run.model.tool_results
     assert "_acp" not in results[0]
