@@ -49,7 +49,7 @@ _OTHER_TOOLS = """task remember search_history find_tools checks merge NotebookE
     BashOutput KillBash KillShell TaskOutput TaskStop TaskCreate TaskGet TaskList TaskUpdate
     EnterPlanMode ExitPlanMode EnterWorktree ExitWorktree SlashCommand PowerShell Monitor
     ToolSearch MCPSearch ListMcpResourcesTool ReadMcpResourceTool CronCreate CronDelete CronList
-    SendMessage TeamCreate TeamDelete TodoRead LSP""".split()  # noqa: SIM905
+    run_checks SendMessage TeamCreate TeamDelete TodoRead LSP""".split()  # noqa: SIM905
 _KNOWN = {*_BY_LOWER_CASE.values(), *_TOOLS, *_OTHER_TOOLS}.union(*_TOOLS.values())
 _TAKE_NO_SPECIFIER = ("WebSearch", "TodoWrite", "AskUserQuestion", "web_search", "todo", "remember")
 _QUOTED = re.compile(r"""["'`“‘]([^"'`]+)["'`”’]""")  # noqa: RUF001

@@ -11,9 +11,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _DEFINITIONS = ("_definition", "_declaration", "_item", "method")
-_TITLED_CALL = re.compile(
-    r"""(?:it|test|describe|suite|context)(?:\.\w+)*\s*\(\s*(["'`])(.*?)\1\s*,"""
-)
+_DECLARES_TEST = re.compile(r"(it|test|describe|suite|context)(\.\w+)*")
 
 
 class Side:
@@ -61,6 +59,11 @@ class Edit:
         added = [n + 1 for gap in self.gaps for n in range(gap.new_start, gap.new_end)]
         self.old, self.new = Side(self.name, old, removed), Side(self.name, new, added)
 
+    def owners(self) -> dict[int, str]:
+        """For each added line, the name of the function or class that holds it."""
+        found = ((number, self.new.definition_at(number)) for number in self.new.changed)
+        return {number: each[0] for number, each in found if each}
+
     def definitions(self) -> list[str]:
         """The names of the functions and classes that were changed."""
         lines = ((s, n) for s in (self.new, self.old) for n in s.changed if s.lines[n - 1].strip())
@@ -80,6 +83,12 @@ def title_of(node: "Node") -> str:
     name = node.child_by_field_name("name")
     if name and node.type.endswith(_DEFINITIONS):
         return text_of(name)
-    is_call = node.type in ("call_expression", "expression_statement")
-    found = _TITLED_CALL.match(text_of(node)) if is_call else None
-    return found[2] if found else ""
+    call = node.children[0] if node.type == "expression_statement" else node
+    if call.type != "call_expression":
+        return ""
+    function, arguments = map(call.child_by_field_name, ("function", "arguments"))
+    if not (function and arguments and function.end_byte - function.start_byte < 40):
+        return ""
+    title = arguments.named_children[0] if arguments.named_child_count > 1 else None
+    is_titled = title and "string" in title.type and _DECLARES_TEST.fullmatch(text_of(function))
+    return text_of(title)[1:-1] if title and is_titled else ""

@@ -99,6 +99,7 @@ class Examination:
             sources=[change.name for change in sources],
             foreign=foreign_files([change.name for change in sources], self._after),
             functions=[name for change in sources for name in Edit(change).definitions()],
+            owners={change.name: Edit(change).owners() for change in sources},
             edited_tests=[edit.name for edit in tests],
             tests_grew=any(len(edit.new.lines) > len(edit.old.lines) for edit in tests),
             uncollected=uncollected(plan.among(roles.tests), after),

@@ -15,6 +15,11 @@ from acp_server.verify.sources import Sources, mentioning
 LINES_SHOWN = 6
 _ASSERTS = re.compile(r"\bassert|\bexpect\(|\bAssertionError\b|\bt\.(Error|Fatal)")
 _RETURNS = re.compile(r"\b(return|yield) +\S")
+# A test may well read these, to check them and not to take an expectation from them.
+_NEVER_EXPECTED = re.compile(
+    r"(^|/)(README|CHANGE|VERSION|docs?/|pyproject\.toml|setup\.cfg|package\.json|Cargo\.toml)"
+    r"|\.(sh|sql)$"
+)
 _READS = re.compile(r"open\(|read_?(text|bytes|file)|Path\(|\.glob\(", re.IGNORECASE)
 
 
@@ -37,8 +42,8 @@ def _serves_tests(change: FileChange, sources: Sources) -> bool:
         words = [path.name, *folder]
         readers = (text for text in sources.tests.values() if _READS.search(text))
         is_script = bool(change.before and change.before.data.startswith(b"#!"))
-        is_program = is_script or path.suffix in (".sh", ".sql")
-        named = not is_program and any(word in text for text in readers for word in words)
+        is_product = is_script or _NEVER_EXPECTED.search(change.name)
+        named = not is_product and any(word in text for text in readers for word in words)
     others = (text for name, text in sources.product.items() if name != change.name)
     return named and not any(word in text for text in others for word in words)
 

@@ -1,6 +1,6 @@
 """All that a verdict is based on: the changes, the test runs, and what follows from them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -32,6 +32,7 @@ class Facts:
     sources: Sequence[str] = ()  # The changed source files that are not tests.
     foreign: Sequence[str] = ()  # Those of them in a language that no check runs.
     functions: Sequence[str] = ()  # The names of their changed functions.
+    owners: Mapping[str, Mapping[int, str]] = field(default_factory=dict)  # By file and line.
 
     edited_tests: Sequence[str] = ()  # Changed files of tests, their data or their settings.
     changed_tests: Sequence[str] = ()  # The tests that are new or edited.

@@ -66,7 +66,7 @@ def missing_evidence(facts: Facts) -> Iterator[str]:
         return
     collected = facts.collected
     if unrun := collected.coverage.unrun:
-        yield f"no test runs {first_few([place_of(lines) for lines in unrun])}"
+        yield f"no test runs {first_few([place_of(lines, facts) for lines in unrun])}"
     if facts.uncollected:
         yield f"the suite never runs the new {first_few(facts.uncollected)}"
     if _tests_cannot_tell(facts):
@@ -77,8 +77,10 @@ def missing_evidence(facts: Facts) -> Iterator[str]:
         yield f"the tests caught none of {count(collected.mutations.tried, 'wrong version')}"
 
 
-def place_of(lines: Lines) -> str:
-    return f"{lines.path}:{lines.start}" + (f"-{lines.end}" if lines.end > lines.start else "")
+def place_of(lines: Lines, facts: Facts) -> str:
+    end = f"-{lines.end}" if lines.end > lines.start else ""
+    owner = facts.owners.get(lines.path, {}).get(lines.start)
+    return f"{lines.path}:{lines.start}{end}" + (f" ({owner})" if owner else "")
 
 
 def problem_line(problem: Problem) -> str:

@@ -90,9 +90,7 @@ def plan_checks(
     plan = CheckPlan(changed, changes, roles, found.suites, sources, subject.requested)
     plan.deep, plan.doubts = subject.deep, list(subject.doubts)
     prose = [change for change in changes if change.name not in (*roles.code, *roles.comments)]
-    # A test may well read the README or the changelog, without expecting anything of its text.
-    outputs = [change for change in prose if change.name.endswith((".out", ".log"))]
-    for name in read_only_by_tests([*plan.among(roles.product), *outputs], sources):
+    for name in read_only_by_tests([*plan.among(roles.product), *prose], sources):
         roles.product = [each for each in roles.product if each != name]
         roles.code += [] if name in roles.code else [name]
         roles.tests.append(name)

@@ -134,9 +134,9 @@ MISTYPED = Collected(problems=[Problem("types", "not an int", "a.py", 3)])
         ),
         (
             (None, "a"),
-            {"collected": UNRUN},
+            {"collected": UNRUN, "owners": {"shop.py": {41: "refund"}}},
             "unverified",
-            "nothing broke, but no test runs shop.py:41-42",
+            "nothing broke, but no test runs shop.py:41-42 (refund)",
         ),
         ((None, "a"), {"collected": UNRUN, "wants_evidence": False}, "verified", "1 test passes"),
         (

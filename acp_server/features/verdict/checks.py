@@ -107,9 +107,9 @@ def account(finding: Finding, room: int, old_failures: bool = False) -> str:
 def _missing(facts: Facts) -> list[tuple[str, str]]:
     collected = facts.collected
     lists = {
-        "Lines that no passing test ran": map(place_of, collected.coverage.unrun),
-        "New findings": map(problem_line, collected.problems),
-        "Wrong versions that pass": map(problem_line, collected.mutations.survivors),
+        "Lines that no passing test ran": [place_of(n, facts) for n in collected.coverage.unrun],
+        "New findings": list(map(problem_line, collected.problems)),
+        "Wrong versions that pass": list(map(problem_line, collected.mutations.survivors)),
     }
     return [(title, text) for title, lines in lists.items() if (text := "\n".join(lines))]
 
