@@ -41,7 +41,9 @@ class CallUpdates:
             self._open.pop(view.id, None)
         else:
             self._open[view.id] = _OpenCall(view, known.tail if known else "")
-        update = {"sessionUpdate": "tool_call_update" if known else "tool_call"}
+        update: Json = {"sessionUpdate": "tool_call_update" if known else "tool_call"}
+        if view.partly_applied:
+            update["_meta"] = {"acp-agent/partly_applied": True}
         if not self._has_terminal(view):
             return [update | self._fields(view, self._content(view))]
         updates = [update | self._fields(view, [{"type": "terminal", "terminalId": view.id}])]

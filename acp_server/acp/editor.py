@@ -87,7 +87,9 @@ class Editor:
             answer = await self._request_permission(question)
             return answer
         finally:
-            if isinstance(answer, Answer):
+            if isinstance(answer, Answer) and shown.changes and not answer.option.allows:
+                shown = replace(shown, status="failed", text=answer.option.label)
+            elif isinstance(answer, Answer):
                 shown = replace(shown, status="completed", text=answer.option.label)
             else:
                 shown = replace(shown, status="failed", text=f"Not answered: {answer.why}.")

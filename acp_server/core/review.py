@@ -61,10 +61,12 @@ class Review(_Shown, frozen=True):
     removed: int = 0
     unseen: str = ""  # Why the changes of a command are not known, if they are not.
     verdict: Verdict | None = None
+    verdict_id: str | None = None
     verdict_text: str = ""
     outdated: bool = False  # The agent or an undo has changed files since the verdict.
     unrun: tuple[UnrunLines, ...] = ()
     failures: tuple[FailingTest, ...] = ()
+    undone: tuple[str, ...] = ()  # The ids of the session's verdicts whose changes were undone.
 
 
 class Reviewer(Protocol):

@@ -29,5 +29,6 @@ class CallView(Data):
     changes: tuple[Change, ...] = ()
     command: str | None = None
     exit_code: int | None = None
+    partly_applied: bool = False  # It failed, and `changes` are the files that it did write.
     text: str = ""  # The result; for a command, its output.
     started_by: str = ""  # For a subagent's call, the id of the call that started the subagent.

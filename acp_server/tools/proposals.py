@@ -63,16 +63,17 @@ async def _decide_all(call: Call, changes: list[Change]) -> list[Change | Refuse
 async def _decide(call: Call, change: Change, alone: bool) -> Change | Refused:
     shown = call.view if alone else _view_of_one(call, change)
     try:
-        return await call.runtime.permissions.approve(call, change, shown)
+        approved = await call.runtime.permissions.approve(call, change, shown)
     except Refused as refusal:
         return refusal
+    if approved.before == approved.after:
+        said = f"The user took none of the edit, so {_label(call, change)} is unchanged."
+        return Refused("rejected", said)
+    return approved
 
 
 async def _write(call: Call, proposed: Change, approved: Change) -> None:
     label = _label(call, proposed)
-    if approved.before == approved.after:
-        call.capture.add_line(f"The user took none of the edit, so {label} is unchanged.")
-        return
     call.workspace.require_root()
     note = intend(call.runtime.journal, Edited(call.id, approved))
     try:

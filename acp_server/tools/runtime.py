@@ -197,7 +197,8 @@ class ToolRuntime:
     async def _record(self, call: Call, result: ToolResult) -> ToolResult:
         result = replace(result, text="\n".join([result.text, *call.notes]))
         status = "completed" if result.status == "ok" else "failed"
-        view = replace(call.view, status=status, text=result.text)
+        partly = status == "failed" and bool(call.applied)
+        view = replace(call.view, status=status, text=result.text, partly_applied=partly)
         self.journal.append(CallEnded(result, replace(view, changes=()) if call.applied else view))
         with anyio.CancelScope(shield=True):
             await call.live.finish()

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import msgspec
 from anyio.to_thread import run_sync
 
 from acp_server.core.errors import UsageError
@@ -13,7 +12,7 @@ from acp_server.core.turns import Ending
 from acp_server.core.verdict import Verdict
 from acp_server.features.review.files import describe, moved_lines, spans, without
 from acp_server.features.review.message import diff_message
-from acp_server.features.review.standing import JudgedFiles, Standing, find_standing
+from acp_server.features.review.standing import JudgedFiles, Standing, Turns
 from acp_server.features.undo.actions import Undoer
 from acp_server.journal.past import Write, read_past, writes_of
 from acp_server.session.commands import Command
@@ -40,9 +39,10 @@ class Reviews:
             log.journal.keep(JudgedFiles(files))
 
     async def review(self, turn: str | None) -> Review:
-        standing = await run_sync(find_standing, self.change_log.journal, turn)
+        turns = await run_sync(Turns, self.change_log.journal)
+        standing, undone = turns.standing(turn), turns.undone_verdicts()
         if not standing:
-            return Review()
+            return Review(undone=undone)
         writes = writes_of([standing.turn])
         files = await self._files(writes)
         verdict = standing.ended.verdict if standing.ended else None
@@ -55,6 +55,7 @@ class Reviews:
             removed=sum(file.removed for file in files),
             unseen=unseen(writes),
             verdict=verdict,
+            verdict_id=standing.verdict_id,
             verdict_text=standing.ended.text if standing.ended else "",
             outdated=standing.outdated,
             unrun=tuple(
@@ -63,10 +64,11 @@ class Reviews:
                 for span in spans(now for then, now in moved.get(name, {}).items() if then in lines)
             ),
             failures=tuple(self._placed(test, moved) for test in _failures(verdict)),
+            undone=undone,
         )
 
     async def take_back(self, turn: str | None, path: str, hunk: str | None) -> tuple[str, Review]:
-        standing = await run_sync(find_standing, self.change_log.journal, turn)
+        standing = (await run_sync(Turns, self.change_log.journal)).standing(turn)
         writes = writes_of([standing.turn] if standing else [])
         changes = await self.change_log.changes(writes)
         change = next((each for each in changes if path in self._names(each)), None)
@@ -129,8 +131,8 @@ def _steps_for_hunk(file: ReviewFile, hunk_id: str) -> list[Step]:
 
 def _unrun_lines(verdict: Verdict | None) -> dict[str, set[int]]:
     lines: dict[str, set[int]] = {}
-    for span in ((msgspec.to_builtins(verdict) or {}).get("evidence") or {}).get("unrun", ()):
-        lines.setdefault(span["path"], set()).update(range(span["start"], span["end"] + 1))
+    for span in verdict.evidence.unrun if verdict and verdict.evidence else ():
+        lines.setdefault(span.path, set()).update(range(span.start, span.end + 1))
     return lines
 
 

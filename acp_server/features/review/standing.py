@@ -9,7 +9,7 @@ from acp_server.core.files import Entry
 from acp_server.core.messages import Data
 from acp_server.journal import entries
 from acp_server.journal.journal import Journal
-from acp_server.journal.past import PastTurn, read_past
+from acp_server.journal.past import PastTurn, Write, read_past
 
 
 class JudgedFiles(Data, tag="judged_files"):
@@ -24,19 +24,45 @@ class Standing:
 
     turn: PastTurn
     ended: entries.TurnEnded | None = None
+    verdict_id: str | None = None
     judged: dict[str, Entry | None] = field(default_factory=dict)
     outdated: bool = False
 
 
-def find_standing(journal: Journal, line_id: str | None) -> Standing | None:
-    """Find the turn that holds this line, or else the last one that changed files."""
-    turns, lines = read_past(journal).turns, list(journal.all_lines())
-    if line_id is None:
-        turn = next((turn for turn in reversed(turns) if turn.writes), None)
-    else:
-        earlier = {line.id for line in lines[: _index(lines, line_id) + 1]}
-        turn = next((turn for turn in reversed(turns) if turn.id in earlier), None)
-    return _follow(turn, lines[_index(lines, turn.id) + 1 :]) if turn else None
+class Turns:
+    """A session's turns and their verdicts, as the journal has them now."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._turns = read_past(journal).turns
+        self._lines = list(journal.all_lines())
+
+    def standing(self, line_id: str | None) -> Standing | None:
+        """The last turn that has changes; with `line_id`, the last one begun by that line."""
+        lines = self._lines
+        begun = {line.id for line in (lines[: _index(lines, line_id) + 1] if line_id else lines)}
+        turns = [turn for turn in self._turns if turn.id in begun]
+        # A turn that wrote nothing, such as `/verify`, is about the changes before it.
+        wrote = self._verdicts_of_writers() if line_id else {}
+        turn = next((turn for turn in reversed(turns) if turn.writes or turn.id in wrote), None)
+        return _follow(turn, lines[_index(lines, turn.id) + 1 :]) if turn else None
+
+    def undone_verdicts(self) -> tuple[str, ...]:
+        verdicts = self._verdicts_of_writers()
+        undone = (turn for turn in self._turns if not turn.writes)
+        return tuple(verdict for turn in undone for verdict in verdicts.get(turn.id, ()))
+
+    def _verdicts_of_writers(self) -> dict[str, list[str]]:
+        """The ids of the verdicts of each turn that wrote files, whether undone since or not."""
+        verdicts: dict[str, list[str]] = {}
+        turn = ""
+        for line in self._lines:
+            if isinstance(line.entry, entries.TurnStarted):
+                turn = line.id
+            elif isinstance(line.entry, Write):
+                verdicts.setdefault(turn, [])
+            elif isinstance(line.entry, entries.TurnEnded) and turn in verdicts:
+                verdicts[turn].append(line.id)
+        return verdicts
 
 
 def _index(lines: list[entries.Line], line_id: str) -> int:
@@ -56,7 +82,7 @@ def _follow(turn: PastTurn, later: list[entries.Line]) -> Standing:
             case entries.Record("judged_files", data):
                 judged = msgspec.convert(data, JudgedFiles).files
             case entries.TurnEnded(verdict) if own or verdict.checks:
-                standing = Standing(turn, line.entry, judged)
+                standing = Standing(turn, line.entry, line.id, judged)
             case entries.Undone() | entries.Redone() | entries.FileUndone() | entries.FileRedone():
                 standing.outdated = standing.ended is not None
             case entries.Edited() | entries.CommandChanged(aside=False):

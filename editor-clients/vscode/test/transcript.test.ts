@@ -34,9 +34,23 @@ test("chunks join by message, and only what changed is sent again", () => {
   assert.deepEqual(transcript.takeChanged(), [[1, { type: "agent", text: "cd" }]]);
 });
 
-test("a verdict's diff starts at the first edit that its own turn applied", () => {
-  const transcript = played(edits("0"), ENDS, edits("1", "failed"), edits("2"), edits("3"), ENDS);
-  assert.equal(transcript.firstEdit(5, "a.py").oldText, "2");
+test("a resumed call keeps its card, and a new call with an old id gets its own", () => {
+  const { items } = played(edits("0", "pending"), edits("0"), edits("0", "failed"));
+  assert.deepEqual(
+    items.map(({ status }) => status),
+    ["completed", "failed"],
+  );
+});
+
+test("a verdict loses its review once it is undone", () => {
+  const transcript = played(ENDS);
+  transcript.reviewed({ verdictId: "v", files: [{ name: "a.py", after: "x" }], undone: [] });
+  assert.deepEqual(transcript.lastVerdict.review.files, [{ name: "a.py" }]);
+  transcript.reviewed({ verdictId: null, files: [], undone: ["v"] });
+  assert.deepEqual(
+    [transcript.lastVerdict.review, transcript.lastVerdict.undone],
+    [undefined, true],
+  );
 });
 
 test("endless output keeps its end", () => {

@@ -43,6 +43,12 @@ def test_shipping_is_free_from_fifty():
 """
 FIXED = CART.replace("sum(price for", "sum(price * quantity for")
 OVERDONE = FIXED.replace(">= 5000", "> 5000")
+REFUND = """
+
+def refund(items):
+    return -subtotal(items)
+"""
+EMPTY_TEST = "from cart import subtotal\n\n\ndef test_empty():\n    assert subtotal([]) == 0\n"
 
 
 def edit(name, old, new):
@@ -65,7 +71,6 @@ def opened(tmp_path_factory):
         expect(window.button("Mode: Ask").or_(window.problem)).to_contain_text(
             "Ask", timeout=STARTING_MS
         )
-        window.widen_sidebar()
         yield window
 
 
@@ -106,6 +111,7 @@ def test_a_partly_accepted_edit_is_verified(code):
     expect(code.button("Accept 1 of 2")).to_be_visible()
     code.screenshot("review")
     assert code.text_on_disk("cart.py") == CART
+    code.read_question()
     code.title_action("Accept").click()
     allow_the_checks(code)
 
@@ -124,7 +130,7 @@ def test_a_broken_test_is_one_key_away_and_the_turn_can_be_undone(code):
     code.project.write({"cart.py": FIXED, "test_cart.py": CART_TESTS})
     code.send("Tidy the shipping rule.", [*rewrite("cart.py", OVERDONE), says("All tests pass.")])
     code.model.script([says("The limit looks right to me."), says("I have no other fix.")])
-    expect(code.question).to_be_visible()
+    code.read_question()
     code.press("Control+Alt+y")
     allow_the_checks(code)
 
@@ -132,6 +138,9 @@ def test_a_broken_test_is_one_key_away_and_the_turn_can_be_undone(code):
     assert code.text_on_disk("cart.py") == OVERDONE
     expect(code.verdicts).to_contain_text("assert 499 == 0")
     expect(code.status).to_contain_text("failed")
+    code.model.unplayed.clear()
+    code.send("Why?", [says("The limit moved.")])
+    code.verdict(2)
     code.press("F4")
     expect(code.tab).to_contain_text("test_cart.py")
     expect(code.page.locator(".statusbar")).to_contain_text("Ln 13,")
@@ -139,6 +148,7 @@ def test_a_broken_test_is_one_key_away_and_the_turn_can_be_undone(code):
     code.button("Undo").click()
     code.until(lambda: code.text_on_disk("cart.py") == FIXED)
     expect(code.button("Undo")).to_be_hidden()
+    expect(code.verdicts.first).to_contain_text("Undone")
     expect(code.status).to_have_text("acp-agent")
 
 
@@ -156,7 +166,9 @@ def test_a_closed_proposal_stays_pending_and_can_be_rejected_with_a_reason(code)
     expect(code.diff).to_be_hidden()
 
     code.status.click()
+    code.note.fill("One try")
     code.title_action("Reject with a Reason").click()
+    expect(code.picker.locator("input[type=text]")).to_have_value("One try")
     code.picker.locator("input[type=text]").fill("One try is enough")
     code.press("Enter")
 
@@ -172,6 +184,10 @@ def test_a_proposal_can_be_edited_in_the_diff_editor(code):
     code.press("End")
     code.type(" and é")
     expect(code.button("Accept as edited")).to_be_visible()
+    code.question.get_by_label("Line 4").click()
+    expect(code.proposal).not_to_contain_text("TWO")
+    code.question.get_by_label("Line 4, change 2 of 2, left out").click()
+    code.proposal.get_by_text("TWO and é").click()
     code.press("Control+Home")
     code.press("Control+Alt+h")
     code.button("Accept 1 of 2").click()
@@ -209,6 +225,104 @@ def test_an_open_buffer_keeps_its_typing_and_its_undo(code):
     code.until(lambda: code.text_on_disk("open.txt") == "first_typed\n-\nsaved\n")
 
 
+def test_a_turn_of_five_files_is_reviewed_in_one_place(code):
+    files = {"cart.py": CART, "test_cart.py": CART_TESTS, "legacy.py": "RATE = 1\n"}
+    code.project.write(files | {"VERSION": "1.0\n"})
+    code.button("Mode: Ask").click()
+    code.pick("Full")
+    expect(code.button("Mode: Full")).to_be_visible()
+    edits = (
+        calls("write_file", path="cart.py", content=FIXED + REFUND)
+        + calls("write_file", path="NEWS.md", content="Quantities count.\n")
+        + calls("write_file", path="test_empty.py", content=EMPTY_TEST)
+        + calls("shell", command="rm legacy.py; echo 1.1 > VERSION")
+    )
+    read = calls("read_file", path="cart.py")
+    code.send(
+        "Count quantities, add refunds, and release 1.1.", [read, edits, *[says("Done.")] * 3]
+    )
+    code.verdict()
+    code.model.unplayed.clear()
+    expect(code.chat.locator(".listed", has_text="legacy.py")).to_contain_text("+0 −1")
+
+    code.press("Control+Alt+r")
+    expect(code.tab).to_contain_text("Review of the turn (5 files)")
+    review = code.page.locator(".multiDiffEditor")
+    expect(review).to_contain_text("price * quantity")
+    code.screenshot("turn")
+    review.locator(".editor.modified").get_by_text("refund", exact=True).click()
+    code.press("Control+Alt+h")
+    code.until(lambda: code.text_on_disk("cart.py") == FIXED)
+    expect(code.verdicts).to_contain_text("Files have changed since")
+    code.button("Take back NEWS.md").click()
+    expect(code.tab).to_contain_text("(4 files)")
+    assert code.text_on_disk("NEWS.md") is None
+
+    for name, before in (("legacy.py", "RATE = 1"), ("VERSION", "1.0")):
+        code.button(name).click()
+        expect(code.tab).to_contain_text(name)
+        expect(code.diff.locator(".editor.original")).to_contain_text(before)
+    expect(code.proposal).to_contain_text("1.1")
+
+
+def test_each_question_is_answered_by_itself_and_its_card_tells_the_truth(code):
+    patch = "*** Begin Patch\n*** Add File: b.txt\n+b\n*** Add File: c.txt\n+c\n*** End Patch"
+    first, last = (calls("write_file", path=name, content="x\n") for name in ("a.txt", "d.txt"))
+    code.send("Write", [first + calls("apply_patch", input=patch) + last, says("Done.")])
+    expect(code.question).to_contain_text("1 of 4")
+    code.note.fill("By key")
+    code.read_question()
+    while not code.question.filter(has_text="2 of 4").is_visible():
+        code.press("Control+Alt+y")
+    code.press("Control+Alt+y")
+    code.read_question()
+    expect(code.question).to_contain_text("2 of 4")
+
+    code.note.fill("From the title bar")
+    code.title_action("Accept").click()
+    expect(code.question).to_contain_text("3 of 4")
+    code.button("Reject").click()
+    expect(code.question).to_contain_text("4 of 4")
+    code.button("Reject").click()
+
+    code.verdict()
+    assert code.project.files == {"a.txt": "x\n", "b.txt": "b\n"}
+    assert "By key" in code.model.tool_results[0]
+    assert "From the title bar" in code.model.tool_results[1]
+    expect(code.chat.locator(".call")).to_contain_text(["+1", "partly applied", "not applied"])
+
+
+def test_typing_during_several_edits_gives_one_text(code):
+    lines = [f"line {number}." for number in range(6)]
+    code.project.write({"both.txt": "\n".join([*lines, "-", "mine:", ""])})
+    code.button("Mode: Ask").click()
+    code.pick("Full")
+    code.open("both.txt")
+    gate = Gate()
+    edits = [edit("both.txt", line, line.upper()) for line in lines]
+    read = stalls(calls("read_file", path="both.txt"), until=gate)
+    code.send("Shout", [read, *edits, says("Done.")])
+    code.text.get_by_text("mine:").click()
+    code.press("End")
+    gate.open()
+    code.until(lambda: code.model.tool_results)
+    typed = ""
+    while not code.verdicts.count():
+        typed += str(len(typed) % 10)
+        code.type(typed[-1])
+    code.verdict()
+    code.press("Control+s")
+    whole = "\n".join([*map(str.upper, lines), "-", f"mine:{typed}", ""])
+    code.until(lambda: code.text_on_disk("both.txt") == whole)
+
+    code.type("!")
+    expect(code.page.locator(".tab.dirty")).to_be_visible()
+    code.send("By command", [calls("shell", command="sed -i 1s/0./zero/ both.txt"), says("Done.")])
+    expect(code.text).to_contain_text("LINE zero")
+    expect(code.text).to_contain_text("!")
+    code.verdict(2)
+
+
 def test_a_running_command_shows_its_output_and_can_be_cancelled(code):
     steps = [{"text": "Build", "status": "in_progress"}, {"text": "Ship", "status": "pending"}]
     command = "echo compiled $((6 * 7)) files; sleep 600; touch late"
@@ -218,6 +332,8 @@ def test_a_running_command_shows_its_output_and_can_be_cancelled(code):
     code.question.locator(".primary").click()
     expect(code.chat.locator(".output").last).to_contain_text("compiled 42 files")
     expect(code.chat.locator(".plan")).to_contain_text("0 of 2")
+    mode = code.button("Mode: Ask").locator(".clip")
+    assert mode.evaluate("name => name.scrollWidth <= name.clientWidth"), "The mode is cut off."
     code.composer.press("Escape")
     expect(code.verdict()).to_contain_text("Cancelled")
 
@@ -310,6 +426,16 @@ def test_commands_complete_and_the_pickers_work(code):
     code.composer.press("Enter")
     expect(code.chat.locator(".markdown")).to_contain_text("List the commands")
 
+    code.project.write({"pkg/m3.py": "secret = 42\n", "form3.txt": ""})
+    code.composer.press_sequentially("Explain @m3")
+    expect(code.chat.get_by_role("option").first).to_contain_text("m3.py")
+    code.composer.press("Enter")
+    expect(code.composer).to_have_value("Explain @pkg/m3.py ")
+    code.send("Explain @pkg/m3.py, please", [says("So.")])
+    code.verdict()
+    assert "secret = 42" in code.model.last_request.text
+    code.new_session()
+
     code.button("Mode: Ask").click()
     code.pick("Auto")
     code.button("Model: scripted").click()
@@ -362,6 +488,7 @@ def test_a_proposal_does_not_catch_the_users_typing(code):
     code.page.keyboard.type("after")
     code.press("Control+s")
     code.until(lambda: code.text_on_disk("busy.txt") == "before after")
+    code.read_question()
     code.press("Control+Alt+y")
     code.verdict()
     assert code.text_on_disk("other.txt") == "x\n"

@@ -36,6 +36,7 @@ SETTINGS = {
     "git.enabled": False,
     "security.workspace.trust.startupPrompt": "never",
     "telemetry.telemetryLevel": "off",
+    "terminal.integrated.gpuAcceleration": "off",  # So that its text can be read.
     "window.autoDetectColorScheme": True,
     "window.dialogStyle": "custom",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
@@ -50,6 +51,8 @@ class Window:
         self.chat = page.frame_locator("iframe.webview.ready").frame_locator("#active-frame")
         self.composer = self.chat.get_by_label("Message", exact=True)
         self.question = self.chat.locator(".question")
+        self.note = self.question.get_by_label("Note for the model")
+        self.text = page.locator(".editor-instance .view-lines")
         self.verdicts = self.chat.locator(".verdict")
         self.problem = self.chat.locator(".problem")
         self.status = page.locator('[id="acp-agent.acp-agent.status"]')
@@ -64,13 +67,6 @@ class Window:
         self.page.goto(f"{self.origin}/?{name}={quote(str(path))}", timeout=STARTING_MS)
         self.status.click(timeout=STARTING_MS)
         expect(self.chat.locator(".composer, .problem").first).to_be_visible(timeout=STARTING_MS)
-
-    def widen_sidebar(self):
-        box = self.page.locator(".part.sidebar").bounding_box()
-        self.page.mouse.move(box["x"] + box["width"], 400)
-        self.page.mouse.down()
-        self.page.mouse.move(450, 400)
-        self.page.mouse.up()
 
     def command(self, title):
         self._quick_open(title, f">{title}")
@@ -106,6 +102,10 @@ class Window:
 
     def title_action(self, name):
         return self.page.locator(".editor-actions").get_by_role("button", name=name)
+
+    def read_question(self):
+        """Wait until a key or the title bar may answer the question."""
+        expect(self.question).to_have_attribute("data-seen", "true")
 
     def new_session(self):
         self.page.get_by_role("button", name="New Session").click()

@@ -1,6 +1,7 @@
 /** All that passes between the extension host and the sidebar. Plain data. */
 
 import type * as acp from "@agentclientprotocol/sdk";
+import type { FileTotals } from "./review";
 
 export interface Checks {
   command: string;
@@ -55,23 +56,26 @@ export interface Call {
   exitCode?: number | undefined;
   markdown: string;
   diffs: DiffPreview[];
+  /** It failed, but `diffs` are the files that it did write. */
+  partlyApplied?: boolean | undefined;
   location?: acp.ToolCallLocation | undefined;
+}
+
+export interface VerdictItem {
+  type: "verdict";
+  id: string;
+  verdict: Verdict;
+  undone?: boolean | undefined;
+  /** Only on the verdict of the last turn that changed files: what is left of its changes. */
+  review?: { files: FileTotals[]; outdated: boolean; unseen: string } | undefined;
 }
 
 export type Item =
   | { type: "user"; text: string; attachments: string[] }
   | { type: "agent" | "thought"; text: string }
   | { type: "notice"; severity: string; text: string }
-  | { type: "verdict"; verdict: Verdict }
+  | VerdictItem
   | Call;
-
-/** The index of the latest verdict; -1 if there is none, or the user has gone back from it. */
-export function standingVerdict(items: Item[]): number {
-  const goesBack = (item: Item) =>
-    item.type === "user" && /^\/(undo\b|rewind\s+\d)/.test(item.text);
-  const index = items.findLastIndex((item) => item.type === "verdict" || goesBack(item));
-  return items[index]?.type === "verdict" ? index : -1;
-}
 
 export interface PermissionView {
   type: "permission";
@@ -82,6 +86,10 @@ export interface PermissionView {
   options: acp.PermissionOption[];
   diff?: DiffPreview | undefined;
   amended: boolean;
+  note: string;
+  position?: { number: number; total: number } | undefined;
+  /** It has been in view long enough for a key to answer it. */
+  seen: boolean;
 }
 
 export interface FormView {
@@ -140,6 +148,7 @@ export const BLANK: ViewState = {
 export type ToView =
   | { type: "state"; state: ViewState; length: number; changed: [number, Item][] }
   | { type: "focus"; target: "composer" | "question" }
+  | { type: "files"; typed: string; names: string[] }
   | { type: "unsent"; text: string };
 
 /** The only commands that the sidebar can ask for. */
@@ -167,13 +176,18 @@ export type FromView =
   | { type: "detach"; index: number }
   | { type: "pick"; id: string }
   | { type: "signIn"; method: string }
-  | { type: "answer"; id: number; option: string; feedback: string }
+  | { type: "findFiles"; typed: string }
+  | { type: "drawn"; id: number }
+  | { type: "note"; id: number; text: string }
+  | { type: "answer"; id: number; option: string }
   | { type: "submit"; id: number; values: FormValues | null }
-  | { type: "review"; id: number }
+  | { type: "openProposal"; id: number }
   | { type: "toggleHunk"; id: number; index: number }
   | { type: "openLink"; href: string }
   | { type: "openFile"; path: string; line?: number | null | undefined }
   | { type: "openTest"; item: number; test: string }
-  | { type: "openEdit"; call: string; index: number }
-  | { type: "openChanged"; item: number; name: string }
+  | { type: "openEdit"; item: number; index: number; applied: boolean }
+  | { type: "openReview"; turn: string }
+  | { type: "openChanged"; turn: string; name: string }
+  | { type: "takeBack"; turn: string; path: string }
   | { type: "copy"; text: string };

@@ -1,55 +1,142 @@
 /**
  * The daemon's reads and writes of open files.
  *
- * Invariant: the user's typing is never saved for them, and an edit is one step of the editor's
- * undo. Where this module refuses, the daemon uses the disk, which keeps the file's exact bytes.
+ * Invariant: a buffer ends up with every edit and every keystroke, whichever came first, and an
+ * edit is one step of the editor's undo. Where this module refuses, the daemon uses the disk, which
+ * keeps the file's exact bytes.
  */
 
 import * as acp from "@agentclientprotocol/sdk";
 import * as vscode from "vscode";
-import { hunksBetween } from "./hunks";
+import { hunksBetween, merged } from "./hunks";
 
-/** A saved buffer holds nothing that the disk lacks, and may lag behind it. */
-export function readBuffer({ path }: acp.ReadTextFileRequest): acp.ReadTextFileResponse {
-  const document = openDocument(path);
-  if (!document?.isDirty) throw acp.RequestError.resourceNotFound(path);
-  return { content: document.getText() };
+const RETRYING_MS = 5_000; // The daemon waits twice as long for an answer.
+
+interface Known {
+  /** The text on disk that the buffer grew from. */
+  base?: string | undefined;
+  /** The unsaved text that the daemon read last, and so makes its next edit for. */
+  given?: string | undefined;
+  /** What the daemon has just written. It reads that back, and later keystrokes are not its own. */
+  written?: string | undefined;
 }
 
-export async function writeBuffer({ path, content }: acp.WriteTextFileRequest): Promise<object> {
-  const document = openDocument(path);
-  if (!document || (await isStale(document))) throw acp.RequestError.resourceNotFound(path);
-  const unsaved = document.isDirty;
-  if (!(await replaceText(document, content))) {
-    throw acp.RequestError.internalError({ path }, "the editor refused the edit");
+export class Buffers {
+  private readonly known = new WeakMap<vscode.TextDocument, Known>();
+
+  watch(): vscode.Disposable {
+    const opened = (document: vscode.TextDocument) => {
+      if (isFile(document) && !document.isDirty) this.about(document).base = textOf(document);
+    };
+    vscode.workspace.textDocuments.forEach(opened);
+    return vscode.Disposable.from(
+      vscode.workspace.onDidOpenTextDocument(opened),
+      vscode.workspace.onDidSaveTextDocument(async (document) => {
+        if (isFile(document)) this.about(document).base = await onDisk(document);
+      }),
+      // A reload from disk. The first keystroke looks like one, since the dirty flag follows later.
+      vscode.workspace.onDidChangeTextDocument(async ({ document }) => {
+        const text = isFile(document) && !document.isDirty && textOf(document);
+        if (text !== false && text === (await onDisk(document))) this.about(document).base = text;
+      }),
+    );
   }
-  if (!unsaved) await document.save();
-  return {};
+
+  /** A saved buffer holds nothing that the disk lacks, and may lag behind it. */
+  async read({ path }: acp.ReadTextFileRequest): Promise<acp.ReadTextFileResponse> {
+    const document = openDocument(path);
+    if (!document) throw acp.RequestError.resourceNotFound(path);
+    await this.catchUp(path);
+    const known = this.about(document);
+    known.given = document.isDirty ? (known.written ?? document.getText()) : undefined;
+    known.written = undefined;
+    if (known.given === undefined) throw acp.RequestError.resourceNotFound(path);
+    return { content: known.given };
+  }
+
+  async write({ path, content }: acp.WriteTextFileRequest): Promise<object> {
+    const document = openDocument(path);
+    if (!document) throw acp.RequestError.resourceNotFound(path);
+    const known = this.about(document);
+    const { given } = known;
+    const before = given ?? (await onDisk(document));
+    // Saving a buffer that has not caught up with the disk would raise a conflict.
+    const stale = given === undefined && before !== known.base && before !== textOf(document);
+    if (before === undefined || stale) throw acp.RequestError.resourceNotFound(path);
+    if (!(await applyChange(document, withLf(before), withLf(content)))) {
+      throw acp.RequestError.internalError({ path }, "the editor refused the edit");
+    }
+    if (given === undefined) await document.save();
+    else known.written = content;
+    return {};
+  }
+
+  /** Bring what has changed on disk into an unsaved buffer, which VS Code does not reload. */
+  async catchUp(path: string): Promise<void> {
+    const document = openDocument(path);
+    if (!document?.isDirty) return;
+    const known = this.about(document);
+    const disk = await onDisk(document);
+    const { base } = known;
+    if (base === undefined || disk === undefined || disk === base || !document.isDirty) return;
+    if (await applyChange(document, base, disk)) known.base = disk;
+  }
+
+  private about(document: vscode.TextDocument): Known {
+    const known = this.known.get(document) ?? {};
+    this.known.set(document, known);
+    return known;
+  }
 }
 
-/** Touch only the lines that differ, so that cursors, folds and breakpoints stay. */
-export async function replaceText(document: vscode.TextDocument, text: string): Promise<boolean> {
-  const edit = new vscode.WorkspaceEdit();
-  for (const { start, end, lines } of hunksBetween(withLf(document.getText()), withLf(text))) {
-    const range = document.validateRange(new vscode.Range(start, 0, end, 0));
-    edit.replace(document.uri, range, lines.join(""));
+/** Make the change from `before` to `after` around whatever has been typed since `before`. */
+export async function applyChange(
+  document: vscode.TextDocument,
+  before: string,
+  after: string,
+): Promise<boolean> {
+  for (const deadline = Date.now() + RETRYING_MS; Date.now() < deadline; ) {
+    const { version } = document;
+    const text = merged(before, after, textOf(document));
+    if (text === undefined) return false;
+    if (await replaceText(document, text)) return true;
+    // VS Code refuses an edit that a keystroke has overtaken.
+    if (document.version === version) return false;
   }
-  return vscode.workspace.applyEdit(edit);
+  return false;
 }
 
 export function withLf(text: string): string {
   return text.replaceAll("\r\n", "\n");
 }
 
-function openDocument(path: string): vscode.TextDocument | undefined {
-  return vscode.workspace.textDocuments.find(
-    ({ uri }) => uri.scheme === "file" && uri.fsPath === path,
-  );
+/** Touch only the lines that differ, so that cursors, folds and breakpoints stay. */
+async function replaceText(document: vscode.TextDocument, text: string): Promise<boolean> {
+  const edit = new vscode.WorkspaceEdit();
+  for (const { start, end, lines } of hunksBetween(textOf(document), text)) {
+    const range = document.validateRange(new vscode.Range(start, 0, end, 0));
+    edit.replace(document.uri, range, lines.join(""));
+  }
+  return edit.size === 0 || vscode.workspace.applyEdit(edit);
 }
 
-/** Saving a buffer that has not caught up with the disk would raise a conflict. */
-async function isStale(document: vscode.TextDocument): Promise<boolean> {
-  if (document.isDirty) return false;
-  const bytes = await vscode.workspace.fs.readFile(document.uri).then(undefined, () => undefined);
-  return !document.isDirty && (!bytes || new TextDecoder().decode(bytes) !== document.getText());
+function textOf(document: vscode.TextDocument): string {
+  return withLf(document.getText());
+}
+
+function isFile({ uri }: vscode.TextDocument): boolean {
+  return uri.scheme === "file";
+}
+
+function openDocument(path: string): vscode.TextDocument | undefined {
+  return vscode.workspace.textDocuments.find((each) => isFile(each) && each.uri.fsPath === path);
+}
+
+async function onDisk({ uri, encoding }: vscode.TextDocument): Promise<string | undefined> {
+  try {
+    const bytes = await vscode.workspace.fs.readFile(uri);
+    return withLf(await vscode.workspace.decode(bytes, { encoding }));
+  } catch {
+    return undefined;
+  }
 }

@@ -1,14 +1,16 @@
 /** One folder's conversation: its daemon, its session, and what is waiting for the user. */
 
+import { resolve as resolvePath } from "node:path";
 import * as acp from "@agentclientprotocol/sdk";
 import * as vscode from "vscode";
-import type { Problem } from "../common/state";
+import type { Review } from "../common/review";
+import type { Problem, Verdict } from "../common/state";
 import { messageOf } from "../common/text";
-import { readBuffer, writeBuffer } from "./buffers";
+import type { Buffers } from "./buffers";
 import { Daemon, type Launch, notStarted } from "./daemon";
 import type { Drafts } from "./drafts";
+import { Proposal } from "./proposal";
 import { Form, Permission, type Question } from "./questions";
-import { Review } from "./review";
 import { Transcript } from "./transcript";
 
 const SIGN_IN_NEEDED = -32000;
@@ -26,6 +28,7 @@ export interface Surroundings {
   version: string;
   memory: vscode.Memento;
   drafts: Drafts;
+  buffers: Buffers;
   log(text: string): void;
   changed(): void;
   asked(chat: Chat, question: Question): void;
@@ -37,6 +40,8 @@ export class Chat {
   attachments: acp.ContentBlock[] = [];
   problem: Problem | undefined;
   sessionId: string | undefined;
+  /** Of the last turn that changed files. */
+  review: Review | undefined;
   starting = false;
   private daemon: Daemon | undefined;
   private methods: acp.AuthMethod[] = [];
@@ -104,6 +109,7 @@ export class Chat {
       .catch((error) => daemon.connected && transcript === this.transcript && this.failed(error))
       .finally(() => {
         prompts.delete(prompt);
+        this.refreshReview(); // A command such as /undo changes files without a verdict.
         this.around.changed();
       });
     this.around.changed();
@@ -128,6 +134,34 @@ export class Chat {
     this.around.changed();
   }
 
+  async fetchReview(turn?: string): Promise<Review> {
+    await this.ready();
+    const { transcript } = this;
+    const { review } = await this.request<{ review: Review }>("_acp-agent/review", { turn });
+    if (turn === undefined && transcript === this.transcript) {
+      this.review = review;
+      // A turn that is still running has no verdict yet to show its files on.
+      if (review.verdictId || !review.turn) transcript.reviewed(review);
+      this.around.changed();
+    }
+    return review;
+  }
+
+  refreshReview(): void {
+    if (this.sessionId) this.fetchReview().catch((error) => this.around.log(`${error}\n`));
+  }
+
+  async takeBack(turn: string | null, path: string, hunk?: string): Promise<Review> {
+    const done = await this.request<{ message: string; review: Review }>("_acp-agent/take_back", {
+      turn,
+      path,
+      hunk,
+    });
+    this.transcript.answered(done.message);
+    this.refreshReview();
+    return done.review;
+  }
+
   async sessions(): Promise<acp.SessionInfo[]> {
     await this.ready();
     const found: acp.SessionInfo[] = [];
@@ -139,6 +173,12 @@ export class Chat {
       cursor = page.nextCursor;
     }
     return found;
+  }
+
+  private async request<T>(method: string, params: object): Promise<T> {
+    const { daemon, sessionId } = this;
+    if (!daemon || !sessionId) throw new Error("No session is open. Restart acp-agent first.");
+    return daemon.agent.request<T>(method, { sessionId, ...params });
   }
 
   private get memoryKey(): string {
@@ -182,6 +222,7 @@ export class Chat {
       opened = created;
     }
     this.transcript.options = opened.configOptions ?? [];
+    if (this.transcript.lastVerdict) this.refreshReview();
   }
 
   private async start(): Promise<Daemon> {
@@ -201,13 +242,14 @@ export class Chat {
     return acp
       .client({ name: "acp-agent-vscode" })
       .onNotification("session/update", ({ params }) => this.updated(params))
-      .onRequest("fs/read_text_file", ({ params }) => readBuffer(params))
-      .onRequest("fs/write_text_file", ({ params }) => writeBuffer(params))
+      .onRequest("fs/read_text_file", ({ params }) => this.around.buffers.read(params))
+      .onRequest("fs/write_text_file", ({ params }) => this.around.buffers.write(params))
       .onRequest("session/request_permission", ({ params, signal }) => {
         const diff = params.toolCall.content?.find((part) => part.type === "diff");
-        const review =
-          diff && new Review(this.around.drafts, diff, this.transcript.name(diff.path));
-        return this.ask(signal, (reply) => new Permission(params, review, reply));
+        const call = `${params.sessionId} ${params.toolCall.toolCallId}`;
+        const proposal =
+          diff && new Proposal(this.around.drafts, diff, this.transcript.name(diff.path), call);
+        return this.ask(signal, (reply) => new Permission(params, proposal, reply));
       })
       .onRequest("elicitation/create", ({ params, signal }) => {
         if (!acp.CreateElicitationRequest.isForm(params)) throw acp.RequestError.invalidParams();
@@ -217,10 +259,16 @@ export class Chat {
 
   private updated({ sessionId, update }: acp.SessionNotification): void {
     if (sessionId !== this.sessionId) return;
-    const { verdict } = this.transcript;
     this.transcript.apply(update);
-    if (this.transcript.verdict !== verdict) this.resumed = false;
+    const verdict = update._meta?.["acp-agent/verdict"] as Verdict | undefined;
+    if (verdict && !this.starting) this.turnEnded(verdict);
     this.around.changed();
+  }
+
+  private turnEnded({ changed }: Verdict): void {
+    for (const name of changed) void this.around.buffers.catchUp(resolvePath(this.cwd, name));
+    if (this.resumed) this.refreshReview();
+    this.resumed = false;
   }
 
   private ask<T>(signal: AbortSignal, make: (reply: (answer: T) => void) => Question): Promise<T> {
@@ -229,12 +277,12 @@ export class Chat {
         if (!this.questions.includes(question)) return;
         this.questions = this.questions.filter((each) => each !== question);
         resolve(answer);
-        void question.review?.close();
         this.around.changed();
       });
       this.questions = [...this.questions, question];
       this.resumed ||=
-        this.prompts.size === 0 && this.transcript.verdict?.outcome === "needs_approval";
+        this.prompts.size === 0 &&
+        this.transcript.lastVerdict?.verdict.outcome === "needs_approval";
       signal.addEventListener("abort", () => question.withdraw());
       if (signal.aborted) question.withdraw();
       else this.around.asked(this, question);
@@ -275,6 +323,7 @@ export class Chat {
     for (const question of this.questions) question.withdraw();
     this.transcript.interrupt();
     this.sessionId = undefined;
+    this.review = undefined;
     this.prompts = new Set();
     this.resumed = false;
   }

@@ -6,8 +6,8 @@ import type { Answering } from "./answering";
 import { fileBlock, linesBlock, problemsBlock, surroundings } from "./attachments";
 import type { Chat } from "./chat";
 import type { Chats } from "./chats";
-import { openTest } from "./navigation";
 import { pickAttachment, pickFolder, pickOption, pickSession } from "./pickers";
+import type { Reviewing } from "./reviewing";
 import type { Sidebar } from "./sidebar";
 
 const run = vscode.commands.executeCommand;
@@ -16,6 +16,7 @@ export function commands(
   chats: Chats,
   sidebar: Sidebar,
   answering: Answering,
+  reviewing: Reviewing,
   log: vscode.OutputChannel,
 ): Record<string, (...args: never[]) => unknown> {
   /** Without a chat, the sidebar says why. */
@@ -36,8 +37,6 @@ export function commands(
     }
     await Promise.all([chat.open(sessionId), sidebar.focus("composer")]);
   }
-
-  let visited: { checks?: unknown; tests: number } = { tests: 0 };
 
   return {
     focus: () => sidebar.focus("composer"),
@@ -82,13 +81,10 @@ export function commands(
     toggleHunk: (uri?: vscode.Uri) => answering.toggleHunk(uri),
     chooseHunks: (uri?: vscode.Uri) => answering.chooseHunks(uri),
 
-    nextBrokenTest: inChat((chat) => {
-      const checks = chat.transcript.verdict?.checks;
-      if (visited.checks !== checks) visited = { checks, tests: 0 };
-      const broken = checks?.broken ?? [];
-      const test = broken[visited.tests++ % broken.length];
-      return test && openTest(chat, test, checks);
-    }),
+    review: inChat((chat) => reviewing.open(chat)),
+    takeBackHunk: () => reviewing.takeBackAtCursor("hunk"),
+    takeBackFile: () => reviewing.takeBackAtCursor("file"),
+    nextBrokenTest: inChat((chat) => reviewing.nextFailure(chat)),
     showLog: () => log.show(),
     openSettings: () => run("workbench.action.openSettings", "acp-agent."),
     openFolder: () => run("vscode.openFolder"),

@@ -5,14 +5,18 @@
  * the daemon.
  */
 
+import { join } from "node:path";
 import * as vscode from "vscode";
 import { messageOf } from "../common/text";
 import { Answering } from "./answering";
 import { fixActions } from "./attachments";
+import { Buffers } from "./buffers";
 import { Chats } from "./chats";
 import { commands } from "./commands";
 import { Drafts, PROPOSAL, SNAPSHOT, tabsShowing } from "./drafts";
+import { Marks } from "./marks";
 import { handle } from "./messages";
+import { Reviewing } from "./reviewing";
 import { Sidebar, VIEW } from "./sidebar";
 import { Status } from "./status";
 
@@ -20,17 +24,23 @@ let running: Chats | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
   const log = vscode.window.createOutputChannel("acp-agent");
-  const drafts = new Drafts();
+  const drafts = new Drafts(
+    join((context.storageUri ?? context.globalStorageUri).fsPath, "drafts"),
+  );
+  const buffers = new Buffers();
   const chats = new Chats({
     version: context.extension.packageJSON.version,
     memory: context.workspaceState,
     log: (text) => log.append(text),
     drafts,
+    buffers,
   });
   running = chats;
   const sidebar = new Sidebar(vscode.Uri.joinPath(context.extensionUri, "dist"), chats);
   const status = new Status(chats);
   const answering = new Answering(chats, sidebar);
+  const reviewing = new Reviewing(chats, drafts);
+  const marks = new Marks(vscode.Uri.joinPath(context.extensionUri, "media"), chats);
 
   /** An error may quote a file's name, so it goes to the chat, where it stays text. */
   async function reporting(work: () => unknown): Promise<void> {
@@ -46,13 +56,23 @@ export function activate(context: vscode.ExtensionContext): void {
   context.subscriptions.push(
     log,
     status,
+    marks,
     drafts.register(),
+    buffers.watch(),
+    reviewing.watchTyping(),
     answering.watchTyping(),
     drafts.onDidChangeFile(() => chats.changed()),
-    chats.onChange(() => sidebar.render()),
-    chats.onChange(() => status.render()),
+    ...[answering, sidebar, status, reviewing, marks].map((part) =>
+      chats.onChange(() => part.render()),
+    ),
+    vscode.window.onDidChangeVisibleTextEditors(() => chats.changed()),
+    vscode.window.onDidChangeActiveTextEditor(() => chats.changed()),
+    vscode.window.tabGroups.onDidChangeTabs(() => chats.changed()),
+    vscode.window.tabGroups.onDidChangeTabGroups(() => chats.changed()),
     chats.onQuestion((waiting) => reporting(() => answering.announce(waiting))),
-    sidebar.onMessage((sent) => reporting(() => handle(sent, chats.current, sidebar, drafts))),
+    sidebar.onMessage((sent) =>
+      reporting(() => handle(sent, chats.current, sidebar, drafts, reviewing)),
+    ),
     vscode.window.registerWebviewViewProvider(VIEW, sidebar, {
       webviewOptions: { retainContextWhenHidden: true },
     }),
@@ -64,15 +84,17 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.workspace.onDidChangeTextDocument(({ document }) => {
       if (document.uri.scheme === PROPOSAL) chats.changed();
     }),
-    ...Object.entries(commands(chats, sidebar, answering, log)).map(([name, command]) =>
+    ...Object.entries(commands(chats, sidebar, answering, reviewing, log)).map(([name, command]) =>
       vscode.commands.registerCommand(`acp-agent.${name}`, (...args: never[]) =>
         reporting(() => command(...args)),
       ),
     ),
   );
   status.render();
-  // A reloaded window restores the tabs of drafts that are gone. The daemon asks again.
-  const leftOver = tabsShowing(({ scheme }) => scheme === PROPOSAL || scheme === SNAPSHOT);
+  // VS Code restores a tab however old it is, and its draft may have been cleared away.
+  const leftOver = tabsShowing(
+    (uri) => [PROPOSAL, SNAPSHOT].includes(uri.scheme) && drafts.text(uri) === undefined,
+  );
   void vscode.window.tabGroups.close(leftOver.filter((tab) => !tab.isDirty));
 }
 

@@ -1,8 +1,8 @@
 /**
  * A change as hunks that can be taken one by one. Pure functions.
  *
- * Invariant: the proposal's text is the only state. Which hunks are taken is read from it, so the
- * sidebar's checkboxes, the diff editor's arrows and the user's typing cannot disagree.
+ * Invariant: which hunks are taken is read from the proposal's text, so the sidebar's
+ * checkboxes, the diff editor's arrows and the user's typing cannot disagree.
  */
 
 import { diffArrays } from "diff";
@@ -47,11 +47,11 @@ export function hunksBetween(before: string, after: string): Hunk[] {
   return hunks;
 }
 
-/** The hunks of `current`, and between them those of `proposed` that it has left out. */
-export function choices(before: string, proposed: string, current: string): Choice[] {
+/** The hunks of `current`, and between them the offered ones that it has left out. */
+export function choices(before: string, current: string, offered: Hunk[] = []): Choice[] {
   const taken = hunksBetween(before, current);
   const isLeftOut = (hunk: Hunk) => !taken.some((t) => t.start <= hunk.end && hunk.start <= t.end);
-  const leftOut = proposed === current ? [] : hunksBetween(before, proposed).filter(isLeftOut);
+  const leftOut = offered.filter(isLeftOut);
   return [
     ...taken.map((hunk) => ({ ...hunk, taken: true })),
     ...leftOut.map((hunk) => ({ ...hunk, taken: false })),
@@ -69,6 +69,16 @@ export function compose(before: string, all: Choice[]): string {
   return text + old.slice(at).join("");
 }
 
+/** `base` with the changes of both texts, or nothing if they change the same line. */
+export function merged(base: string, ours: string, theirs: string): string | undefined {
+  if (theirs === base || theirs === ours) return ours;
+  const both = [...hunksBetween(base, ours), ...hunksBetween(base, theirs)];
+  const distinct = new Map(both.map((hunk) => [JSON.stringify(hunk), { ...hunk, taken: true }]));
+  const all = [...distinct.values()].sort((a, b) => a.start - b.start || a.end - b.end);
+  const collide = all.some((hunk, index) => hunk.start < (all[index - 1]?.end ?? 0));
+  return collide ? undefined : compose(base, all);
+}
+
 export function toggled(all: Choice[], index: number): Choice[] {
   return all.map((hunk, at) => (at === index ? { ...hunk, taken: !hunk.taken } : hunk));
 }
@@ -76,12 +86,20 @@ export function toggled(all: Choice[], index: number): Choice[] {
 /** The index of the hunk nearest to a line of the composed text; -1 if there is none. */
 export function nearest(all: Choice[], line: number): number {
   let shift = 0;
-  const distances = all.map((hunk) => {
+  const spans = all.map((hunk) => {
     const first = hunk.start + shift;
     const length = hunk.taken ? hunk.lines.length : hunk.end - hunk.start;
     shift += length - (hunk.end - hunk.start);
-    return Math.max(first - line, line - (first + Math.max(length, 1) - 1), 0);
+    return { first, length };
   });
+  return closest(spans, line);
+}
+
+/** The index of the run of lines nearest to a line; -1 if there is none. */
+export function closest(spans: { first: number; length: number }[], line: number): number {
+  const distances = spans.map(({ first, length }) =>
+    Math.max(first - line, line - (first + Math.max(length, 1) - 1), 0),
+  );
   return distances.indexOf(Math.min(...distances));
 }
 

@@ -6,7 +6,7 @@ import * as vscode from "vscode";
 import type { Checks } from "../common/state";
 import { inert, linkKind } from "../common/text";
 import type { Chat } from "./chat";
-import { type Drafts, SNAPSHOT } from "./drafts";
+import type { Drafts } from "./drafts";
 import { definitionLine, parseTest } from "./testNames";
 import { decoded } from "./transcript";
 
@@ -31,14 +31,10 @@ export async function openLink(chat: Chat, href: string): Promise<void> {
   if (kind === "file") await openFile(chat, decoded(path), Number(line));
 }
 
-/** With `toNow`, the right side is the file itself, and so holds every later edit too. */
-export async function openEdit(drafts: Drafts, edit: acp.Diff, toNow = false): Promise<void> {
-  const before = drafts.create(SNAPSHOT, edit.path, edit.oldText ?? "");
-  const file = vscode.Uri.file(edit.path);
-  const live = toNow && (await vscode.workspace.fs.stat(file).then(Boolean, () => false));
-  const after = live ? file : drafts.create(SNAPSHOT, edit.path, toNow ? "" : edit.newText);
-  const title = `${inert(basename(edit.path))} (${toNow ? "since that turn began" : "edit"})`;
-  await vscode.commands.executeCommand("vscode.diff", before, after, title);
+export async function openEdit(drafts: Drafts, edit: acp.Diff, applied: boolean): Promise<void> {
+  const sides = [edit.oldText ?? "", edit.newText].map((text) => drafts.snapshot(edit.path, text));
+  const title = `${inert(basename(edit.path))} (${applied ? "edit" : "not applied"})`;
+  await vscode.commands.executeCommand("vscode.diff", ...sides, title);
 }
 
 export async function openTest(chat: Chat, id: string, checks?: Checks | null): Promise<void> {

@@ -6,7 +6,8 @@ import { count, label } from "../common/text";
 import { fileBlock, linesBlock, problemsBlock } from "./attachments";
 import type { Chat } from "./chat";
 import type { Chats } from "./chats";
-import type { Review } from "./review";
+import { fileNames } from "./files";
+import type { Proposal } from "./proposal";
 
 const FILES_LISTED = 5_000;
 
@@ -51,8 +52,8 @@ export async function pickFolder(chats: Chats): Promise<void> {
   chats.choose(chats.at(picked?.uri));
 }
 
-export async function pickHunks(review: Review): Promise<void> {
-  const { choices } = review;
+export async function pickHunks(proposal: Proposal): Promise<void> {
+  const { choices } = proposal;
   const items = choices.map((hunk) => ({
     label: `Line ${hunk.start + 1}`,
     description: label(hunk.lines[0]?.trim() ?? `removes ${count(hunk.end - hunk.start, "line")}`),
@@ -61,7 +62,7 @@ export async function pickHunks(review: Review): Promise<void> {
   }));
   const options = { canPickMany: true as const, placeHolder: "Changes to take" };
   const taken = (await vscode.window.showQuickPick(items, options))?.map(({ hunk }) => hunk);
-  if (taken) await review.take(choices.map((hunk) => ({ ...hunk, taken: taken.includes(hunk) })));
+  if (taken) await proposal.take(choices.map((hunk) => ({ ...hunk, taken: taken.includes(hunk) })));
 }
 
 interface Offer extends vscode.QuickPickItem {
@@ -69,16 +70,11 @@ interface Offer extends vscode.QuickPickItem {
 }
 
 export async function pickAttachment(chat: Chat): Promise<acp.ContentBlock | undefined> {
-  const all = new vscode.RelativePattern(chat.folder, "**");
-  const skipped = "**/{.git,node_modules,.venv,__pycache__}/**";
-  const items = vscode.workspace
-    .findFiles(all, skipped, FILES_LISTED)
-    .then((files) => [
-      ...offersOfEditor(),
-      ...files
-        .map((uri) => offer("file", chat.transcript.name(uri.fsPath), fileBlock(uri)))
-        .sort((a, b) => a.label.localeCompare(b.label)),
-    ]);
+  const block = (name: string) => fileBlock(vscode.Uri.joinPath(chat.folder.uri, name));
+  const items = fileNames(chat.folder).then((names) => [
+    ...offersOfEditor(),
+    ...names.slice(0, FILES_LISTED).map((name) => offer("file", name, block(name))),
+  ]);
   return (await vscode.window.showQuickPick(items, { placeHolder: "Attach" }))?.block;
 }
 

@@ -7,22 +7,36 @@
 
 import type * as acp from "@agentclientprotocol/sdk";
 import type { FormValues, FormView, PermissionView } from "../common/state";
-import type { Review } from "./review";
+import type { Proposal } from "./proposal";
 import { commandOf, wordsOf } from "./transcript";
+
+/** A second press of a key, or one meant for something else, comes sooner than this. */
+export const READING_MS = 1_000;
 
 let lastId = 0;
 
 export class Permission {
   readonly id = ++lastId;
+  /** For the model. It goes with the answer, however that is given. */
+  note = "";
+  /** The sidebar has drawn its card, though the sidebar itself may be hidden. */
+  drawn = false;
+  /** When it came into view, or when a key last came too early for it. */
+  shownAt: number | undefined;
+  private ended = false;
 
   constructor(
     private readonly request: acp.RequestPermissionRequest,
-    readonly review: Review | undefined,
+    readonly proposal: Proposal | undefined,
     private readonly reply: (response: acp.RequestPermissionResponse) => void,
   ) {}
 
+  get seen(): boolean {
+    return this.shownAt !== undefined && Date.now() - this.shownAt >= READING_MS;
+  }
+
   get view(): PermissionView {
-    const { toolCall, options } = this.request;
+    const { toolCall, options, _meta } = this.request;
     return {
       type: "permission",
       id: this.id,
@@ -30,8 +44,11 @@ export class Permission {
       command: commandOf(toolCall),
       markdown: wordsOf(toolCall.content ?? []),
       options,
-      diff: this.review?.preview,
-      amended: this.review?.amended !== undefined,
+      diff: this.proposal?.preview,
+      amended: this.proposal?.amended !== undefined,
+      note: this.note,
+      position: _meta?.["acp-agent/position"] as PermissionView["position"],
+      seen: this.seen,
     };
   }
 
@@ -40,24 +57,30 @@ export class Permission {
     return this.request.options.find((option) => option.kind === kind)?.optionId;
   }
 
-  answer(optionId: string, feedback = ""): void {
+  answer(optionId: string, feedback = this.note): void {
     const option = this.request.options.find((each) => each.optionId === optionId);
-    if (!option) return;
-    const amended = option.kind.startsWith("allow") ? this.review?.amended : undefined;
-    this.reply({
+    if (!option || this.ended) return;
+    const amended = option.kind.startsWith("allow") ? this.proposal?.amended : undefined;
+    this.end({
       outcome: { outcome: "selected", optionId },
       _meta: { "acp-agent/amended": amended, "acp-agent/feedback": feedback.trim() || undefined },
     });
   }
 
   withdraw(): void {
-    this.reply({ outcome: { outcome: "cancelled" } });
+    if (!this.ended) this.end({ outcome: { outcome: "cancelled" } });
+  }
+
+  private end(response: acp.RequestPermissionResponse): void {
+    this.ended = true;
+    this.reply(response);
+    this.proposal?.close(response.outcome.outcome === "selected");
   }
 }
 
 export class Form {
   readonly id = ++lastId;
-  readonly review = undefined;
+  readonly proposal = undefined;
   readonly view: FormView;
 
   constructor(

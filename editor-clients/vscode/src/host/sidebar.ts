@@ -36,6 +36,7 @@ export class Sidebar implements vscode.WebviewViewProvider {
       if (message.type === "ready") this.greet();
       else this.messages.fire(message);
     });
+    view.onDidChangeVisibility(() => this.chats.changed());
     view.onDidDispose(() => {
       this.view = undefined;
       this.listening = false;

@@ -3,6 +3,7 @@
 import * as vscode from "vscode";
 import { count, label, sentence } from "../common/text";
 import type { Chats } from "./chats";
+import { inReview } from "./reviewing";
 
 const VERDICT_ICONS: Record<string, string> = { verified: "pass", failed: "error", error: "error" };
 
@@ -21,7 +22,7 @@ export class Status implements vscode.Disposable {
   render(): void {
     const chat = this.chats.current;
     const waiting = this.chats.waiting.length > 0;
-    const { verdict, usage } = chat?.transcript ?? {};
+    const { usage } = chat?.transcript ?? {};
     const [icon, words, colour] = this.appearance();
     this.item.text = `$(${icon}) acp-agent${words && `: ${label(words)}`}`;
     this.item.backgroundColor =
@@ -33,7 +34,11 @@ export class Status implements vscode.Disposable {
     this.item.tooltip = waiting ? "Show the question" : `Open the chat${used}`;
     this.set("waiting", waiting);
     this.set("busy", chat?.busy ?? false);
-    this.set("hasBrokenTests", Boolean(verdict?.checks?.broken.length));
+    this.set("hasBrokenTests", Boolean(chat?.review?.failures.length));
+    this.set("hasReview", Boolean(chat?.review?.files.length));
+    this.set("inReview", inReview());
+    const path = vscode.window.activeTextEditor?.document.uri.fsPath;
+    this.set("inChangedFile", chat?.review?.files.some((file) => file.path === path) ?? false);
   }
 
   dispose(): void {
@@ -48,7 +53,8 @@ export class Status implements vscode.Disposable {
     if (chat?.busy) return ["loading~spin", "working"];
     const tasks = chat?.transcript.tasks.length;
     if (tasks) return ["loading~spin", count(tasks, "background task")];
-    const outcome = chat?.transcript.verdict?.outcome;
+    const last = chat?.transcript.lastVerdict;
+    const outcome = last?.undone || last?.review?.outdated ? undefined : last?.verdict.outcome;
     if (!outcome || outcome === "no_changes") return ["comment-discussion", ""];
     return [VERDICT_ICONS[outcome] ?? "info", sentence(outcome).toLowerCase()];
   }

@@ -2,7 +2,8 @@
 
 import { isAbsolute, relative } from "node:path";
 import type * as acp from "@agentclientprotocol/sdk";
-import { type Call, type Item, standingVerdict, type Task, type Verdict } from "../common/state";
+import type { Review } from "../common/review";
+import type { Call, Item, Task, Verdict, VerdictItem } from "../common/state";
 import { choices, preview } from "./hunks";
 
 const OUTPUT_KEPT = 40_000; // Characters, from the end of a command's output.
@@ -11,6 +12,7 @@ const OUTPUT_KEPT = 40_000; // Characters, from the end of a command's output.
 interface Meta {
   "acp-agent/verdict"?: Verdict;
   "acp-agent/tasks"?: Task[];
+  "acp-agent/partly_applied"?: boolean;
   terminal_output?: { data?: string };
   terminal_exit?: { exit_code?: number };
 }
@@ -25,7 +27,7 @@ export class Transcript {
   title = "";
   private readonly changed = new Set<number>();
   private readonly calls = new Map<string, number>();
-  private readonly edits = new Map<string, acp.Diff[]>();
+  private readonly edits = new Map<number, acp.Diff[]>();
   private messageId: string | null | undefined;
 
   constructor(private readonly root: string) {}
@@ -42,7 +44,10 @@ export class Transcript {
         this.agentChunk("thought", update);
         break;
       case "tool_call":
-        this.calls.delete(update.toolCallId); // A model may use an id again.
+        // A model may use an id again. A call that never ended is being resumed.
+        if (!isOpen(this.items[this.calls.get(update.toolCallId) ?? -1])) {
+          this.calls.delete(update.toolCallId);
+        }
         this.updateCall(update);
         break;
       case "tool_call_update":
@@ -84,9 +89,7 @@ export class Transcript {
   interrupt(): void {
     this.tasks = [];
     this.items.forEach((item, index) => {
-      if (item.type === "call" && (item.status === "pending" || item.status === "in_progress")) {
-        this.put(index, { ...item, status: "failed" });
-      }
+      if (isOpen(item)) this.put(index, { ...item, status: "failed" });
     });
   }
 
@@ -96,23 +99,32 @@ export class Transcript {
     return changed;
   }
 
-  get verdict(): Verdict | undefined {
-    const item = this.items[standingVerdict(this.items)];
-    return item?.type === "verdict" ? item.verdict : undefined;
+  get lastVerdict(): VerdictItem | undefined {
+    return this.items.findLast((item) => item.type === "verdict");
   }
 
-  edit(callId: string, index: number): acp.Diff | undefined {
-    return this.edits.get(callId)?.[index];
+  /** Tell each verdict what has become of its changes. */
+  reviewed({ verdictId, files, outdated, unseen, undone }: Review): void {
+    const totals = files.map(({ before, after, hunks, ...rest }) => rest);
+    this.items.forEach((item, index) => {
+      if (item.type !== "verdict") return;
+      const review = item.id === verdictId ? { files: totals, outdated, unseen } : undefined;
+      const isUndone = undone.includes(item.id);
+      if (review || item.review || isUndone !== Boolean(item.undone)) {
+        this.put(index, { ...item, review, undone: isUndone });
+      }
+    });
   }
 
-  /** The first edit to a file in the turn whose verdict stands at `end`. */
-  firstEdit(end: number, name: string): acp.Diff | undefined {
-    const before = this.items.slice(0, end);
-    return before
-      .slice(before.findLastIndex((item) => item.type === "verdict") + 1)
-      .flatMap((item) => (item.type === "call" && item.status === "completed" ? [item.id] : []))
-      .flatMap((id) => this.edits.get(id) ?? [])
-      .find((diff) => this.name(diff.path) === name);
+  /** Markdown from the daemon that came as a result, not as an update. */
+  answered(text: string): void {
+    this.messageId = undefined;
+    this.put(this.items.length, { type: "agent", text });
+  }
+
+  /** One file's diff in the call that stands at `item`. */
+  edit(item: number, index: number): acp.Diff | undefined {
+    return this.edits.get(item)?.[index];
   }
 
   /** A path as people read it: relative if it is inside the folder. */
@@ -150,7 +162,7 @@ export class Transcript {
     const text = chunk.content.type === "text" ? chunk.content.text : "";
     const verdict = (chunk._meta as Meta | undefined)?.["acp-agent/verdict"];
     if (verdict) {
-      this.put(this.items.length, { type: "verdict", verdict });
+      this.put(this.items.length, { type: "verdict", id: chunk.messageId ?? "", verdict });
       return;
     }
     const index = this.placeFor(type, chunk);
@@ -164,7 +176,9 @@ export class Transcript {
     this.calls.set(id, index);
     const known = this.items[index] as Call | undefined;
     const meta = update._meta as Meta | undefined;
-    const { markdown, diffs } = update.content ? this.content(id, update.content) : (known ?? {});
+    const { markdown, diffs } = update.content
+      ? this.content(index, update.content)
+      : (known ?? {});
     this.put(index, {
       type: "call",
       id,
@@ -177,17 +191,22 @@ export class Transcript {
       location: update.locations?.[0] ?? known?.location,
       markdown: markdown ?? "",
       diffs: diffs ?? [],
+      partlyApplied: meta?.["acp-agent/partly_applied"],
     });
   }
 
-  private content(id: string, content: acp.ToolCallContent[]): Pick<Call, "markdown" | "diffs"> {
+  private content(item: number, content: acp.ToolCallContent[]): Pick<Call, "markdown" | "diffs"> {
     const edits = content.filter((part) => part.type === "diff");
-    this.edits.set(id, edits);
+    this.edits.set(item, edits);
     const diffs = edits.map(({ path, oldText, newText }) =>
-      preview(this.name(path), oldText ?? "", choices(oldText ?? "", newText, newText)),
+      preview(this.name(path), oldText ?? "", choices(oldText ?? "", newText)),
     );
     return { markdown: wordsOf(content), diffs };
   }
+}
+
+function isOpen(item: Item | undefined): item is Call {
+  return item?.type === "call" && (item.status === "pending" || item.status === "in_progress");
 }
 
 export function commandOf(call: acp.ToolCallUpdate): string | undefined {

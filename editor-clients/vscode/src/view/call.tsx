@@ -19,13 +19,24 @@ const ICONS: Record<string, string> = {
   switch_mode: "arrow-swap",
 };
 
-export function CallRow({ call }: { call: Call }) {
+/** A call, and its place in the transcript. */
+interface Placed {
+  call: Call;
+  item: number;
+}
+
+function isUnapplied(call: Call): boolean {
+  const edits = call.diffs.length > 0 || ["edit", "delete", "move"].includes(call.kind);
+  return edits && call.status === "failed" && !call.partlyApplied;
+}
+
+export function CallRow({ call, item }: Placed) {
   const [chosen, choose] = useState<boolean>();
   const running = call.status === "in_progress";
   const open = chosen ?? (running && Boolean(call.output)); // Output shows while it comes.
   const icon = running ? "loading codicon-modifier-spin" : (ICONS[call.kind] ?? "tools");
   return (
-    <div class={`call ${call.status}`}>
+    <div class={`call ${call.status}${isUnapplied(call) ? " left-out" : ""}`}>
       <div class="row">
         <button type="button" class="fold" aria-expanded={open} onClick={() => choose(!open)}>
           <Icon name={icon} />
@@ -33,31 +44,32 @@ export function CallRow({ call }: { call: Call }) {
           <Ending call={call} />
           <Icon name={open ? "chevron-down" : "chevron-right"} />
         </button>
-        <Jump call={call} />
+        <Jump call={call} item={item} />
       </div>
-      {open && <Body call={call} />}
+      {open && <Body call={call} item={item} />}
     </div>
   );
 }
 
 function Ending({ call }: { call: Call }) {
   if (call.status === "failed") {
-    return <span class="bad counts">{call.diffs.length ? "not applied" : "failed"}</span>;
+    const words = call.partlyApplied ? "partly applied" : "failed";
+    return <span class="bad counts">{isUnapplied(call) ? "not applied" : words}</span>;
   }
   if (call.exitCode) return <span class="bad counts">exit {call.exitCode}</span>;
   return call.diffs.length && call.status === "completed" ? <Counts diffs={call.diffs} /> : null;
 }
 
-function Jump({ call }: { call: Call }) {
+function Jump({ call, item }: Placed) {
   if (call.diffs.length === 1 && call.status !== "pending")
-    return <DiffButton call={call} index={0} />;
+    return <DiffButton call={call} item={item} index={0} />;
   if (!call.location || call.diffs.length) return null;
   const { path, line } = call.location;
   return <Tool icon="go-to-file" title="Open" onClick={sends({ type: "openFile", path, line })} />;
 }
 
-function DiffButton({ call, index, name }: { call: Call; index: number; name?: string }) {
-  const open = sends({ type: "openEdit", call: call.id, index });
+function DiffButton({ call, item, index, name }: Placed & { index: number; name?: string }) {
+  const open = sends({ type: "openEdit", item, index, applied: !isUnapplied(call) });
   return (
     <Tool icon="diff-single" title="Show the edit" onClick={open}>
       {name}
@@ -65,7 +77,7 @@ function DiffButton({ call, index, name }: { call: Call; index: number; name?: s
   );
 }
 
-function Body({ call }: { call: Call }) {
+function Body({ call, item }: Placed) {
   return (
     <div class="body">
       {call.command && !call.title.includes(call.command) && (
@@ -74,7 +86,7 @@ function Body({ call }: { call: Call }) {
       {call.diffs.map((diff, index) => (
         <div class="hunks">
           {call.diffs.length > 1 && (
-            <DiffButton call={call} index={index} name={inert(diff.name)} />
+            <DiffButton call={call} item={item} index={index} name={inert(diff.name)} />
           )}
           {diff.hunks.map((hunk) => (
             <HunkLines hunk={hunk} />

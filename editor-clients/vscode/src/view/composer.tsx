@@ -1,8 +1,9 @@
-/** Where the user writes, with slash-command completion, attachments and the pickers. */
+/** Where the user writes, with completion, attachments and the pickers. */
 
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { ToView, ViewState } from "../common/state";
 import { inert } from "../common/text";
+import { type Offer, Offers, useOffers } from "./completion";
 import { host, presses, sends } from "./host";
 import { Icon, Tool } from "./parts";
 
@@ -10,19 +11,24 @@ const SELECTOR_ICONS: Record<string, string> = { mode: "shield", model: "chip" }
 
 export function Composer({ state, lastPrompt }: { state: ViewState; lastPrompt: string }) {
   const [text, setText] = useState(host.getState()?.draft ?? "");
-  const [cursor, setCursor] = useState(0);
-  const [dismissed, setDismissed] = useState(false);
+  /** Where the cursor was at the last keystroke; at 0, nothing is completed. */
+  const [caret, setCaret] = useState(0);
+  const [row, setRow] = useState(0);
   const box = useRef<HTMLTextAreaElement>(null);
-  const typed = dismissed ? undefined : /^\/(\S*)$/.exec(text)?.[1];
-  const offered = typed === undefined ? [] : matching(state.commands, typed);
-  const chosen = offered[cursor % offered.length];
+  const offers = useOffers(text.slice(0, caret), state.commands);
+  const chosen = offers[row % offers.length];
 
-  function write(draft: string) {
+  function write(draft: string, at = 0) {
     setText(draft);
-    setCursor(0);
-    setDismissed(false);
+    setCaret(at);
+    setRow(0);
     host.setState({ draft });
     box.current?.focus();
+  }
+
+  function complete(offer: Offer) {
+    box.current?.setRangeText(`${offer.text} `, caret - offer.typed.length, caret, "end");
+    write(box.current?.value ?? "");
   }
 
   function send() {
@@ -32,11 +38,11 @@ export function Composer({ state, lastPrompt }: { state: ViewState; lastPrompt: 
 
   function actionOf(key: string): (() => void) | undefined {
     if (chosen) {
-      if (key === "ArrowDown") return () => setCursor(cursor + 1);
-      if (key === "ArrowUp") return () => setCursor(cursor + offered.length - 1);
-      if (key === "Escape") return () => setDismissed(true);
-      const completes = key === "Tab" || (key === "Enter" && typed !== chosen.name);
-      if (completes) return () => write(`/${chosen.name} `);
+      if (key === "ArrowDown") return () => setRow(row + 1);
+      if (key === "ArrowUp") return () => setRow(row + offers.length - 1);
+      if (key === "Escape") return () => setCaret(0);
+      const completes = key === "Tab" || (key === "Enter" && chosen.typed !== chosen.text);
+      if (completes) return () => complete(chosen);
     }
     if (key === "ArrowUp" && !text) return () => write(lastPrompt);
     if (key === "Escape" && state.busy) return presses("cancel");
@@ -59,48 +65,24 @@ export function Composer({ state, lastPrompt }: { state: ViewState; lastPrompt: 
 
   return (
     <div class="composer">
-      {chosen && (
-        <div class="commands" id="commands" role="listbox" aria-label="Commands">
-          {offered.map((command) => (
-            <button
-              type="button"
-              role="option"
-              id={`command-${command.name}`}
-              tabIndex={-1}
-              aria-selected={command === chosen}
-              ref={(row) => void (command === chosen && row?.scrollIntoView({ block: "nearest" }))}
-              onClick={() => write(`/${command.name} `)}
-            >
-              <b>/{inert(command.name)}</b>
-              <span class="clip">
-                {inert(command.input?.hint ?? "")} {inert(command.description)}
-              </span>
-            </button>
-          ))}
-        </div>
-      )}
+      {chosen && <Offers offers={offers} chosen={chosen} take={complete} />}
       <Attachments names={state.attachments} />
       <textarea
         ref={box}
         aria-label="Message"
-        aria-controls="commands"
-        aria-activedescendant={chosen && `command-${chosen.name}`}
+        aria-controls="offers"
+        aria-activedescendant={chosen && `offer-${offers.indexOf(chosen)}`}
         placeholder={
-          state.busy ? "Add to this turn, or Esc to stop" : "Ask, or type / for commands"
+          state.busy ? "Add to this turn, or Esc to stop" : "Ask. / for commands, @ for files"
         }
         value={text}
-        onInput={(event) => write(event.currentTarget.value)}
+        onInput={({ currentTarget }) => write(currentTarget.value, currentTarget.selectionStart)}
         onKeyDown={onKeyDown}
         onPaste={pasteImages}
       />
       <Toolbar state={state} send={send} />
     </div>
   );
-}
-
-function matching(commands: ViewState["commands"], typed: string): ViewState["commands"] {
-  const rank = ({ name }: { name: string }) => (name === typed ? -1 : name.indexOf(typed));
-  return commands.filter(({ name }) => name.includes(typed)).sort((a, b) => rank(a) - rank(b));
 }
 
 function pasteImages(event: ClipboardEvent) {

@@ -2,7 +2,7 @@
 
 import { render } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import { BLANK, type Item, standingVerdict, type ToView, type ViewState } from "../common/state";
+import { BLANK, type Item, type ToView, type ViewState } from "../common/state";
 import { count, inert } from "../common/text";
 import { CallRow } from "./call";
 import { Composer } from "./composer";
@@ -82,8 +82,6 @@ function Log({ state, items }: { state: ViewState; items: Item[] }) {
     following.current = atEnd || (following.current && scrollTop >= lastTop.current);
     lastTop.current = scrollTop;
   }
-  const canUndo = !state.busy && state.commands.some(({ name }) => name === "undo");
-  const undoable = canUndo ? standingVerdict(items) : -1;
   const working = state.starting || (state.busy && !state.questions.length);
   return (
     <div
@@ -96,7 +94,7 @@ function Log({ state, items }: { state: ViewState; items: Item[] }) {
     >
       {!items.length && !state.starting && !state.problem && <Welcome />}
       {items.map((item, index) => (
-        <Row item={item} index={index} undoable={index === undoable} />
+        <Row item={item} index={index} idle={item.type === "verdict" && !state.busy} />
       ))}
       {working && (
         <p class="working quiet">
@@ -108,11 +106,11 @@ function Log({ state, items }: { state: ViewState; items: Item[] }) {
 }
 
 /** An item that has not changed is not drawn again. */
-function Row({ item, index, undoable }: { item: Item; index: number; undoable: boolean }) {
-  return useMemo(() => draw(item, index, undoable), [item, index, undoable]);
+function Row({ item, index, idle }: { item: Item; index: number; idle: boolean }) {
+  return useMemo(() => draw(item, index, idle), [item, index, idle]);
 }
 
-function draw(item: Item, index: number, undoable: boolean) {
+function draw(item: Item, index: number, idle: boolean) {
   switch (item.type) {
     case "user":
       return (
@@ -148,9 +146,9 @@ function draw(item: Item, index: number, undoable: boolean) {
         </p>
       );
     case "verdict":
-      return <VerdictCard verdict={item.verdict} item={index} undoable={undoable} />;
+      return <VerdictCard turn={item} item={index} idle={idle} />;
     case "call":
-      return <CallRow call={item} />;
+      return <CallRow call={item} item={index} />;
   }
 }
 

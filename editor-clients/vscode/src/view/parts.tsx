@@ -1,7 +1,7 @@
 /** Small pieces that several cards share. */
 
 import type { ComponentChildren } from "preact";
-import type { DiffPreview, HunkPreview } from "../common/state";
+import type { HunkPreview } from "../common/state";
 import { count, inert } from "../common/text";
 
 export function Icon({ name }: { name: string }) {
@@ -44,7 +44,7 @@ export function Action({ look, onClick, children }: ActionProps) {
   );
 }
 
-export function Counts({ diffs }: { diffs: DiffPreview[] }) {
+export function Counts({ diffs }: { diffs: { added: number; removed: number }[] }) {
   const sum = (key: "added" | "removed") => diffs.reduce((total, diff) => total + diff[key], 0);
   return (
     <span class="counts">

@@ -1,26 +1,36 @@
 /** A permission request: the diff or the command, and every option that the daemon offers. */
 
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import type { DiffPreview, PermissionView } from "../common/state";
 import { inert } from "../common/text";
-import { answerWith, sends } from "./host";
+import { answerWith, host, sends } from "./host";
 import { Markdown } from "./markdown";
 import { Action, Counts, HunkLines, Icon, More, Tool } from "./parts";
 
 export function PermissionCard({ question }: { question: PermissionView }) {
-  const { id, diff, command, options } = question;
-  const [feedback, setFeedback] = useState("");
-  const answer = (option: string) => () => answerWith({ type: "answer", id, option, feedback });
+  const { id, diff, command, options, position } = question;
+  const [note, setNote] = useState(question.note);
+  useEffect(sends({ type: "drawn", id }), [id]);
+  function write(text: string) {
+    setNote(text);
+    host.postMessage({ type: "note", id, text });
+  }
+  const answer = (option: string) => () => answerWith({ type: "answer", id, option });
   const yes = options.find(({ kind }) => kind === "allow_once");
   const no = options.find(({ kind }) => kind === "reject_once");
   return (
-    <section class="card question" aria-label="Question" tabIndex={-1}>
+    <section class="card question" aria-label="Question" tabIndex={-1} data-seen={question.seen}>
       <header>
         <Icon name="bell-dot" />
         <h2>{command === question.title ? "Run this command?" : inert(question.title)}</h2>
+        {position && <span class="counts quiet">{`${position.number} of ${position.total}`}</span>}
         {diff && <Counts diffs={[diff]} />}
         {diff && (
-          <Tool icon="diff-single" title="Open the diff" onClick={sends({ type: "review", id })} />
+          <Tool
+            icon="diff-single"
+            title="Open the diff"
+            onClick={sends({ type: "openProposal", id })}
+          />
         )}
       </header>
       <div class="subject">
@@ -34,13 +44,15 @@ export function PermissionCard({ question }: { question: PermissionView }) {
         type="text"
         aria-label="Note for the model"
         placeholder="Reason or note for the model (optional)"
-        value={feedback}
-        onInput={(event) => setFeedback(event.currentTarget.value)}
+        value={note}
+        onInput={(event) => write(event.currentTarget.value)}
       />
       <div class="actions">
         {yes && (
           <Action look="primary" onClick={answer(yes.optionId)}>
-            {diff ? acceptance(diff, question.amended) : inert(yes.name)}
+            {diff && yes.optionId === "allow_once"
+              ? acceptance(diff, question.amended)
+              : inert(yes.name)}
           </Action>
         )}
         {no && <Action onClick={answer(no.optionId)}>{inert(no.name)}</Action>}
@@ -63,6 +75,7 @@ function acceptance({ hunks, hiddenHunks }: DiffPreview, amended: boolean): stri
 }
 
 function Hunks({ id, diff }: { id: number; diff: DiffPreview }) {
+  const all = diff.hunks.length + diff.hiddenHunks;
   return (
     <div class="hunks">
       {diff.hunks.map((hunk, index) => (
@@ -74,6 +87,8 @@ function Hunks({ id, diff }: { id: number; diff: DiffPreview }) {
               onChange={sends({ type: "toggleHunk", id, index })}
             />
             Line {hunk.line}
+            {all > 1 && `, change ${index + 1} of ${all}`}
+            {!hunk.taken && ", left out"}
           </label>
           <HunkLines hunk={hunk} />
         </div>

@@ -1,9 +1,10 @@
 /** The card that closes a turn. */
 
-import type { Checks, Verdict } from "../common/state";
-import { inert, sentence } from "../common/text";
+import type { ComponentChildren } from "preact";
+import type { Checks, VerdictItem } from "../common/state";
+import { count, inert, sentence } from "../common/text";
 import { presses, sends } from "./host";
-import { Action, Icon } from "./parts";
+import { Action, Counts, Icon, Tool } from "./parts";
 
 const LISTED = 8;
 const LOOKS: Record<string, [tone: string, icon: string]> = {
@@ -13,32 +14,80 @@ const LOOKS: Record<string, [tone: string, icon: string]> = {
   unverified: ["calm", "info"],
   cancelled: ["calm", "circle-slash"],
 };
+const FILE_ICONS = { created: "diff-added", changed: "diff-modified", deleted: "diff-removed" };
 
-export function VerdictCard(props: { verdict: Verdict; item: number; undoable: boolean }) {
-  const { outcome, reason, changed, checks } = props.verdict;
+export function VerdictCard({
+  turn,
+  item,
+  idle,
+}: {
+  turn: VerdictItem;
+  item: number;
+  idle: boolean;
+}) {
+  const { id, verdict, review, undone } = turn;
+  const { outcome, reason, checks } = verdict;
   if (outcome === "no_changes") return <p class="verdict quiet">No files changed.</p>;
   const [tone, icon] = LOOKS[outcome] ?? ["wary", "warning"];
-  const files = changed.map((name) => ({
-    name,
-    detail: checks?.altered?.includes(name) ? "a test or a test setting" : undefined,
-    open: sends({ type: "openChanged", item: props.item, name }),
-  }));
+  const past = undone || review?.outdated;
+  const files = undone ? [] : changedFiles(turn, idle);
   return (
-    <section class={`card verdict tone-${tone}`} aria-label="Verdict">
+    <section class={`card verdict tone-${past ? "calm" : tone}`} aria-label="Verdict">
       <header>
-        <Icon name={icon} />
-        <h2>{sentence(outcome)}</h2>
-        {props.undoable && changed.length > 0 && (
+        <Icon name={past ? "history" : icon} />
+        <h2>{undone ? `Undone (was ${outcome.replaceAll("_", " ")})` : sentence(outcome)}</h2>
+        {idle && Boolean(review?.files.length) && (
           <Action onClick={presses("undo")}>
             <Icon name="discard" /> Undo
           </Action>
         )}
       </header>
+      {review?.outdated && (
+        <p class="wary">Files have changed since. Send /verify to check again.</p>
+      )}
       <p class="reason">{inert(reason)}</p>
-      {checks && <Results checks={checks} item={props.item} />}
+      {checks && !undone && <Results checks={checks} item={item} />}
       <Group title="Changed" icon="diff-single" entries={files} />
+      {review?.unseen && (
+        <p class="wary">What commands changed is not known: {inert(review.unseen)}.</p>
+      )}
+      {files.length > 0 && (
+        <Action onClick={sends({ type: "openReview", turn: id })}>
+          Review {count(files.length, "file")} {review && <Counts diffs={review.files} />}
+        </Action>
+      )}
     </section>
   );
+}
+
+/** The last change has its totals and can be taken back; an earlier one only names its files. */
+function changedFiles({ id: turn, verdict, review }: VerdictItem, idle: boolean): Entry[] {
+  const entry = (name: string) => ({
+    name,
+    detail: verdict.checks?.altered?.includes(name) ? "a test or a test setting" : undefined,
+    open: sends({ type: "openChanged", turn, name }),
+  });
+  if (!review) return verdict.changed.map(entry);
+  return review.files.map((file) => ({
+    ...entry(file.name),
+    icon: FILE_ICONS[file.status],
+    beside: (
+      <>
+        {file.added + file.removed > 0 ? (
+          <Counts diffs={[file]} />
+        ) : (
+          <span class="counts quiet">{file.status}</span>
+        )}
+        {idle && (
+          <Tool
+            icon="discard"
+            title={`Take back ${inert(file.name)}`}
+            onClick={sends({ type: "takeBack", turn, path: file.path })}
+          />
+        )}
+      </>
+    ),
+  }));
 }
 
 function Results({ checks, item }: { checks: Checks; item: number }) {
@@ -70,18 +119,23 @@ function Results({ checks, item }: { checks: Checks; item: number }) {
 interface Entry {
   name: string;
   detail?: string | undefined;
+  icon?: string;
+  beside?: ComponentChildren;
   open(): void;
 }
 
 function Group(props: { title: string; icon: string; entries: Entry[] }) {
-  const rows = props.entries.map(({ name, detail, open }) => (
-    <button type="button" class="entry" onClick={open}>
-      <Icon name={props.icon} />
-      <span>
-        {inert(name)}
-        {detail && <span class="detail mono">{inert(detail)}</span>}
-      </span>
-    </button>
+  const rows = props.entries.map(({ name, detail, icon, beside, open }) => (
+    <div class="listed">
+      <button type="button" class="entry" onClick={open}>
+        <Icon name={icon ?? props.icon} />
+        <span>
+          {inert(name)}
+          {detail && <span class="detail mono">{inert(detail)}</span>}
+        </span>
+      </button>
+      {beside}
+    </div>
   ));
   if (!rows.length) return null;
   return (
