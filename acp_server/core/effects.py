@@ -74,6 +74,14 @@ class Change(Data):
         )
 
 
+class Amended(Data, tag="amended"):
+    """An edit into which the user typed before accepting it, and the model's own text for it."""
+
+    call_id: str
+    path: str
+    proposed: str | None
+
+
 def split_lines(text: str) -> list[str]:
     """Split after each LF. `str.splitlines` also splits at form feeds, which editors do not."""
     *lines, last = text.split("\n")

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from anyio.to_thread import run_sync
 
+from acp_server.core.effects import Amended
 from acp_server.core.files import Entry
 from acp_server.core.messages import Data
 from acp_server.journal import entries
@@ -71,8 +72,15 @@ class ChangeLog:
 
         return await run_sync(net)
 
-    async def steps(self, writes: Sequence[Write]) -> dict[str, list[Step]]:
-        """The changes made to each file, oldest first."""
+    async def steps(
+        self, writes: Sequence[Write], as_proposed: bool = False
+    ) -> dict[str, list[Step]]:
+        """The changes made to each file, oldest first.
+
+        `as_proposed` leaves out what the user typed into a proposal, so that an undo keeps it.
+        """
+        amended = self.journal.history.records.all(Amended) if as_proposed else []
+        proposed = {(each.call_id, each.path): each.proposed for each in amended}
         records = self.journal.history.records.all(BytesBefore)
         exact = {(each.call_id, each.path): each.entry for each in records}
         steps: dict[str, list[Step]] = {}
@@ -85,9 +93,8 @@ class ChangeLog:
             change = write.change
             before = Version.of_text(change.before)
             found = await self.load(exact.get((write.call_id, change.path)))
-            step = Step(
-                found if found and same(found, before) else before, Version.of_text(change.after)
-            )
+            after = Version.of_text(proposed.get((write.call_id, change.path), change.after))
+            step = Step(found if found and same(found, before) else before, after)
             steps.setdefault(self.name(change.path), []).append(step)
         return await run_sync(lambda: {name: joined(each) for name, each in steps.items()})
 

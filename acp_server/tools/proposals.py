@@ -10,7 +10,7 @@ import anyio
 from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
-from acp_server.core.effects import Change
+from acp_server.core.effects import Amended, Change
 from acp_server.core.errors import Refused, ToolError
 from acp_server.core.messages import CallStatus
 from acp_server.core.views import CallView, Location
@@ -75,6 +75,8 @@ async def _decide(call: Call, change: Change, alone: bool) -> Change | Refused:
 async def _write(call: Call, proposed: Change, approved: Change) -> None:
     label = _label(call, proposed)
     call.workspace.require_root()
+    if _was_typed_into(proposed, approved):
+        call.runtime.journal.keep(Amended(call.id, proposed.path, proposed.after), lasting=True)
     note = intend(call.runtime.journal, Edited(call.id, approved))
     try:
         # A write that has begun is finished and recorded, even if the turn is cancelled.
@@ -89,6 +91,14 @@ async def _write(call: Call, proposed: Change, approved: Change) -> None:
     except TimeoutError:
         raise ToolError("timeout", f"Writing {label} did not end. Read it again.") from None
     call.capture.add_line(await run_sync(_account, label, proposed, approved, written))
+
+
+def _was_typed_into(proposed: Change, approved: Change) -> bool:
+    """Whether the user added lines of their own. Leaving out hunks adds none."""
+    if approved == proposed:
+        return False
+    known = {*(proposed.before or "").split("\n"), *(proposed.after or "").split("\n")}
+    return not known.issuperset((approved.after or "").split("\n"))
 
 
 def _account(label: str, proposed: Change, approved: Change, written: Change) -> str:

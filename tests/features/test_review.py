@@ -7,7 +7,7 @@ import pytest
 from acp_server.features.review.files import describe, moved_lines, spans, without
 from acp_server.snapshots.changes import FileChange
 from acp_server.snapshots.versions import Version
-from tests.rig import HOLD, RpcError, calls, says
+from tests.rig import HOLD, RpcError, calls, choose, says
 
 NOTES = "one\n-\n-\ntwo\n"
 SHOUTED = "ONE\n-\n-\nTWO\nTHREE\n"
@@ -72,6 +72,33 @@ async def test_a_review_lists_every_change_and_takes_back_a_hunk_or_a_file(scena
     assert "took back some or all of your changes to `old.txt`" in run.model.last_request.text
     assert list(totals(await review_of(run))) == ["later.txt"]
     assert len((await review_of(run, turn=review["turn"]))["files"]) == 3
+
+
+async def test_undo_keeps_what_the_user_typed_into_a_proposal_or_shows_it_first(scenario):
+    typed = {"beside.txt": "ONE\n-\nmine\n-\ntwo\n", "inside.txt": "ONE!\n-\n-\ntwo!\n"}
+    edits = [calls("edit_file", path=name, old_text="one", new_text="ONE") for name in typed]
+    run = await scenario(
+        files=dict.fromkeys(typed, NOTES),
+        prompt="Shout",
+        model=[*(calls("read_file", path=name) for name in typed), *edits, says("Done.")],
+        permissions=[choose("allow_once", amended=text) for text in typed.values()],
+    )
+    await run.prompt("/undo", permissions=[choose("overwrite", amended="one\n-\n-\ntwo!\n")])
+    assert run.questions[0].diffs[0]["oldText"] == typed["inside.txt"]
+    assert run.files == {"beside.txt": "one\n-\nmine\n-\ntwo\n", "inside.txt": "one\n-\n-\ntwo!\n"}
+    review = await review_of(run)
+    assert (review["turn"], len(review["undone"])) == (None, 1)
+
+
+async def test_an_edit_of_which_nothing_is_taken_counts_as_rejected(scenario):
+    run = await scenario(
+        files={"notes.txt": NOTES},
+        prompt="Shout",
+        model=[calls("read_file", path="notes.txt"), writes("notes.txt", SHOUTED), says("No.")],
+        permissions=[choose("allow_once", amended=NOTES)],
+    )
+    assert "Write notes.txt: failed" in run.transcript
+    assert "took none of the edit" in run.model.last_tool_result
 
 
 async def test_a_failing_tests_place_follows_later_typing(scenario, project):

@@ -74,7 +74,8 @@ class Reviews:
         change = next((each for each in changes if path in self._names(each)), None)
         if not (standing and change):
             raise UsageError(f"This turn has no change to {path} that could be taken back.")
-        steps = backwards((await self.change_log.steps(writes))[change.name])
+        proposed = await self.change_log.steps(writes, as_proposed=True)
+        steps = backwards(proposed.get(change.name, []))
         if hunk is not None:
             file = await run_sync(self._describe, change)
             steps = _steps_for_hunk(file, hunk) or steps

@@ -11,7 +11,7 @@ from acp_server.core.errors import AgentError, ToolError
 from acp_server.core.files import Difference
 from acp_server.core.frontend import User
 from acp_server.core.messages import new_id
-from acp_server.core.questions import Option, Question
+from acp_server.core.questions import Answer, Option, Question
 from acp_server.core.text import first_few, inert
 from acp_server.core.views import CallView, Location
 from acp_server.features.undo.restoring import move, restore
@@ -116,7 +116,8 @@ class FileRestorer:
             "edit",
             locations=tuple(Location(str(workspace.root / name)) for name in names[:NAMED]),
         )
-        return await self._ask(Question(about, (_UNDO_THEM, _KEEP_THEM, _STOP), _DOUBT))
+        answer = await self._ask(Question(about, (_UNDO_THEM, _KEEP_THEM, _STOP), _DOUBT))
+        return answer.option.allows
 
     def _plan_moves(
         self, steps: Mapping[str, list[Step]], now: Mapping[str, Version | None]
@@ -140,17 +141,21 @@ class FileRestorer:
             target = await run_sync(_reapply_all, steps, present)
         except Collision:
             target = await run_sync(forced, steps, present)
-            if target == present or await self._overwrites(name, present, target):
-                return target
-            self.moved.left[name] = "you kept your version"
-            return present
+            if target != present:
+                target = await self._settle(name, present, target)
+                if target == present:
+                    self.moved.left[name] = "you kept your version"
+            return target
         if target and target != present and steps[-1].after and target.text != steps[-1].after.text:
             self.moved.merged.append(name)
         return target
 
-    async def _overwrites(self, name: str, present: Version | None, target: Version | None) -> bool:
+    async def _settle(
+        self, name: str, present: Version | None, target: Version | None
+    ) -> Version | None:
+        """The user's choice in a conflict: either version, or the target as they amended it."""
         if self.on_conflict != "ask":
-            return self.on_conflict == "overwrite"
+            return target if self.on_conflict == "overwrite" else present
         workspace = self.change_log.workspace
         path = str(workspace.root / name)
         readable = all(version.text is not None for version in (present, target) if version)
@@ -164,13 +169,19 @@ class FileRestorer:
             changes=(Change(path, now, then),) if readable else (),
         )
         reason = "This file has changed since, in a way that cannot be merged."
-        return await self._ask(Question(about, (_OVERWRITE, _KEEP, _STOP), reason))
+        answer = await self._ask(Question(about, (_OVERWRITE, _KEEP, _STOP), reason))
+        if not answer.option.allows:
+            return present
+        if answer.amended is None or not readable:
+            return target
+        amended = Version.of_text(answer.amended.replace("\r\n", "\n"))
+        return await run_sync(forced, [Step(Version.of_text(now), amended)], present)
 
-    async def _ask(self, question: Question) -> bool:
+    async def _ask(self, question: Question) -> Answer:
         answer = await self.user.ask(question)
         if answer.option == _STOP:
             raise AgentError("Stopped. No file was changed.")
-        return answer.option.allows
+        return answer
 
     async def _write(self, name: str, step: Step, finished: Finished) -> None:
         change_log, workspace = self.change_log, self.change_log.workspace

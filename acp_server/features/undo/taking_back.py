@@ -64,13 +64,14 @@ class TakingBack:
         # What a later turn lost may live on in a file that this one made, such as an archive.
         copies = made if self._missing(self.later) else set()
         writes = list(self.writes.values())
-        steps = await change_log.steps(writes)
+        steps = await change_log.steps(writes, as_proposed=True)
         doubtful = copies.union(*(write.doubtful for write in self._commands))
         doubtful -= made if restorer.lost else set()  # Those stay, whatever the answer.
         asked = [name for name in sorted(doubtful) if await self._would_change(name, steps)]
         if asked and not await restorer.takes_doubtful(asked):
             restorer.moved.left |= dict.fromkeys(asked, "you kept the change")
-            steps = await change_log.steps([_certain(write, copies) for write in writes])
+            certain = [_certain(write, copies) for write in writes]
+            steps = await change_log.steps(certain, as_proposed=True)
         plan = await restorer.plan({name: backwards(each) for name, each in steps.items()}, made)
         for name in plan.keys() & restorer.moved.left.keys():  # Its other changes are undone.
             del restorer.moved.left[name]

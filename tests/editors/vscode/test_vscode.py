@@ -196,6 +196,19 @@ def test_a_proposal_can_be_edited_in_the_diff_editor(code):
     assert code.text_on_disk("mine.txt") == "one\n-\n-\nTWO and é\n"
     expect(code.page.locator(".tab")).to_have_count(0)
 
+    # Undo shows the amendment and the later typing before they go, and takes what is left of them.
+    code.open("mine.txt")
+    code.type("typed ")
+    expect(code.page.locator(".tab.dirty")).to_be_visible()
+    code.button("Undo").click()
+    expect(code.question).to_contain_text("- TWO and é")
+    code.question.locator(".hunk", has_text="- typed one").get_by_role("checkbox").click()
+    expect(code.question).to_contain_text("left out")
+    code.button("Overwrite my change").click()
+    expect(code.verdicts).to_contain_text("Undone")
+    expect(code.diff).to_be_hidden()
+    expect(code.text).to_have_text("typed one--two")
+
 
 def test_an_open_buffer_keeps_its_typing_and_its_undo(code):
     code.project.write({"open.txt": "first\n-\nlast\n"})
@@ -238,12 +251,11 @@ def test_a_turn_of_five_files_is_reviewed_in_one_place(code):
         + calls("shell", command="rm legacy.py; echo 1.1 > VERSION")
     )
     read = calls("read_file", path="cart.py")
-    code.send(
-        "Count quantities, add refunds, and release 1.1.", [read, edits, *[says("Done.")] * 3]
-    )
+    script = [read, edits, *[says("Quantities now count, and there is a `refund`.")] * 3]
+    code.send("Count quantities, add refunds, and release 1.1.", script)
     code.verdict()
     code.model.unplayed.clear()
-    expect(code.chat.locator(".listed", has_text="legacy.py")).to_contain_text("+0 −1")
+    expect(code.chat.locator(".listed", has_text="legacy.py")).to_contain_text("+0 \N{MINUS SIGN}1")
 
     code.press("Control+Alt+r")
     expect(code.tab).to_contain_text("Review of the turn (5 files)")
@@ -315,6 +327,7 @@ def test_typing_during_several_edits_gives_one_text(code):
     whole = "\n".join([*map(str.upper, lines), "-", f"mine:{typed}", ""])
     code.until(lambda: code.text_on_disk("both.txt") == whole)
 
+    expect(code.page.locator(".tab.dirty")).to_be_hidden()
     code.type("!")
     expect(code.page.locator(".tab.dirty")).to_be_visible()
     code.send("By command", [calls("shell", command="sed -i 1s/0./zero/ both.txt"), says("Done.")])

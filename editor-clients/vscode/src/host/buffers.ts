@@ -15,6 +15,8 @@ const RETRYING_MS = 5_000; // The daemon waits twice as long for an answer.
 interface Known {
   /** The text on disk that the buffer grew from. */
   base?: string | undefined;
+  /** Its text when the last save began. Typing may go on during a save. */
+  saving?: string | undefined;
   /** The unsaved text that the daemon read last, and so makes its next edit for. */
   given?: string | undefined;
   /** What the daemon has just written. It reads that back, and later keystrokes are not its own. */
@@ -31,8 +33,12 @@ export class Buffers {
     vscode.workspace.textDocuments.forEach(opened);
     return vscode.Disposable.from(
       vscode.workspace.onDidOpenTextDocument(opened),
-      vscode.workspace.onDidSaveTextDocument(async (document) => {
-        if (isFile(document)) this.about(document).base = await onDisk(document);
+      vscode.workspace.onWillSaveTextDocument(({ document }) => {
+        this.about(document).saving = textOf(document);
+      }),
+      vscode.workspace.onDidSaveTextDocument((document) => {
+        const known = this.about(document);
+        known.base = document.isDirty ? known.saving : textOf(document);
       }),
       // A reload from disk. The first keystroke looks like one, since the dirty flag follows later.
       vscode.workspace.onDidChangeTextDocument(async ({ document }) => {
