@@ -46,6 +46,7 @@ SIGNS = (
     Sign(
         r"API_KEY_INVALID|(invalid|incorrect|valid)[ _](x-)?api[ _-]key", Action.SIGN_IN, (400, 403)
     ),
+    Sign(r"No connected db", Action.SIGN_IN, (400,)),  # LiteLLM, of any key but its master key.
     # More than a whole minute's quota, so waiting never helps.
     Sign(r"request too large for .*\(I?TPM\): Limit \d", Action.COMPACT),
     Sign(

@@ -68,7 +68,9 @@ def frame(event):
 
 def opening(reply, request):
     usage = {"input_tokens": reply.usage[0], "output_tokens": 1}
-    yield frame({"type": "message_start", "message": {"role": "assistant", "usage": usage}})
+    names = {"id": f"msg_{request.number}", "type": "message", "model": request.body["model"]}
+    message = {**names, "role": "assistant", "content": [], "usage": usage}
+    yield frame({"type": "message_start", "message": message})
     yield frame({"type": "ping"})
 
 
@@ -77,7 +79,7 @@ def content(reply, request):
     if reply.reasoning:
         deltas = [{"type": "thinking_delta", "thinking": p} for p in _words(reply.reasoning)]
         signed = {"type": "signature_delta", "signature": _signature(request.body, None)}
-        blocks.append(({"type": "thinking", "thinking": ""}, [*deltas, signed]))
+        blocks.append(({"type": "thinking", "thinking": "", "signature": ""}, [*deltas, signed]))
     if reply.text:
         deltas = [{"type": "text_delta", "text": piece} for piece in _words(reply.text)]
         blocks.append(({"type": "text", "text": ""}, deltas))

@@ -51,7 +51,7 @@ def objection(body):
 
 
 def opening(reply, request):
-    yield _event("created", response={"status": "in_progress", "error": None})
+    yield _event("created", response=_response(request, status="in_progress", error=None))
 
 
 def content(reply, request):
@@ -64,6 +64,7 @@ def content(reply, request):
     if reply.text:
         phase = "commentary" if reply.calls else "final_answer"
         item = {"type": "message", "id": f"msg_{number}", "role": "assistant", "phase": phase}
+        item["status"] = "completed"
         whole = {"content": [{"type": "output_text", "text": reply.text, "annotations": []}]}
         yield from _item(item, "output_text", reply.text, whole)
     custom = [tool["name"] for tool in _tools(body) if tool["type"] == "custom"]
@@ -80,18 +81,30 @@ def content(reply, request):
 
 def closing(reply, request):
     usage = dict(zip(("input_tokens", "output_tokens"), reply.usage, strict=True))
+    usage["total_tokens"] = sum(reply.usage)
+    usage["input_tokens_details"] = {"cached_tokens": 0, "cache_write_tokens": 0}
+    usage["output_tokens_details"] = {"reasoning_tokens": 0}
     reason = INCOMPLETE.get(reply.finish)
     status = "incomplete" if reason else "completed"
     details = reason and {"reason": reason}
-    yield _event(status, response={"status": status, "incomplete_details": details, "usage": usage})
+    response = _response(request, status=status, incomplete_details=details, usage=usage)
+    yield _event(status, response=response)
+
+
+def _response(request, **fields):
+    names = {"id": f"resp_{request.number}", "object": "response", "model": request.body["model"]}
+    tools = {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True}
+    return {**names, **tools, "created_at": 1, "output": [], **fields}
 
 
 def _item(item, kind, text, whole):
-    yield _event("output_item.added", item=item)
+    empty = {field: type(value)() for field, value in whole.items()}
+    yield _event("output_item.added", item=empty | item, output_index=0)
+    place = {"output_index": 0, "content_index": 0, "summary_index": 0, "item_id": item["id"]}
     for piece in _words(text):
-        yield _event(f"{kind}.delta", item_id=item["id"], delta=piece)
-    yield _event("output_item.done", item=item | whole)
+        yield _event(f"{kind}.delta", delta=piece, logprobs=[], **place)
+    yield _event("output_item.done", item=item | whole, output_index=0)
 
 
 def _event(kind, **fields):
-    return frame({"type": f"response.{kind}", **fields})
+    return frame({"type": f"response.{kind}", "sequence_number": 0, **fields})
