@@ -147,7 +147,7 @@ class Editor:
             case events.CallOutput(call_id, text):
                 return self._calls.output(call_id, text)
             case events.PlanShown(todos):
-                return [shapes.plan(todos)]
+                return [shapes.plan(todos, self._can.plans)]
             case events.UsageShown():
                 return [shapes.usage(event)]
             case events.SelectorsShown(selectors):

@@ -23,6 +23,7 @@ from acp_server.core.errors import AgentError, SignInNeeded, UnknownSession, Usa
 from acp_server.core.events import TitleShown
 from acp_server.core.text import one_line
 from acp_server.core.turns import Ending
+from acp_server.journal.details import EditorInstructions
 from acp_server.session.folders import checked_folders, set_further_folders
 from acp_server.session.replay import replay
 from acp_server.session.session import Session
@@ -38,7 +39,13 @@ CAPABILITIES = {
     "promptCapabilities": {"image": True, "embeddedContext": True},
     "mcpCapabilities": {"http": True, "sse": True},
     "sessionCapabilities": {
-        name: {} for name in ("list", "resume", "close", "delete", "title", "additionalDirectories")
+        "list": {},
+        "resume": {},
+        "close": {},
+        "delete": {},
+        "title": {},
+        "additionalDirectories": {},
+        "systemPrompt": {},
     },
     "auth": {"logout": {}, "status": {}},
 }
@@ -118,14 +125,14 @@ class Methods:
     async def _new(self, request: params.NewSession) -> Json:
         cwd, folders = Path(request.cwd), checked_folders(request.additional_directories)
         session = await self._host.create(cwd, self._editor(cwd), request.mcp_servers)
-        set_further_folders(session.journal, folders)
+        _keep_details(session, request, folders)
         return {"sessionId": session.id, **self._opened(session)}
 
     async def _load(self, request: params.LoadSession, replaying: bool) -> Json:
         cwd, servers = Path(request.cwd), request.mcp_servers
         folders = checked_folders(request.additional_directories)
         session = await self._host.load(request.session_id, self._editor(cwd), servers, cwd)
-        set_further_folders(session.journal, folders)
+        _keep_details(session, request, folders)
         if replaying:
             for event in replay(session.journal.lines()):
                 await session.user.emit(event)
@@ -210,6 +217,14 @@ class Methods:
             "modes": shapes.modes(session.options.selector("mode")),
             "configOptions": shapes.config_options(session.options.selectors()),
         }
+
+
+def _keep_details(session: Session, request: params.NewSession, folders: tuple[str, ...]) -> None:
+    set_further_folders(session.journal, folders)
+    if request.system_prompt:
+        given = EditorInstructions(request.system_prompt.text)
+        if given != session.history.records.last(EditorInstructions):
+            session.journal.keep(given, lasting=True)
 
 
 async def _accounts() -> ModuleType:

@@ -2,7 +2,7 @@
 
 from base64 import b64decode
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import unquote
 
 import msgspec
@@ -44,12 +44,30 @@ class Authenticate(Params):
     method_id: str
 
 
+class _Block(Struct, rename="camel", tag_field="type"):
+    pass
+
+
+class _Text(_Block, tag="text"):
+    text: str
+
+
+class _SystemPrompt(Params):
+    mode: Literal["append"]
+    content: Annotated[list[_Text], Meta(min_length=1)]
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(block.text for block in self.content)
+
+
 class NewSession(Params):
     """The parameters of `session/new`."""
 
     cwd: AbsolutePath
     mcp_servers: tuple[Json, ...] = ()
     additional_directories: tuple[AbsolutePath, ...] = ()
+    system_prompt: _SystemPrompt | None = None
 
 
 class LoadSession(NewSession, kw_only=True):
@@ -101,14 +119,6 @@ class TakeBack(OneTurn, kw_only=True):
 
     path: str
     hunk: str | None = None
-
-
-class _Block(Struct, rename="camel", tag_field="type"):
-    pass
-
-
-class _Text(_Block, tag="text"):
-    text: str
 
 
 class _Image(_Block, tag="image"):
@@ -182,6 +192,7 @@ class Capabilities(Data):
     forms: bool = False
     compaction: bool = False
     subagents: bool = False
+    plans: bool = False  # It takes plans by id.
     all_options: bool = False  # Others keep the last option of each kind, and hide the rest.
 
     @classmethod
@@ -203,6 +214,7 @@ class Capabilities(Data):
             command_auth=has("_meta", "terminal-auth"),
             compaction=has("session", "compaction"),
             subagents=has("subagents"),
+            plans=has("plan"),
             forms=has("elicitation", "form"),
             all_options=name in _SHOW_ALL_OPTIONS or has("_meta", "acp-agent/all_options"),
         )

@@ -31,8 +31,11 @@ def chunk(kind: str, message_id: str, content: Json) -> Json:
     return {"sessionUpdate": f"{kind}_chunk", "messageId": message_id, "content": content}
 
 
-def plan(todos: Iterable[Todo]) -> Json:
+def plan(todos: Iterable[Todo], by_id: bool = False) -> Json:
     entries = [{"content": t.text, "priority": "medium", "status": t.status} for t in todos]
+    if by_id:
+        items = {"type": "items", "planId": "todos", "entries": entries}
+        return {"sessionUpdate": "plan_update", "plan": items}
     return {"sessionUpdate": "plan", "entries": entries}
 
 

@@ -19,6 +19,7 @@ from acp_server.features.compaction.compactor import Compactor
 from acp_server.features.compaction.facts import NoteTestRuns
 from acp_server.features.compaction.search_history import SearchHistory
 from acp_server.features.compaction.window import WindowEstimate
+from acp_server.features.editor_prompt import EditorPrompt
 from acp_server.features.fix.command import FixCommand
 from acp_server.features.guards.edits import EditGuard
 from acp_server.features.guards.loops import watch_for_loops
@@ -239,6 +240,7 @@ class Wiring:
             sections=(
                 self.briefing.section,
                 self.rules.section,
+                EditorPrompt((self._parent or self)._session.journal).section,
                 memory.section,
                 *([confined.role] if confined else []),
                 self.instructions.section,

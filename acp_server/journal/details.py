@@ -1,4 +1,4 @@
-"""What the user has set for a whole session: its title and its further folders.
+"""What the user has set for a whole session: its title, further folders and instructions.
 
 Each is a lasting record, of which the latest holds.
 """
@@ -10,6 +10,12 @@ class Titled(Data, tag="titled"):
     """The title that the user gave, in place of their first request."""
 
     title: str
+
+
+class EditorInstructions(Data, tag="editor_instructions"):
+    """What the editor adds to the system prompt."""
+
+    text: str
 
 
 class FurtherFolders(Data, tag="further_folders"):

@@ -31,11 +31,11 @@ def write(request: Request, name: str, served: Served, own: ModelSettings) -> Js
     if served.api == "chat" and signs.CHAT_API in served.avoid and request.tools:
         effort = "none"
     limit = request.max_output or served.limit
-    defers = request.tools and signs.DEFERRED_TOOLS not in served.avoid
+    can_defer = served.api in ("messages", "responses") and signs.DEFERRED_TOOLS not in served.avoid
     request = replace(
         history.clean(request, name, served),
         tools=_fitted(request.tools, served),
-        deferred=_fitted(request.deferred, served) if defers else (),
+        deferred=_fitted(request.deferred, served) if can_defer and request.tools else (),
         max_output=limit and min(limit, served.ceiling or limit),
         temperature=own.temperature if request.temperature is None else request.temperature,
         reasoning=effort,

@@ -63,21 +63,22 @@ SIGNS = (
     ),
     Sign(r"", Action.SHED_IMAGES, (413,)),
     Sign(r"request_too_large|too many images", Action.SHED_IMAGES, unless_status=429),
-    Sign(r"/v1/responses", CHAT_API),
-    Sign(
-        r"not support (tools|tool use|function calling)|enable-auto-tool-choice|requires --jinja"
-        r"|no endpoints found that support tool|(tools?|function calling) (is|are) not supported",
-        Action.TOOLS_AS_TEXT,
-    ),
     Sign(
         r"insufficient[_ ](quota|balance|credits?)|credit balance|billing_error|PerDay"
         r"|spending (limit|cap)|usage limits?|out of credits|used all available credits"
         r"|spend_limit_(exceeded|reached)|budget_exceeded|usage_limit_exceeded",
         Action.STOP,
     ),
+    Sign(r"/v1/responses", CHAT_API),
+    Sign(
+        r"not support (tools|tool use|function calling)|enable-auto-tool-choice|requires --jinja"
+        r"|no endpoints found that support tool|(tools?|function calling) (is|are) not supported",
+        Action.TOOLS_AS_TEXT,
+    ),
     # llama.cpp reports these with a 500: a template that raises, a missing projector.
     Sign(r"Jinja|raise_exception|roles must alternate|input is not supported", Action.NO_RETRY),
     Sign(r"", RESPONSES_API, (404, 405, 501)),
+    Sign(r"/v1/responses", RESPONSES_API, (400, 403)),  # A gateway that bars the route.
     Sign(r"missing a `?thought.signature", UNSIGNED_CALLS),
     Sign(r"thought.signature", OWN_SIGNATURES),
     Sign(r"defer_loading|tool_reference|additional_tools", DEFERRED_TOOLS),

@@ -48,6 +48,23 @@ async def test_further_directories_count_as_the_workspace_until_they_are_left_ou
     assert len(run.questions) == 1
 
 
+async def test_the_editors_system_prompt_is_added_and_its_plans_go_by_id(scenario):
+    editor = await scenario.editor(capabilities={"plan": {}})
+    await editor.initialize()
+    run, place = Run(editor), {"cwd": str(scenario.project.root), "mcpServers": []}
+    given = {"mode": "append", "content": [{"type": "text", "text": "Answer in Welsh."}]}
+    with pytest.raises(RpcError, match="override"):
+        await editor.request("session/new", **place, systemPrompt=given | {"mode": "override"})
+    run.id = (await editor.request("session/new", **place, systemPrompt=given))["sessionId"]
+    await run.open(resume=run.id)
+
+    done = calls("todo", items=[{"text": "Greet", "status": "completed"}])
+    await run.prompt("Hi", model=[done, says("Helo.")])
+
+    assert "Answer in Welsh." in run.model.last_request.system
+    assert of_kind(editor, "plan_update")[0]["plan"]["entries"][0]["content"] == "Greet"
+
+
 async def test_a_title_can_be_set_whether_or_not_the_session_is_open(scenario):
     run = await scenario(prompt="First words", model=[says("Hi.")])
 

@@ -28,7 +28,8 @@ MAIN = {
     ),
     "sections": (
         "Briefing.section "
-        "Rules.section Memory.section Instructions.section Skills.section Mcp.section "
+        "Rules.section EditorPrompt.section "
+        "Memory.section Instructions.section Skills.section Mcp.section "
         "answer.section"
     ),
     "tools": (
@@ -68,7 +69,8 @@ SUBAGENT = MAIN | {
     "on_prompt": "TurnHooks.on_prompt Memory.on_prompt Instructions.on_prompt Skills.prepare",
     "sections": (
         "Briefing.section "
-        "Rules.section Memory.section Confinement.role Instructions.section Skills.section "
+        "Rules.section EditorPrompt.section "
+        "Memory.section Confinement.role Instructions.section Skills.section "
         "Mcp.section answer.section"
     ),
     "tools": (
