@@ -18,6 +18,7 @@ _NO_NETWORK = re.compile(
     re.IGNORECASE,
 )
 _PATH = re.compile(r"(?<![\w.:/~-])/[^\s'\"`:,()\u2018\u2019]+")
+_PRIVATE_HOME = re.compile(r"(?<![\w.])/\S*?\btmp\.\w+/home(?=/)")
 # From the most telling kind of line to the least.
 _ERRORS = (
     r"^E +\S|^\S*(Error|Exception)\b[^\n]*: ",
@@ -46,7 +47,8 @@ def hindrance(report: Report, root: Path) -> str:
         if any("/.origin/" in path for path in paths):
             return f"a copy of the project cannot write to the original, and a check said: {said}"
         outside = [path for path in paths if not Path(path).is_relative_to(root)]
-        if outside and not outside[-1].startswith("/tmp/"):
+        # A test may take away its own permissions in a temporary folder.
+        if outside and ("only" in line or not outside[-1].startswith("/tmp/")):
             folder = str(Path(outside[-1]).parent).replace(str(Path.home()), "~", 1)
             return (
                 f"the sandbox keeps checks inside the workspace, and one said: {said} (to allow "
@@ -63,5 +65,7 @@ def error_line(output: str) -> str:
 
 
 def _lines(report: Report) -> list[str]:
-    texts = [*report.details.values(), report.output]
-    return [line[:_LONGEST_LINE] for text in texts for line in text.splitlines()]
+    """What the run said, with the owner's home in place of the one that we may have given it."""
+    texts, home = [*report.details.values(), report.output], str(Path.home())
+    lines = (line[:_LONGEST_LINE] for text in texts for line in text.splitlines())
+    return [_PRIVATE_HOME.sub(lambda _: home, line) for line in lines]

@@ -57,7 +57,6 @@ for file in "$ACP_OUT"/* "$ACP_KEEP"/*; do
 done
 exit $code"""
 _COLOURS = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\(B)")
-_PRIVATE_HOME = re.compile(r"^.*/tmp\.\w+/home(?=/)")
 _RETRIES = 2  # A tool may write in a second place once it gets past the first.
 
 
@@ -166,7 +165,7 @@ class Checker:
             elif (
                 bare.confined and home and not Path(path).is_relative_to(self._call.workspace.root)
             ):
-                entry = surroundings.home_entry(_PRIVATE_HOME.sub(lambda _: home, path), home)
+                entry = surroundings.home_entry(path, home)
                 if entry and entry not in self._home_entries:
                     self._home_entries.append(entry)
                     lent = True

@@ -112,7 +112,7 @@ _DJANGO = _UNITTEST | {"tests/__init__.py": "", "tests/settings.py": "INSTALLED_
 
 # Each with the programs that it needs.
 OTHERS = {
-    "mocha": ("npm", _script(_JEST, "mocha -R dot calc.test.js")),
+    "mocha": ("npm", _script(_JEST, "mocha --bail -R dot calc.test.js")),
     "ava": ("npm", _script(_flat("ava", "is", ""), "ava", _FLAT_NAMES)),
     "tape": ("npm", _script(_flat("tape", "equal", "t.end();"), "tape *.test.js", _FLAT_NAMES)),
     "jest in a script": ("npm", _script(_JEST, "npm run unit && echo Done", unit="jest")),

@@ -96,7 +96,11 @@ COPIED = {"src/a/__init__.py": "", ".tox/py311/lib/python3.11/site-packages/a/__
             ["a.c"],
             ["ctest: cmake --build build/dev && ctest --test-dir build/dev"],
         ),
-        ({"pom.xml": "<modules>", "a/pom.xml": "", "mvnw": ""}, ["a/A.java"], ["maven: ./mvnw test"]),
+        (
+            {"pom.xml": "<modules>", "a/pom.xml": "", "mvnw": ""},
+            ["a/A.java"],
+            ["maven: ./mvnw test"],
+        ),
         ({"settings.gradle": "", "a/build.gradle": ""}, ["a/A.kt"], ["gradle: gradle test"]),
         ({"Gemfile": "", ".rspec": ""}, ["a.rb"], ["ruby: bundle exec rspec"]),
         ({"phpunit.xml.dist": "", "vendor/bin/phpunit": ""}, [], ["phpunit: vendor/bin/phpunit"]),
@@ -111,7 +115,11 @@ COPIED = {"src/a/__init__.py": "", ".tox/py311/lib/python3.11/site-packages/a/__
                 "jest: cd c && (cd ../a && npm run build) && npm test",
             ],
         ),
-        (package("a", main="dist/a.js") | package("b", "a"), ["b/b.ts"], ["jest: cd b && npm test"]),
+        (
+            package("a", main="dist/a.js") | package("b", "a"),
+            ["b/b.ts"],
+            ["jest: cd b && npm test"],
+        ),
         (
             package("a", "b") | package("b", "a"),
             ["a/a.ts"],
@@ -190,14 +198,19 @@ def test_an_environment_outside_the_project_is_found(project, monkeypatch, tmp_p
 
     found = project_environment(project.root)
     assert made.startswith(os.environ["HOME"])
-    assert (found.variables, found.check) == ({"VIRTUAL_ENV": made}, f"{made}/bin/python -m unittest")
+    assert (found.variables, found.check) == (
+        {"VIRTUAL_ENV": made},
+        f"{made}/bin/python -m unittest",
+    )
 
 
 def test_a_conda_environment_is_found_by_its_name(project, monkeypatch):
     monkeypatch.setenv("HOME", str(project.root))
     prefix = project.root / ".envs/calc"
     project.write({".envs/calc/bin/python": "", ".envs/calc/conda-meta/history": ""})
-    project.write({"environment.yml": "name: calc\r\n", ".conda/environments.txt": f"/a\n{prefix}\n"})
+    project.write(
+        {"environment.yml": "name: calc\r\n", ".conda/environments.txt": f"/a\n{prefix}\n"}
+    )
 
     found = project_environment(project.root)
     assert (found.path, found.package_managers) == ((prefix / "bin",), ("conda",))

@@ -90,7 +90,11 @@ def named(*titles):
 @pytest.mark.parametrize(
     ("before", "after", "same"),
     [
-        (["<a.B object at 0x7f01>", "<a.B object at 0x7f02>"], ["<a.B object at 0x7f99>"] * 2, True),
+        (
+            ["<a.B object at 0x7f01>", "<a.B object at 0x7f02>"],
+            ["<a.B object at 0x7f99>"] * 2,
+            True,
+        ),
         (["<Mock id='1403'>"], ["<Mock id='1407'>"], True),
         (["3f2b8a90-1c4d-4e0b-9f11-0123456789ab"], ["aa2b8a90-1c4d-4e0b-9f11-ba9876543210"], True),
         (["2026-01-02 10:11:12.123456"], ["2026-01-02 10:11:19.654321"], True),

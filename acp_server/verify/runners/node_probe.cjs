@@ -69,7 +69,8 @@ function listenToMocha(runner) {
   switchOff();
   write({ start: true });
   runner.on("pass", as("passed")).on("fail", as("failed")).on("pending", as("skipped"));
-  runner.on("end", () => (runner.failures && runner.suite.bail()) || write({ end: true }));
+  runner.on("suite", (suite) => suite.bail(false)); // An old failure would hide all after it.
+  runner.on("end", () => runner._abort || write({ end: true }));
 }
 
 // A copy of what is printed, since a script may pipe it through a formatter.

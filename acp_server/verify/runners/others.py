@@ -4,6 +4,7 @@ import re
 
 from acp_server.verify.runners.plain import Plain
 
+_SPEC = re.compile(r"\w[\w./-]*_spec\.rb")
 _OFFLINE = "${ACP_OFFLINE:+--offline}"  # Otherwise they wait for a network that is not there.
 # The switches that the owner configured. Paths are left out: they lead into the owner's tree.
 _CMAKE_OPTIONS = r"""sed -n -E 's/^([A-Za-z0-9_]+):(BOOL|STRING|UNINITIALIZED)=([^"\\$]*)$/"""
@@ -11,9 +12,15 @@ _CMAKE_OPTIONS += r"""set(\1 "\3" CACHE STRING "")/p'"""
 
 
 class Ruby(Plain):
-    """The driver for RSpec and rake."""
+    """The driver for RSpec and rake. Only RSpec can run some of its files."""
 
     compiles = False
+
+    def command(self) -> str:
+        files = dict.fromkeys(self.suite.local(name).partition("::")[0] for name in self.only)
+        selects = self.suite.command.endswith("rspec") and all(map(_SPEC.fullmatch, files))
+        present = "".join(f" $(test -f {file} && echo {file})" for file in files if selects)
+        return self.suite.command + present
 
 
 class PhpUnit(Plain):

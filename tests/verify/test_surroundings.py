@@ -1,0 +1,117 @@
+"""Checks get what the owner's terminal gives them, and a verdict claims only what ran."""
+
+import json
+import os
+
+import pytest
+
+from acp_server.snapshots import Snapshots
+from acp_server.snapshots.trial import can_mount, open_trial
+from acp_server.verify.discovery import discover
+from acp_server.verify.reports import Suite
+from acp_server.verify.surroundings import seed_go_cache
+from tests.rig import needs
+from tests.verify.samples import BUG, FIX, PROJECTS, TESTS
+from tests.verify.turns import FILES, FIXES, edits
+
+mounts = pytest.mark.skipif(not can_mount(), reason="needs bubblewrap")
+WRITES_HOME = """
+def test_home():
+    import os, pathlib
+    log = pathlib.Path.home() / ".cache/tool/log"
+    log.write_text(log.read_text() + "new")
+    assert (pathlib.Path.home() / ".toolrc").read_text() == "mine"
+    assert os.environ["TERM"] != "dumb" and "NO_COLOR" not in os.environ
+"""
+
+
+@mounts
+async def test_a_suite_that_writes_in_the_home_folder_gets_a_copy(turn, project):
+    log = project.user_home / ".cache/tool/log"
+    log.parent.mkdir(parents=True)
+    log.write_text("old")
+    (project.user_home / ".toolrc").write_text("mine")
+
+    files = FILES | {"test_calc.py": TESTS + WRITES_HOME}
+    run = await turn(FIXES, files=files, mode="auto", env={"NO_COLOR": None})
+    assert (run.outcome, run.verdict["checks"]["passed"]) == ("verified", 3), run.verdict
+    assert log.read_text() == "old"
+
+
+@mounts
+async def test_the_sandbox_is_named_with_the_error_and_the_cure(turn, tmp_path):
+    shared = tmp_path / "shared"
+    shared.mkdir()
+    conftest = f"open({str(shared / 'a.db')!r}, 'w')\n"
+    settings = f'[sandbox]\nreadable = ["{shared}"]\n'
+    run = await turn(FIXES, files=FILES | {"conftest.py": conftest}, mode="auto", settings=settings)
+    assert run.outcome == "unverified"
+    assert "Read-only file system" in run.verdict["reason"]
+    assert f'sandbox.writable = ["{shared}"]' in run.verdict["reason"]
+
+
+@mounts
+@needs("npm")
+async def test_a_runner_can_write_into_its_own_package_in_a_trial(project, checker):
+    files = PROJECTS["node"][0] | {
+        ".gitignore": "node_modules\n",
+        "node_modules/tool/index.js": 'require("fs").writeFileSync(`${__dirname}/temp`, "");',
+    }
+    project.write(files | {"calc.js": 'require("tool");\n' + files["calc.js"].replace(BUG, FIX)})
+
+    async with open_trial(Snapshots(project.root)) as trial:
+        report = await checker.run(Suite("node", "npm test"), trial=trial)
+    assert report.passed, report.output
+    assert not (project.root / "node_modules/tool/temp").exists()
+
+
+def test_go_starts_from_the_newest_of_the_owners_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("GOCACHE", str(tmp_path / "own"))
+    (tmp_path / "own/0a").mkdir(parents=True)
+    for age, name in enumerate(("old", "new")):
+        (tmp_path / "own/0a" / name).write_text("four")
+        os.utime(tmp_path / "own/0a" / name, (age, age))
+
+    seed_go_cache(tmp_path / "private", budget=5)
+    assert [(f.name, f.stat().st_nlink) for f in (tmp_path / "private/0a").iterdir()] == [
+        ("new", 1)
+    ]
+
+
+@needs("make")
+async def test_a_make_target_that_only_runs_a_demo_verifies_nothing(turn):
+    files = {"calc.py": FILES["calc.py"], "Makefile": "test:\n\tpython calc.py\n"}
+    run = await turn(FIXES, files=files)
+    assert run.outcome == "unverified"
+    assert "`make test` passed, but showed no sign of running a test" in run.verdict["reason"]
+
+
+@needs("npm")
+async def test_an_old_lint_error_hides_no_test(project, checker):
+    files, _, (failing, passing, _) = PROJECTS["node"]
+    scripts = {"pretest": "false", "test": "node --test"}
+    project.write(files | {"package.json": json.dumps({"scripts": scripts})})
+
+    report = await checker.run(*discover(project.root).suites)
+    assert (report.named("failed"), report.named("passed")) == ([failing], [passing])
+
+
+@needs("npm")
+async def test_a_change_that_breaks_a_sibling_package_fails(turn):
+    scripts = {"test": "node --test", "build": "mkdir -p dist && cp calc.js dist"}
+    user = {"dependencies": {"calc": "file:../calc"}, "scripts": {"test": "node --test"}}
+    node = PROJECTS["node"][0]
+    files = {
+        ".gitignore": "dist\n",
+        "calc/package.json": json.dumps(
+            {"name": "calc", "main": "dist/calc.js", "scripts": scripts}
+        ),
+        "calc/calc.js": node["calc.js"],
+        "calc/dist/calc.js": node["calc.js"],
+        "calc/a.test.js": 'require("node:test")("loads", () => require("./calc"));',
+        "user/package.json": json.dumps(user),
+        "user/calc.test.js": node["calc.test.js"].replace("./calc", "../calc"),
+    }
+    run = await turn(edits("calc/calc.js", "a * 2", "a * 3"), files=files)
+    assert run.outcome == "failed"
+    assert run.verdict["checks"]["broken"] == ["user/calc.test.js::calc::doubles"]
