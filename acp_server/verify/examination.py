@@ -16,6 +16,8 @@ from acp_server.snapshots.changes import ChangeLog
 from acp_server.verify import vanishing
 from acp_server.verify.comparison import compare, fail_differently, fails_in, merged, now_passing
 from acp_server.verify.edits import Edit
+from acp_server.verify.evidence.case import Case
+from acp_server.verify.evidence.gathering import with_evidence
 from acp_server.verify.expectations import changed_expectations
 from acp_server.verify.expected import selected_by
 from acp_server.verify.facts import Facts
@@ -56,11 +58,15 @@ class Examination:
         self._checker = checker
         self._trees = Trees(change_log, checker, results, plan)
         self._first = FirstRun(plan, settings, change_log.snapshots, checker, self._trees)
+        self._case = Case(plan, settings, change_log.snapshots, checker, self._trees)
         self._after: dict[Suite, Report] = {}
         self._whole: Choice = dict.fromkeys(plan.suites, ())
 
     async def facts(self, turn_started: float) -> Facts:
         await self._trees.take_snapshot()
+        return await with_evidence(self._case, lambda: self._run_tests(turn_started))
+
+    async def _run_tests(self, turn_started: float) -> Facts:
         for suite in self._plan.suites:
             self._after[suite] = await self._first.run(suite)
         facts = await run_sync(self._first_facts)

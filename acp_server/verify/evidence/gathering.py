@@ -1,0 +1,37 @@
+"""Runs the collectors of evidence: some beside the tests, and some on their results."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+import anyio
+
+from acp_server.core.verdict import Problem
+from acp_server.verify.evidence.case import Case
+from acp_server.verify.facts import Facts
+
+Finder = Callable[[Case], Awaitable[Sequence[Problem]]]
+Collector = Callable[[Case, Facts], Awaitable[None]]
+
+BESIDE_THE_TESTS: tuple[Finder, ...] = ()
+AFTER_THE_TESTS: tuple[Collector, ...] = ()  # In order. Each adds to `facts.collected`.
+
+
+async def with_evidence(case: Case, run_tests: Callable[[], Awaitable[Facts]]) -> Facts:
+    """Run the tests, and add the evidence to their facts unless the settings turn it off."""
+    if not (case.settings.evidence and case.plan.changes):
+        return await run_tests()
+    found: dict[Finder, Sequence[Problem]] = dict.fromkeys(BESIDE_THE_TESTS, ())
+
+    async def find(finder: Finder) -> None:
+        found[finder] = await finder(case)
+
+    try:
+        async with anyio.create_task_group() as beside:
+            for finder in BESIDE_THE_TESTS:
+                beside.start_soon(find, finder)
+            facts = await run_tests()
+    except ExceptionGroup as group:  # Callers know the errors themselves.
+        raise group.exceptions[0] from None
+    facts.collected.problems = [problem for each in found.values() for problem in each]
+    for collect in AFTER_THE_TESTS:
+        await collect(case, facts)
+    return facts
