@@ -57,10 +57,12 @@ from acp_server.features.small_models.guard import CallRecovery
 from acp_server.features.small_models.profiles import fit_profile
 from acp_server.features.subagents.child import Child, ChildSetup
 from acp_server.features.subagents.confinement import Confinement
-from acp_server.features.subagents.isolation import clean_up_after_crashes
+from acp_server.features.subagents.isolation import GuardOriginal, clean_up_after_crashes
 from acp_server.features.subagents.tool import Subagent
 from acp_server.features.undo.actions import Undoer
+from acp_server.features.undo.calls import RecordCalls
 from acp_server.features.undo.commands import UndoCommands
+from acp_server.features.undo.recorder import Recorder
 from acp_server.features.verdict import answer
 from acp_server.features.verdict.checks import ChecksGate, RunChecks
 from acp_server.features.verdict.commands import Verdicts
@@ -79,6 +81,7 @@ from acp_server.session.session import Session
 from acp_server.snapshots import Snapshots
 from acp_server.snapshots.changes import ChangeLog
 from acp_server.tools.apply_patch import ApplyPatch
+from acp_server.tools.call import CallHook
 from acp_server.tools.edit_file import EditFile
 from acp_server.tools.find_tools import FindTools
 from acp_server.tools.grep import Grep
@@ -142,8 +145,24 @@ class Wiring:
         self.skills = Skills(project, user, self.commands, agent, main.policy)
         self.extensions: ExtensionLoader = parent.extensions if parent else self._load_extensions()
         self.instructions = Instructions(project, workspace, user, self.extensions, self._turn)
+        change_log = ChangeLog(journal, workspace, Snapshots(workspace.root))
+        self.recorder: Recorder = Recorder(
+            change_log,
+            user,
+            lambda: self.rules.book.directories,
+            lambda: bool(self.shell_tasks.running),
+        )
         self.hooks = Hooks(
-            project, workspace, journals, user, tasks, mode, agent, self.mcp_servers, self._any_turn
+            project,
+            workspace,
+            journals,
+            user,
+            tasks,
+            mode,
+            agent,
+            self.mcp_servers,
+            self._any_turn,
+            self.recorder.watching_hooks,
         )
         self.turn_hooks: TurnHooks = TurnHooks(
             self.hooks, parent.turn_hooks.exports if parent else ""
@@ -175,9 +194,8 @@ class Wiring:
         self.briefing = Briefing(project, self.rules, journal, mode)
         self.tool_finder = FindTools()
 
-        change_log = ChangeLog(journal, workspace, Snapshots(workspace.root))
         self.verdicts = Verdicts(change_log, tasks, mode)
-        self.undoer = Undoer(change_log, user)
+        self.undoer = Undoer(change_log, user, self.recorder.catch_up)
         self.undo = UndoCommands(self.undoer, around.store, project, tasks)
         self.reviews = Reviews(change_log, self.undoer)
         self.snapshots = change_log.snapshots
@@ -189,6 +207,8 @@ class Wiring:
         memory, main, confined = self.memory, self._in_main_session, self.confinement
         self.tools.update((tool.name, tool) for tool in self._tools())
         self.commands.add(*main(*self._commands()))
+        if not self._parent:
+            await self.recorder.recover()
         return SessionParts(
             tools=self.tools,
             commands=self.commands,
@@ -201,6 +221,7 @@ class Wiring:
                 self.briefing.gather,
                 self.sandbox.close_with_session,
                 self.outside.close_with_session,
+                self.recorder.close_with_session,
                 *main(clean_up_after_crashes, self.extensions.keep_current),
             ),
             before_prompt=(self.rules.refresh,),
@@ -266,6 +287,8 @@ class Wiring:
                 self.verdicts.recorder,
                 NoteHead(),
                 TestsInCopy(self.snapshots),
+                *self._isolation_guards(),
+                RecordCalls(self.recorder, session.mode),
                 NoteTestRuns(),
                 self.tool_finder,
                 NoIgnoredArguments(),
@@ -280,6 +303,7 @@ class Wiring:
             ),
             judge=self.verdicts.judge,
             after_turn=(
+                self.recorder.catch_up_after_turn,
                 self.rules.after_turn,
                 self.outside.after_turn,
                 *main(self.reviews.after_turn),
@@ -356,6 +380,10 @@ class Wiring:
             *self.undo.commands(),
             *compaction_commands(self.compactor, session.preview_turn),
         )
+
+    def _isolation_guards(self) -> tuple[CallHook, ...]:
+        isolated = self._parent and self.confinement and self.confinement.setup.trial
+        return (GuardOriginal(self._parent.recorder),) if self._parent and isolated else ()
 
     def _launcher(self) -> Launcher:
         launch = with_plugin_programs(self.sandbox.launch, self._session.project)

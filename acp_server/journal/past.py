@@ -85,6 +85,12 @@ def lost_by(write: Write) -> list[str]:
     return [*files, *write.removed]
 
 
+def overwritten_by(write: entries.CommandChanged) -> list[str]:
+    """The files that a process changed, and of whose earlier content no copy was kept."""
+    changed = ((each.path, each.before) for each in write.files if each.after)
+    return [name for name, was in changed if was and was.kind == "left_out"]
+
+
 def writes_of(turns: Iterable[PastTurn]) -> list[Write]:
     return [write for turn in turns for write in turn.writes.values()]
 

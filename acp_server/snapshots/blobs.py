@@ -15,6 +15,7 @@ from acp_server.snapshots import deltas
 from acp_server.snapshots.versions import Version
 from acp_server.workspace.disk import MAX_BYTES
 
+LARGEST_HELD = MAX_BYTES  # Bytes of one file in a snapshot.
 LARGEST_KEPT = 50_000_000  # Bytes of one file that undo can bring back.
 
 
@@ -65,8 +66,8 @@ class Blobs:
         self._sound.add(name)
         return data
 
-    def capture(self, root: Path, name: str, largest: int = MAX_BYTES) -> Entry | None:
-        """Store what is at a path now, unless it is larger than `largest`."""
+    def capture(self, root: Path, name: str, largest: int | None = None) -> Entry | None:
+        """Store what is at a path now, unless it is larger than `largest` or a snapshot's limit."""
         found = read_version(root / name, largest)
         if found is None:
             return None
@@ -95,7 +96,7 @@ class Blobs:
             raise
 
 
-def read_version(path: Path, largest: int) -> Version | None:
+def read_version(path: Path, largest: int | None) -> Version | None:
     """What is at a path now. Links are not followed, and only files count."""
     try:
         if behind_link(path):
@@ -127,10 +128,11 @@ def behind_link(path: Path) -> bool:
     return os.path.realpath(folder) != folder
 
 
-def fits(path: Path, status: os.stat_result, largest: int = MAX_BYTES) -> bool:
+def fits(path: Path, status: os.stat_result, largest: int | None = None) -> bool:
     if stat.S_ISLNK(status.st_mode):
         return True
-    return status.st_size <= largest and os.access(path, os.R_OK)
+    limit = LARGEST_HELD if largest is None else largest
+    return status.st_size <= limit and os.access(path, os.R_OK)
 
 
 def place(path: Path, entry: Entry, data: bytes) -> None:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from fnmatch import fnmatch
+from fnmatch import fnmatch, translate
 from pathlib import Path
 
 from acp_server.core.places import SKIPPED_FOLDERS
@@ -28,9 +28,18 @@ CACHES = (
     ".acp-agent-*.tmp",
 )
 # Git needs no rule for `.git`, and a repository is not clutter.
-_OTHERS = (*sorted(SKIPPED_FOLDERS - {".git"}), ".tox", ".nox", "*.egg-info", ".hg", ".svn", ".jj")
+_INSTALLED = (*sorted(SKIPPED_FOLDERS - {".git"}), ".tox", ".nox", "*.egg-info")
+HISTORIES = (".git", ".hg", ".svn", ".jj")
+_OTHERS = (*_INSTALLED, *HISTORIES[1:])
+# Where git ignores a folder of such a name, a build made it.
+_BUILT = (
+    *("build", "_build", "dist", "target", "coverage", "htmlcov", ".gradle", ".terraform"),
+    *(".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache", ".dart_tool", ".zig-cache"),
+)
+is_cache = re.compile("|".join(map(translate, CACHES))).match
+is_generated = re.compile("|".join(map(translate, (*CACHES, *_INSTALLED, *_BUILT)))).match
 # A folder with one of these in it is a virtual environment or a cache, such as cargo's `target`.
-_MARKERS = ("/pyvenv.cfg", "/CACHEDIR.TAG")
+MARKERS = ("/pyvenv.cfg", "/CACHEDIR.TAG")
 
 
 async def outer_rules(root: Path) -> list[str]:
@@ -54,7 +63,7 @@ def is_clutter(name: str) -> bool:
 
 
 def marked_folders(names: Iterable[str]) -> set[str]:
-    return {name.rpartition("/")[0] for name in names if name.endswith(_MARKERS)}
+    return {name.rpartition("/")[0] for name in names if name.endswith(MARKERS)}
 
 
 def rule_for(folder: str) -> str:

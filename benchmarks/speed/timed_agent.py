@@ -31,14 +31,17 @@ PARTS = {
     ),
     "Syntax check, and bytes kept for undo": (
         "features.guards.edits EditGuard.review",
-        "verify.recording Recorder.review",
+        "features.undo.calls RecordCalls.review",
     ),
     "Journal, updates and questions": (
         "journal.journal Journal.append",
         "session.asker Asker.emit",
         "session.asker Asker.ask",
     ),
-    "Two snapshots": ("verify.recording Recorder._look", "verify.recording Recorder._since"),
+    "Two snapshots": (
+        "features.undo.recorder Recorder._begin",
+        "features.undo.recorder Recorder._settle",
+    ),
     "Planning the sandbox": ("sandbox.sandbox Sandbox.launch",),
     "The sandbox and its command": ("processes.running run_process",),
 }

@@ -45,13 +45,15 @@ MAIN = {
     "call_hooks": (
         "Rules SandboxLauncher Network "
         "EditGuard OutsideChanges Instructions CallHooks AddedErrors "
-        "Recorder NoteHead TestsInCopy NoteTestRuns FindTools NoIgnoredArguments"
+        "Recorder NoteHead TestsInCopy RecordCalls NoteTestRuns FindTools NoIgnoredArguments"
     ),
     "gates": (
         "planning.approve_plan TurnHooks.on_stop planning.open_todos ChecksGate "
         "answer.fitting_answer"
     ),
-    "after_turn": "Rules.after_turn OutsideChanges.after_turn FixCommand.suggest",
+    "after_turn": (
+        "Recorder.catch_up_after_turn Rules.after_turn OutsideChanges.after_turn FixCommand.suggest"
+    ),
     "before_compaction": "TurnHooks.before_compaction",
     "summary_asks": "Memory.flush_request",
     "after_compaction": "Memory.after_compaction TurnHooks.after_compaction",

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -64,6 +64,7 @@ class Hooks:
     agent: AgentDefinition | None  # Set in a subagent.
     mcp_servers: McpServers
     any_turn: Callable[[], Turn]  # For a hook that asks the model.
+    recording: Callable[[], AbstractAsyncContextManager[object]]  # Of what its program changes.
 
     @property
     def journal(self) -> Journal:
@@ -105,7 +106,7 @@ class Hooks:
         async def collect(key: str) -> None:
             replies[key] = await self._run(chosen[key], given)
 
-        async with anyio.create_task_group() as group:
+        async with self._recorded(chosen.values()), anyio.create_task_group() as group:
             for key, hook in chosen.items():
                 if hook.background and event != "SessionEnd":
                     self.tasks.start_soon(self._run_unawaited, hook, given)
@@ -137,7 +138,12 @@ class Hooks:
         return common
 
     async def _run_unawaited(self, hook: Hook, given: Json) -> None:
-        self.tell(hook.event, (await self._run(hook, given)).context)
+        async with self._recorded([hook]):
+            self.tell(hook.event, (await self._run(hook, given)).context)
+
+    def _recorded(self, hooks: Collection[Hook]) -> AbstractAsyncContextManager[object]:
+        writes = any(hook.type in ("command", "mcp_tool") for hook in hooks)
+        return self.recording() if writes else nullcontext()
 
     async def _run(self, hook: Hook, given: Json) -> Reply:
         if hook.type == "broken":

@@ -13,19 +13,24 @@ import anyio
 from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
-from acp_server.core.errors import ToolError
+from acp_server.core.errors import Refused, ToolError
 from acp_server.core.messages import Data
 from acp_server.features.permissions.rules import Rules
 from acp_server.features.subagents.merging import Merge, keep_files
 from acp_server.features.subagents.worktree import give_history
-from acp_server.journal.entries import Edited
+from acp_server.features.undo.attribution import Writer
+from acp_server.features.undo.calls import writer_of
+from acp_server.features.undo.recorder import Recorder
+from acp_server.journal.entries import CommandChanged, Edited
 from acp_server.journal.journal import Journal
+from acp_server.journal.past import read_past
 from acp_server.policy.covering import denied_paths
 from acp_server.snapshots import Difference, Entry, Snapshot, Snapshots
 from acp_server.snapshots.trial import Trial, open_trial, sweep_trials
 from acp_server.snapshots.trial_files import remove
-from acp_server.tools.call import Call
-from acp_server.tools.tool import Output
+from acp_server.tools.call import Call, CallHook, Running
+from acp_server.tools.tool import Output, Proposal
+from acp_server.verify.recording import CHECKS, may_write
 from acp_server.workspace import disk
 from acp_server.workspace.workspace import Workspace
 
@@ -42,6 +47,31 @@ async def clean_up_after_crashes() -> None:
     """Remove the copies that killed processes left behind."""
     with suppress(OSError):
         await run_sync(sweep_trials)
+
+
+class GuardOriginal(CallHook):
+    """Keeps an isolated child's commands from the user's files, to which its copy has links.
+
+    A command that names them is refused. What another one does to them is recorded for undo.
+    """
+
+    def __init__(self, parents: Recorder) -> None:
+        self._parents = parents
+
+    async def around(self, call: Call, run: Running) -> Output | Proposal:
+        if not (call.tool.name == CHECKS or may_write(call)):
+            return await run()
+        original, copy = self._parents.change_log.workspace, call.workspace
+        targets = (await run_sync(writer_of, call)).targets
+        for path in (*targets.destroyed, *(top for top, _ in targets.swept)):
+            if original.contains(path) and not copy.contains(path):
+                raise Refused(
+                    "denied",
+                    f"Denied: {original.label(path)} is the user's own, and this subagent is "
+                    "isolated. Say in your report what should be done to it.",
+                )
+        async with self._parents.watching(Writer("background", call.id)):
+            return await run()
 
 
 class Isolation:
@@ -142,10 +172,25 @@ class Isolation:
                 found.append(Difference(name, before, after))
         return found
 
+    async def _ignored_successors(self, known: list[Difference]) -> list[Difference]:
+        """Find the ignored files that a command made as it deleted others, such as an archive."""
+        deleted = {each.path for each in known if not each.after}
+        if not (deleted and self.child_journal):
+            return []
+        turns = (await run_sync(read_past, self.child_journal)).turns
+        writes = (write for turn in turns for write in turn.recorded.values())
+        files = [(w.call_id, d) for w in writes if isinstance(w, CommandChanged) for d in w.files]
+        calls = {call for call, each in files if each.path in deleted and not each.after}
+        made = {each.path for call, each in files if call in calls and not each.before}
+        names = sorted(name for name in made - {d.path for d in known} if name[0] != "/")
+        now = await self._snapshots.capture(self.trial.folder, names)
+        return [Difference(name, None, after) for name, after in now.items() if after]
+
     async def _store(self, state: Worktree) -> bool:
         with anyio.CancelScope(shield=True):
             found = await self.trial.changes()
             found += await self._ignored_edits(state.start, {each.path for each in found})
+            found += await self._ignored_successors(found)
             changes = tuple(each for each in found if not self._is_withheld(each.path))
             await self._snapshots.keep(each.before for each in changes)
             await run_sync(keep_files, self.trial.folder, changes, self._kept)

@@ -7,11 +7,15 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+import anyio
 from anyio.to_thread import run_sync
+from msgspec.structs import replace
 
 from acp_server.core.effects import Change
-from acp_server.core.errors import ToolError
+from acp_server.core.errors import Refused, ToolError
+from acp_server.journal.entries import CommandChanged
 from acp_server.snapshots import Difference, Entry, Snapshots
+from acp_server.snapshots.blobs import place, read_version
 from acp_server.snapshots.trial_files import remove
 from acp_server.source.merge import merge
 from acp_server.tools.call import Call
@@ -61,16 +65,53 @@ class Merge(Tool[str]):
         return Intent(f"Merge the work of {args}")
 
     async def run(self, args: str, call: Call) -> Output | Proposal:
-        proposed = []
-        for difference in self._changes:
+        proposed, copied, incomplete = [], [], False
+        for difference in sorted(self._changes, key=lambda each: each.after is None):
             try:
-                proposed.append(await self._propose(difference, call.workspace))
-            except ToolError as error:
+                if incomplete and not difference.after:
+                    raise ToolError("conflict", "its content may be in a file that was not merged")
+                if await self._copy_bytes(difference, call):
+                    copied.append(f"Created {difference.path}.")
+                else:
+                    proposed.append(await self._propose(difference, call.workspace))
+            except (ToolError, Refused) as error:
                 self.left.append(f"{difference.path} was left as it is ({error}).")
+                incomplete |= difference.after is not None
         if not proposed:
-            return Output("\n".join(self.left), failed=True)
-        call.capture.add_line("\n".join(self.left))
+            return Output("\n".join([*copied, *self.left]), failed=bool(self.left))
+        call.capture.add_line("\n".join([*copied, *self.left]))
         return Proposal(tuple(proposed))
+
+    async def _copy_bytes(self, difference: Difference, call: Call) -> bool:
+        """Create a new file that is not UTF-8 text, which no edit could write exactly.
+
+        Returns False, having done nothing, for any other change.
+        """
+        name, entry = difference.path, difference.after
+        if difference.before or not entry or entry.kind == "link":
+            return False
+        data = await self._snapshots.read(entry)
+        document = None if data is None else await run_sync(decode, data)
+        if data is None or (document and document.exact.encode(errors="replace") == data):
+            return False
+        path = call.workspace.root / name
+        if call.workspace.resolve(str(path)) != path:
+            raise ToolError("conflict", "a symbolic link is in its way")
+        if present := await run_sync(read_version, path, len(data)):
+            if present.data != data:
+                raise ToolError("conflict", "conflict: both sides created it")
+            return True  # Before the call was parked.
+        text = document.text if document else f"(a binary file of {len(data):,} bytes)\n"
+        shown = Change(str(path), None, text)
+        for hook in call.runtime.hooks:
+            await hook.review(call, shown)
+        view = replace(call.view, title=f"Create {call.workspace.label(path)}", changes=(shown,))
+        if await call.runtime.permissions.approve(call, shown, view) != shown:
+            raise ToolError("unsupported", "it can only be taken whole")
+        with anyio.CancelScope(shield=True):
+            await run_sync(place, path, entry, data)
+            call.runtime.journal.append(CommandChanged(call.id, (difference,)))
+        return True
 
     async def _propose(self, difference: Difference, workspace: Workspace) -> Change:
         path = workspace.root / difference.path

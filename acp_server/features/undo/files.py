@@ -1,7 +1,9 @@
 """Applies recorded changes, forwards or backwards, to the files as they are now."""
 
+import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Literal
 
 from anyio.to_thread import run_sync
@@ -19,6 +21,7 @@ from acp_server.journal.entries import FileRedone, FileUndone, Restoring
 from acp_server.snapshots import Unavailable
 from acp_server.snapshots.blobs import read_version
 from acp_server.snapshots.changes import ChangeLog
+from acp_server.snapshots.surveys import folders_of
 from acp_server.snapshots.versions import Collision, Step, Version, forced, reapply, same
 
 OnConflict = Literal["ask", "keep", "overwrite"]
@@ -63,34 +66,41 @@ class FileRestorer:
     _sources: dict[str, str] = field(default_factory=dict)  # Where left-out files were moved to.
 
     async def plan(
-        self, steps: Mapping[str, list[Step]], copies: Collection[str] = ()
+        self, steps: Mapping[str, list[Step]], written: Collection[str] = ()
     ) -> dict[str, Step]:
         """Work out each file's current and target version. May ask the user, but writes nothing.
 
-        `copies` are the files that commands made. While anything is lost, none is deleted.
+        `written` are the files that commands wrote, which may hold what is `lost`.
         """
         now = {n: await self.change_log.present(n, ask_editor=True) for n in steps if steps[n]}
-        plan, stored = await run_sync(self._plan_moves, steps, now), []
-        for name in sorted(now.keys() - plan.keys() - set(self._sources.values())):
-            versions = [now[name], *(v for step in steps[name] for v in (step.before, step.after))]
-            if not any(version and version.kind == "left_out" for version in versions):
-                stored.append(name)
-            elif not same(now[name], steps[name][-1].after):
-                self.moved.left[name] = _NOT_STORED
-                self.lost += [] if now[name] else [name]
-        for name in stored:
-            if self.lost and name in copies and now[name]:
-                self.moved.left[name] = f"it may hold the only copy of {first_few(self.lost)}"
-            elif (target := await self._target(name, steps[name], now[name])) != now[name]:
-                plan[name] = Step(now[name], target)
+        plan = await run_sync(self._plan_moves, steps, now)
+        rest = sorted(now.keys() - plan.keys() - set(self._sources.values()))
+        self.lost += (
+            name for name in rest if not now[name] and _is_left_out(steps[name][-1].after)
+        )
+        for name in rest:
+            present, wanted = now[name], steps[name][-1].after
+            versions = [present, *(v for step in steps[name] for v in (step.before, step.after))]
+            # An archive is a new file, or at least not text.
+            copy = self.lost and name in written and present and not (wanted and present.text)
+            if not (copy or any(map(_is_left_out, versions))):
+                if (target := await self._target(name, steps[name], present)) != present:
+                    plan[name] = Step(present, target)
+            elif not same(present, wanted):
+                only = f"it may hold the only copy of {first_few(self.lost)}"
+                plan |= self._leave(name, present, wanted, only if copy else _NOT_STORED)
         return plan
 
     async def write(self, plan: Mapping[str, Step], finished: Finished) -> Moved:
         """Carry out a plan, and journal each file as it is written.
 
-        Deletions come first, since a folder may be where a file must go.
+        Deletions come last, so that a kill leaves a moved file in one place or both. Only those
+        that are in a file's way come first.
         """
-        for name in sorted(plan, key=lambda name: plan[name].after is not None):
+        files = {name for name in plan if plan[name].after}
+        folders = folders_of(files)
+        in_way = {n for n in plan.keys() - files if n in folders or files & folders_of([n])}
+        for name in sorted(plan, key=lambda name: (name not in in_way, name not in files)):
             try:
                 await self._write(name, plan[name], finished)
             except Collision:
@@ -118,6 +128,19 @@ class FileRestorer:
         )
         answer = await self._ask(Question(about, (_UNDO_THEM, _KEEP_THEM, _STOP), _DOUBT))
         return answer.option.allows
+
+    def _leave(
+        self, name: str, present: Version | None, wanted: Version | None, why: str
+    ) -> dict[str, Step]:
+        """Leave a file that must not be overwritten. Its earlier content goes beside it."""
+        if present or _is_left_out(wanted):
+            self.moved.left[name] = why
+        if not wanted or _is_left_out(wanted):
+            return {}
+        names = (f"{name}.restored{number or ''}" for number in count())
+        root = self.change_log.workspace.root
+        free = next(each for each in names if not os.path.lexists(root / each))
+        return {free if present else name: Step(None, wanted)}
 
     def _plan_moves(
         self, steps: Mapping[str, list[Step]], now: Mapping[str, Version | None]
@@ -203,6 +226,10 @@ class FileRestorer:
         for change in changes:
             change_log.journal.append(finished(change.path, change))
         self.moved.files += changes
+
+
+def _is_left_out(version: Version | None) -> bool:
+    return version is not None and version.kind == "left_out"
 
 
 def _reapply_all(steps: list[Step], present: Version | None) -> Version | None:

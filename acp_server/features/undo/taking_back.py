@@ -42,7 +42,7 @@ class TakingBack:
                 lines.setdefault(name, []).append(line)
 
         def finished(name: str, change: Difference | None) -> FileUndone:
-            return FileUndone(undo, name, tuple(lines[name]), change)
+            return FileUndone(undo, name, tuple(lines.get(name, ())), change)
 
         with anyio.CancelScope(shield=True):
             moved = await self.restorer.write(plan, finished)
@@ -72,7 +72,8 @@ class TakingBack:
             restorer.moved.left |= dict.fromkeys(asked, "you kept the change")
             certain = [_certain(write, copies) for write in writes]
             steps = await change_log.steps(certain, as_proposed=True)
-        plan = await restorer.plan({name: backwards(each) for name, each in steps.items()}, made)
+        written = {each.path for write in self._commands for each in write.files}
+        plan = await restorer.plan({name: backwards(each) for name, each in steps.items()}, written)
         for name in plan.keys() & restorer.moved.left.keys():  # Its other changes are undone.
             del restorer.moved.left[name]
         return plan

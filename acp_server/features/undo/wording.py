@@ -33,6 +33,10 @@ def beyond_undo(writes: Sequence[Write]) -> list[str]:
     return said
 
 
+def destroyed(files: Sequence[str]) -> str:
+    return f"{names(files)} changed or went while a command ran. Undo has no copy to bring back."
+
+
 def committed(files: Sequence[str]) -> list[str]:
     said = f"The change to {names(files)} was committed meanwhile; that commit still has it."
     return [said] if files else []

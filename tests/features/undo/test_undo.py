@@ -88,13 +88,13 @@ async def test_a_conflict_is_asked_about_before_anything_is_written(turn, projec
     assert run.files == {"a.txt": "mine\n", "A": "x\n"}
 
 
-async def test_what_snapshots_leave_out_is_named_and_never_deleted(turn):
+async def test_what_snapshots_leave_out_comes_back(turn):
     files = {"big": bytes(10_000_001), ".gitignore": "data\n", "data/x": "1"}
     run = await turn(shell("mv big moved; rm -r data"), files=files)
     await run.prompt("/undo")
 
     assert "Restored: `big`" in run.text
-    assert "Cannot bring back `data`" in run.text
+    assert (run.root / "data/x").read_text() == "1"
     assert (run.root / "big").exists()
 
 

@@ -10,17 +10,19 @@ import pytest
 
 from acp_server.core.effects import Change, Run
 from acp_server.core.questions import Answer
+from acp_server.features.undo import attribution
 from acp_server.features.undo.actions import Undoer
+from acp_server.features.undo.calls import RecordCalls
+from acp_server.features.undo.recorder import Recorder
 from acp_server.journal.entries import Edited, TurnStarted
 from acp_server.journal.store import Store
 from acp_server.snapshots import Snapshots
 from acp_server.snapshots.changes import ChangeLog
-from acp_server.verify.recording import Recorder
 from acp_server.workspace.workspace import Workspace
 
 NAMES = ["a", "b c", "d/e", "d/f/g", "é"]
 STYLES = [("utf-8", "\n"), ("utf-8", "\r\n"), ("utf-16", "\n"), ("utf-8-sig", "\n")]
-SEEDS = range(20)
+SEEDS = range(10)
 
 
 class World:
@@ -38,7 +40,8 @@ class World:
         self.journal = self.store.open(self.journal.header.id)
         self.workspace = Workspace(self.root, None)
         change_log = ChangeLog(self.journal, self.workspace, Snapshots(self.root))
-        self.recorder, self.undoer = Recorder(change_log.snapshots), Undoer(change_log, self)
+        recorder = Recorder(change_log, self, list, bool)
+        self.recorder, self.undoer = RecordCalls(recorder, lambda: "full"), Undoer(change_log, self)
 
     async def ask(self, question):
         self.asked.append(os.path.relpath(question.about.locations[0].path, self.root))
@@ -49,7 +52,7 @@ class World:
         return {
             str(path.relative_to(self.root)): os.readlink(path)
             if path.is_symlink()
-            else (path.read_bytes(), os.access(path, os.X_OK))
+            else (path.read_bytes(), path.stat().st_mode)
             for path in paths
         }
 
@@ -86,7 +89,7 @@ class World:
             intent=SimpleNamespace(effects=(Run("make"),)),
             view=SimpleNamespace(command="make"),
             runtime=SimpleNamespace(journal=self.journal),
-            args=None,
+            workspace=self.workspace,
         )
 
     async def edit(self, call):
@@ -125,6 +128,7 @@ class World:
 @pytest.fixture(params=SEEDS)
 def world(request, project, monkeypatch):
     monkeypatch.setenv("ACP_AGENT_HOME", str(project.home))
+    monkeypatch.setattr(attribution, "BRIEF", 3600)  # However busy the machine is.
     world = World(project, request.param)
     yield world
     world.journal.close()

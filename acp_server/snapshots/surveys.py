@@ -1,0 +1,172 @@
+"""Takes surveys: all that undo needs to know of the disk at one moment.
+
+A snapshot holds what git sees. A survey adds the loose files (ignored, large, or in a further
+directory) within a budget, and permissions. It names what it could not keep.
+"""
+
+import dataclasses
+import os
+import stat
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from anyio.to_thread import run_sync
+from msgspec.structs import replace
+
+from acp_server.core.files import Entry
+from acp_server.core.messages import Data
+from acp_server.snapshots import Snapshot, Snapshots, Unavailable, blobs, ignoring
+from acp_server.snapshots.walking import Held, Listing, Stamp, Walker
+
+BUDGET = 200_000_000  # Bytes of loose files. The smallest are kept first.
+REUSED_FOR = 600  # Seconds. What a survey holds must be marked as used, or it may be pruned.
+
+
+class Loose(Data, array_like=True):
+    """A file that no snapshot holds."""
+
+    entry: Entry
+    stand_in: Entry  # What `entry` would be if the file were left out.
+
+
+class Survey(Data):
+    """The files at one moment. It is stored while a process runs, in case we are killed."""
+
+    time: float
+    snapshot: Snapshot
+    loose: dict[str, Loose]
+    modes: dict[str, int]  # Of the files that have an unusual one.
+    folders: dict[str, int]
+    generated: tuple[str, ...]  # Folders that a build makes.
+    unlisted: tuple[str, ...]  # Other folders whose files are not known.
+
+    @property
+    def not_kept(self) -> list[str]:
+        """The files and folders that undo could not bring back."""
+        files = (name for name, file in self.loose.items() if file.entry.kind == "left_out")
+        return sorted([*files, *self.unlisted])
+
+
+class Surveyor:
+    """Takes one workspace's surveys, one at a time. It reads only the files that have changed."""
+
+    def __init__(self, snapshots: Snapshots) -> None:
+        self._snapshots = snapshots
+        self._walker = Walker(snapshots.root)
+        self._base: tuple[str, Held] | None = None
+        self._held = Held(set(), set())
+        self._last: tuple[Snapshot, Listing] | None = None
+        self._stored: dict[str, tuple[Stamp, Loose | None]] = {}
+        self._renewed = 0.0
+
+    async def take(
+        self, further: Sequence[Path], *, reuse: bool = True, thorough: bool = False
+    ) -> Survey:
+        """Survey the disk. Raises `Unavailable`.
+
+        With `reuse`, git is not run if no file has changed. `thorough` reads the permissions of
+        every file, even in a large project.
+        """
+        if time.time() > self._renewed + REUSED_FOR:
+            self._last, self._stored, self._renewed = None, {}, time.time()
+        try:
+            if reuse and self._last:
+                survey = await run_sync(self._again, *self._last, further, thorough)
+                if survey:
+                    return survey
+            began = time.time_ns()
+            snapshot = await self._snapshots.take()
+            await self._hold(snapshot)
+            return await run_sync(self._anew, snapshot, began, further, thorough)
+        except OSError as error:
+            raise Unavailable(str(error)) from error
+
+    def _again(
+        self, snapshot: Snapshot, last: Listing, further: Sequence[Path], thorough: bool
+    ) -> Survey | None:
+        """A survey with the last snapshot, if that still holds."""
+        if not last.fresh:
+            return None
+        listing = self._walker.walk(self._held, further, thorough)
+        if not listing.fresh or (listing.files, listing.generated) != (last.files, last.generated):
+            return None
+        for name in _recent(last):
+            if name in self._held.files:
+                found = self._snapshots.blobs.capture(self._snapshots.root, name)
+                if found != snapshot.overlay.get(name):
+                    return None
+        return self._survey(snapshot, listing)
+
+    def _anew(
+        self, snapshot: Snapshot, began: int, further: Sequence[Path], thorough: bool
+    ) -> Survey:
+        listing = self._walker.walk(self._held, further, thorough)
+        # A file that changed while git ran is recent, and so is read again before any reuse.
+        self._last = snapshot, dataclasses.replace(listing, began=began)
+        return self._survey(snapshot, listing)
+
+    async def _hold(self, snapshot: Snapshot) -> None:
+        if self._last and self._last[0] == snapshot:
+            return
+        if not self._base or self._base[0] != snapshot.base:
+            names = set(await self._snapshots.names(Snapshot(snapshot.base)))
+            self._base = snapshot.base, Held(names, await run_sync(folders_of, names))
+        base = self._base[1]
+        added = {name for name, e in snapshot.overlay.items() if e and e.kind != "left_out"}
+        files = (base.files - snapshot.overlay.keys()) | added
+        self._held = Held(files, base.folders | folders_of(snapshot.overlay))
+        self._last = None
+
+    def _survey(self, snapshot: Snapshot, listing: Listing) -> Survey:
+        return Survey(
+            listing.began / 10**9,
+            snapshot,
+            self._keep_loose(listing),
+            listing.modes,
+            listing.folders,
+            tuple(listing.generated),
+            tuple(sorted(listing.unlisted)),
+        )
+
+    def _keep_loose(self, listing: Listing) -> dict[str, Loose]:
+        stamps, held = listing.files, self._held.files
+        names = [name for name in stamps if name not in held]
+        loose, stored, room = {}, {}, BUDGET
+        for name in sorted(names, key=lambda name: (stamps[name][1], name)):
+            stamp, known = stamps[name], self._stored.get(name)
+            largest = min(room, blobs.LARGEST_KEPT)
+            file = known[1] if known and known[0] == stamp else self._keep(name, stamp, largest)
+            if file:
+                loose[name] = file
+                room -= 0 if file.entry.kind == "left_out" else stamp[1]
+            if not listing.is_recent(stamp):
+                stored[name] = stamp, file
+        self._stored = stored
+        return loose
+
+    def _keep(self, name: str, stamp: Stamp, largest: int) -> Loose | None:
+        if ignoring.is_cache(os.path.basename(name)):
+            return None
+        entry = stand_in = blobs.stand_in(stamp[1], stamp[2])
+        with suppress(OSError):  # With no room to store it, it is left out like a large one.
+            if not (found := self._snapshots.blobs.capture(self._snapshots.root, name, largest)):
+                return None
+            has_mode = found.kind in ("file", "executable")
+            entry = replace(found, mode=stat.S_IMODE(stamp[0])) if has_mode else found
+        return Loose(entry, stand_in)
+
+
+def folders_of(names: Iterable[str]) -> set[str]:
+    """Every folder above these files."""
+    folders: set[str] = set()
+    for name in names:
+        while (name := name.rpartition("/")[0]) and name not in folders:
+            folders.add(name)
+    return folders
+
+
+def _recent(listing: Listing) -> list[str]:
+    older = listing.began - 2 * 10**9  # The longest tick. Most files are ruled out by this alone.
+    return [n for n, s in listing.files.items() if s[3] > older and listing.is_recent(s)]
