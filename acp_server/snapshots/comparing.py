@@ -56,6 +56,9 @@ def _compare(
     found = _without_histories(_as_moved(found, after))
     earlier = {each.before.content for each in found if each.before}
     made = (d.path for d in found if not d.before and d.after and d.after.content not in earlier)
+    # gzip and its like give the new file the old one's time.
+    stems = {n for d in found if not d.after for n in (d.path, os.path.splitext(d.path)[0])}
+    made = (name for name in made if not stems & {name, os.path.splitext(name)[0]})
     gone = before.folders.keys() - after.folders.keys()
     return Comparison(
         found,

@@ -52,7 +52,8 @@ MAIN = {
         "answer.fitting_answer"
     ),
     "after_turn": (
-        "Recorder.catch_up_after_turn Rules.after_turn OutsideChanges.after_turn FixCommand.suggest"
+        "Recorder.catch_up_after_turn Rules.after_turn OutsideChanges.after_turn "
+        "Reviews.after_turn FixCommand.suggest"
     ),
     "before_compaction": "TurnHooks.before_compaction",
     "summary_asks": "Memory.flush_request",
@@ -82,6 +83,7 @@ SUBAGENT = MAIN | {
         "find_tools"
     ),
     "gates": "TurnHooks.on_stop planning.open_todos ChecksGate answer.fitting_answer",
+    "after_turn": MAIN["after_turn"].replace("Reviews.after_turn ", ""),
     "carried": "Tasks.still_running Shell.carried Skills.in_use",
 }
 
