@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from acp_server.core.effects import Change, Mode, Run
 from acp_server.core.errors import Refused, ToolError
+from acp_server.core.places import holds
 from acp_server.core.questions import REJECT, Option, Question
 from acp_server.core.text import first_few, inert
 from acp_server.features.undo.attribution import Writer
@@ -95,6 +96,9 @@ def _danger(writer: Writer, before: Survey | Unavailable, root: Path) -> str:
         return ""
     seen = before.snapshot.overlay
     names = [name for name in before.not_kept if targets.endangers(root / name, name in seen)]
+    if all(holds(root, path) for path in targets.destroyed):
+        # A further directory around the workspace is not at risk from what happens inside it.
+        names = [name for name in names if not (name and holds(root / name, root))]
     listed = inert(first_few([name or "." for name in names], 10))
     return f"This may destroy {listed}, of which undo has no copy." if names else ""
 

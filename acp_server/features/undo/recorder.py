@@ -68,8 +68,9 @@ class Recorder:
 
     async def recover(self) -> None:
         """Record what the processes did during which we were killed. Call it as a session opens."""
-        for before in self._notes.left_by_a_kill():
-            await self._record(KILLED, before)
+        with suppress(AgentError):  # With a full disk, the note waits for the next time.
+            for before in self._notes.left_by_a_kill():
+                await self._record(KILLED, before)
 
     async def catch_up(self) -> None:
         """Record what the processes that still run have done so far."""

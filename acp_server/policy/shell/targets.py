@@ -123,11 +123,18 @@ class _Reader:
         sources = [name for name in operands if name != last]
         for place in self.paths([last], follow=True):
             deletes = any(each.startswith("--del") for each in arguments)
-            inside = [place / os.path.basename(name.rstrip("/")) for name in sources]
+            inside = [place / each for name in sources for each in self._arriving(program, name)]
             self.targets.destroyed += inside if place.is_dir() and not deletes else [place]
         self.targets.named += [path for path in self.paths([last]) if not path.is_dir()]
         if program == "mv":
             self.targets.destroyed += self.paths(sources)
+
+    def _arriving(self, program: str, source: str) -> list[str]:
+        """The names that copying this source makes in a folder."""
+        name = os.path.basename(source.rstrip("/"))
+        if name != "." and not (program == "rsync" and source.endswith("/")):
+            return [name]
+        return [each for path in self.paths([source]) if path.is_dir() for each in os.listdir(path)]
 
     def _read_other(self, program: str, arguments: list[str], operands: list[str]) -> None:
         targets = self.targets

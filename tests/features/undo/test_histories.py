@@ -244,7 +244,9 @@ def check_account(said, before, after):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-async def test_nothing_of_the_users_is_lost_unasked(project, monkeypatch, seed):
+async def test_nothing_of_the_users_is_lost_unasked(tmp_path, monkeypatch, seed):
+    project = SimpleNamespace(root=tmp_path / "project", home=tmp_path / "home")
+    project.root.mkdir()
     monkeypatch.setenv("ACP_AGENT_HOME", str(project.home))
     monkeypatch.setattr(blobs, "LARGEST_KEPT", HUGE)
     monkeypatch.setattr(blobs, "LARGEST_HELD", LARGE)

@@ -249,6 +249,7 @@ def test_a_blob_that_a_power_cut_spoiled_is_written_again(tmp_path, damage):
         ("rsync -a --delete src/ data", True),
         ("rm a", False),
         ("cp a data/", False),
+        ("cp -r template/. .", False),
         ("cp data/*.csv /tmp", False),
         ("echo x >> 'data/big one.csv'", False),
         ("gzip -k data/*", False),
