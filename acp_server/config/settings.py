@@ -18,6 +18,7 @@ class CheckSettings(Data):
     timeout: Annotated[float, Meta(gt=0)] = 600
     retries: Annotated[int, Meta(ge=0)] = 2  # How often a failure sends the model back.
     evidence: bool = True  # Whether `verified` needs more than a passing suite.
+    lint: bool = True  # Whether that includes the project's type checkers and linters.
 
 
 class GuardSettings(Data):

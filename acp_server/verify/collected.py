@@ -30,3 +30,4 @@ class Collected:
     coverage: Coverage = field(default_factory=Coverage)
     problems: Sequence[Problem] = ()  # Of the kinds build, types, lint and gaming.
     mutations: Mutations = field(default_factory=Mutations)
+    unchecked: Sequence[str] = ()  # What could not be checked and why, each as a clause.

@@ -231,8 +231,11 @@ def _success(facts: Facts, seen: Comparison) -> str:
     sentences = ["; ".join(said), shown]
     if facts.control and facts.control.passed:
         sentences.append("The edited tests also pass as they were")
-    if survivors := facts.collected.mutations.survivors:
-        sentences.append(f"{len(survivors)} of {facts.collected.mutations.tried} mutations survive")
+    if tried := facts.collected.mutations.tried:
+        caught = tried - len(facts.collected.mutations.survivors)
+        sentences.append(f"The tests caught {caught} of {count(tried, 'wrong version')}")
+    if unchecked := facts.collected.unchecked:
+        sentences.append(f"But {'; '.join(unchecked)}")
     return ". ".join(filter(None, sentences))
 
 

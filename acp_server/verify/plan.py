@@ -11,6 +11,7 @@ from acp_server.snapshots.changes import FileChange
 from acp_server.snapshots.versions import Version
 from acp_server.verify.discovery import discover
 from acp_server.verify.edits import texts
+from acp_server.verify.evidence.analysers import Analyser
 from acp_server.verify.expectations import read_only_by_tests
 from acp_server.verify.expected import RequestedTests
 from acp_server.verify.reports import Suite
@@ -56,6 +57,8 @@ class CheckPlan:
     accepted_losses: Sequence[str] | None = ()  # None for all.
     deep: bool = False
     doubts: list[str] = field(default_factory=list)
+    analysers: Sequence[Analyser] = ()
+    unchecked: list[str] = field(default_factory=list)  # What could not be checked, and why.
 
     def among(self, names: Collection[str]) -> list[FileChange]:
         return [change for change in self.changes if change.name in names]

@@ -111,7 +111,8 @@ def aligned(report: Report, other: Report) -> Report:
 
     Tests are matched in order, if as many are gone as are new and only a drawn value differs.
     """
-    gone, new = defaultdict(list), defaultdict(list)
+    gone: dict[str, list[str]] = defaultdict(list)
+    new: dict[str, list[str]] = defaultdict(list)
     for names, one, another in ((gone, report, other), (new, other, report)):
         for name in one.tests:
             if name not in another.tests:

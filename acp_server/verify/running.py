@@ -127,6 +127,26 @@ class Checker:
             await self.say("\n[Running again, with a copy of what the tests write to]")
         return _explained(report, suite, self._call.workspace.root, bare.confined)
 
+    async def output_of(
+        self, suite: Suite, trial: Trial | None, timeout: float
+    ) -> tuple[str, Exit]:
+        """Run an allowed command that is no test suite, and return all that it printed."""
+        call, stream = copy_with(self._call, trial=trial or self._call.trial), _Stream()
+        bare = call.launch("true")
+        script = _SCRIPT.format(
+            variables=_variables(trial, bare),
+            folder=shlex.quote(f"./{suite.folder}"),
+            script=f"{surroundings.terminal(suite)}\n{suite.command}",
+            mark=stream.mark[1:],
+        )
+
+        async def on_output(text: str) -> None:
+            stream.add(text)
+
+        with self._call.workspace.running_command():
+            ended = await run_process(call.launch(script), on_output, timeout)
+        return _plain(stream.parts()[0]), ended
+
     async def _once(
         self,
         launch: Launch,

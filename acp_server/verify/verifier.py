@@ -18,6 +18,7 @@ from acp_server.snapshots.changes import ChangeLog, FileChange
 from acp_server.snapshots.trial_files import forget_bytecode
 from acp_server.tools.runtime import ToolRuntime
 from acp_server.verify.branch import changes_since
+from acp_server.verify.evidence.analysers import find_analysers
 from acp_server.verify.examination import Examination
 from acp_server.verify.facts import Facts
 from acp_server.verify.judge import altered_clause, judge, judge_changes
@@ -76,6 +77,9 @@ class Verifier:
         plan = await run_sync(plan_checks, self._root, names, subject, settings.check, changed)
         if why := _reason_to_skip(plan, own, settings, subject.asked):
             return _without_checks(plan, why)
+        if settings.checks.evidence and settings.checks.lint:
+            plan.analysers = await run_sync(find_analysers, self._root, plan.roles.code)
+        commands = [*plan.suites, *(analyser.suite for analyser in plan.analysers)]
         state = self._change_log.journal.history.turn
         call_id = f"checks_{state.id}_{state.steps}_{len(state.written)}"
 
@@ -87,7 +91,7 @@ class Verifier:
 
         try:
             await run_sync(self._forget_bytecode, subject.changes)
-            facts = await with_checker(tools, plan.suites, call_id, work)
+            facts = await with_checker(tools, commands, call_id, work)
         except NotRun as error:
             return _without_checks(plan, str(error))
         if facts is None:

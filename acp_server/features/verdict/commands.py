@@ -40,7 +40,7 @@ class Verdicts:
         return (await self.turns.of_turn(turn.tools, turn.settings)).verdict
 
     def commands(self) -> tuple[Command | TurnCommand, ...]:
-        verify = CommandInfo("verify", "Run the checks and give a verdict", "[tests]")
+        verify = CommandInfo("verify", "Run the checks and give a verdict", "[deep] [tests]")
         accept = CommandInfo("accept", "Accept the changed tests, and give the verdict again")
         skip = CommandInfo("skip", "Stop the running checks, and let the turn end")
         return (
@@ -55,7 +55,8 @@ class Verdicts:
         except ValueError as error:
             raise UsageError(f"Cannot read the tests' names: {error}.") from error
         subject = await self.turns.since_verified()
-        subject.requested = named_in((), [*names, *turn.state.goal.expect])
+        subject.deep = names[:1] == ["deep"]
+        subject.requested = named_in((), [*names[subject.deep :], *turn.state.goal.expect])
         return (await self.verifier.verify(turn.tools, turn.settings, subject)).verdict
 
     async def _accept(self, turn: Turn, _: str) -> Verdict:

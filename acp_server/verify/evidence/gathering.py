@@ -5,14 +5,18 @@ from collections.abc import Awaitable, Callable, Sequence
 import anyio
 
 from acp_server.core.verdict import Problem
+from acp_server.verify.evidence.analysing import analyse
 from acp_server.verify.evidence.case import Case
+from acp_server.verify.evidence.gaming import look_for_gaming
+from acp_server.verify.evidence.mutants import try_mutations
 from acp_server.verify.facts import Facts
 
 Finder = Callable[[Case], Awaitable[Sequence[Problem]]]
 Collector = Callable[[Case, Facts], Awaitable[None]]
 
-BESIDE_THE_TESTS: tuple[Finder, ...] = ()
-AFTER_THE_TESTS: tuple[Collector, ...] = ()  # In order. Each adds to `facts.collected`.
+BESIDE_THE_TESTS: tuple[Finder, ...] = (analyse,)
+# In order. Each adds to `facts.collected`.
+AFTER_THE_TESTS: tuple[Collector, ...] = (look_for_gaming, try_mutations)
 
 
 async def with_evidence(case: Case, run_tests: Callable[[], Awaitable[Facts]]) -> Facts:
@@ -34,4 +38,5 @@ async def with_evidence(case: Case, run_tests: Callable[[], Awaitable[Facts]]) -
     facts.collected.problems = [problem for each in found.values() for problem in each]
     for collect in AFTER_THE_TESTS:
         await collect(case, facts)
+    facts.collected.unchecked = case.plan.unchecked
     return facts
