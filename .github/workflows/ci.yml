@@ -42,3 +42,21 @@ jobs:
       - name: Let bubblewrap make user namespaces
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: ${{ matrix.script }}
+
+  verdict:
+    if: github.event_name == 'pull_request'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Install what the tests need
+        run: echo "$(scripts/setup dev)/bin" >>"$GITHUB_PATH"
+      - uses: ./
+        with:
+          check: python -m pytest -n auto

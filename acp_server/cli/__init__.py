@@ -20,6 +20,7 @@ COMMANDS = {
     "ask": "answer a question, changing nothing",
     "fix": "fix a failing test, in a way that small models can manage",
     "verify": "give the verdict on the working tree or a branch, with no model",
+    "hook": "give Claude Code the verdict when it stops; see `setup claude-hook`",
     "demo": "watch a real model fix a small project in a temporary folder",
     "resume": "answer a parked question, or continue a session",
     "inspect": "show the instructions, skills, hooks and servers that are loaded",

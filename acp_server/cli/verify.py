@@ -2,16 +2,17 @@
 
 import argparse
 import signal
+from pathlib import Path
 
 import anyio
 from msgspec.structs import replace
 
-from acp_server.app.host import Host, open_host
-from acp_server.cli import goals
+from acp_server.app.host import open_host
+from acp_server.cli import goals, pull_requests
 from acp_server.cli.headless.console import Console
 from acp_server.cli.headless.runner import EXIT_CODES
-from acp_server.cli.options import SETTING_FLAGS, add_output_flag, flags_from, workspace_from
-from acp_server.config.loading import load_settings
+from acp_server.cli.options import SETTING_FLAGS, flags_from, workspace_from
+from acp_server.config.loading import Flags, load_settings
 from acp_server.config.settings import Settings
 from acp_server.core.events import VerdictShown
 from acp_server.core.messages import new_id
@@ -34,7 +35,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     goals.add_expect_flag(parser)
     parser.add_argument("--accept", action="store_true", help="accept what was done to the tests")
-    add_output_flag(parser)
+    help_deep = "also see whether the tests catch wrong versions of the changed lines"
+    parser.add_argument("--deep", action="store_true", help=help_deep)
+    parser.add_argument(
+        "--output",
+        choices=("text", "json", "jsonl", "markdown", "github"),
+        default="text",
+        help="markdown: a comment for a pull request; github: annotations and a job summary",
+    )
     group = parser.add_argument_group("checks", argument_default=argparse.SUPPRESS)
     group.add_argument("--check", **SETTING_FLAGS["check"])
     help_mode = "full runs the checks outside the sandbox"
@@ -45,33 +53,38 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     console = _Consenting(args.output)
-    verdict = anyio.run(verdict_for, args, console)
-    console.finish(None, Ending(verdict))
+    requested = named_in((), goals.expected_from(args))
+    asks = Subject((), requested, accept_all=args.accept, deep=args.deep)
+    folder = workspace_from(args)
+    verdict = anyio.run(verdict_for, folder, flags_from(args), args.base, asks, console)
+    if args.output == "markdown":
+        print(pull_requests.comment(verdict))
+    elif args.output == "github":
+        pull_requests.report_to_github(verdict, folder)
+    else:
+        console.finish(None, Ending(verdict))
     return EXIT_CODES[verdict.outcome]
 
 
-async def verdict_for(args: argparse.Namespace, console: Console) -> Verdict:
-    """Check the workspace in a session that is not kept, so that `undo` never takes it for work."""
-    async with open_host(flags_from(args)) as host:
-        session = await host.open(host.store.create(workspace_from(args)), lambda _: console)
-        console.label = session.workspace.label
+async def verdict_for(
+    folder: Path, flags: Flags, base: str, asks: Subject, console: Console | None = None
+) -> Verdict:
+    """Check a folder in a session that is not kept, so that `undo` never takes it for work."""
+    shown = console or _Consenting("json")
+    async with open_host(flags) as host:
+        session = await host.open(host.store.create(folder), lambda _: shown)
+        shown.label = session.workspace.label
         verdict = Verdict("cancelled", "stopped by the user")
         try:
             with anyio.CancelScope() as scope:
                 host.tasks.start_soon(_cancel_on_signal, scope)
-                verdict = await _verify(host, session, args)
+                verifier = (await host.features(session)).verdicts.verifier
+                tools, settings = session.new_turn().tools, _settings(session)
+                verdict = (await verifier.of_branch(tools, settings, base, asks)).verdict
         finally:
             await host.delete(session.id)
-    await console.emit(VerdictShown(new_id("msg"), verdict, verdict_message(verdict)))
+    await shown.emit(VerdictShown(new_id("msg"), verdict, verdict_message(verdict)))
     return verdict
-
-
-async def _verify(host: Host, session: Session, args: argparse.Namespace) -> Verdict:
-    verifier = (await host.features(session)).verdicts.verifier
-    requested = named_in((), goals.expected_from(args))
-    tools, settings = session.new_turn().tools, _settings(session)
-    subject = Subject((), requested, accept_all=args.accept)
-    return (await verifier.of_branch(tools, settings, args.base, subject)).verdict
 
 
 def _settings(session: Session) -> Settings:
