@@ -17,7 +17,10 @@ _TIMEOUTS = {"UserPromptSubmit": 60, "Stop": 1800}  # Seconds.
 
 
 def main(args: argparse.Namespace) -> int:
-    done = f"When Claude Code stops after changing files, {NAME} now gives the verdict."
+    done = (
+        f"When Claude Code stops after changing files, {NAME} now gives the verdict. "
+        "The file holds a path of this machine, so have git ignore it."
+    )
     return add_to_settings(Path(args.file or SETTINGS), with_hooks, args.yes, done)
 
 

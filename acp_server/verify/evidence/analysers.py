@@ -39,10 +39,13 @@ class Analyser(Data):
 
 
 def find_analysers(root: Path, changed: Sequence[str]) -> list[Analyser]:
-    """The analysers for the changed files, each in the nearest folder that configures it."""
+    """The analysers for the changed files, each in the nearest folder that configures it.
+
+    A tool gives its choices best first: the project's script comes before a command of our own.
+    """
     finders = (
         (_PYTHON, (_mypy, _pyright, _ruff, _flake8)),
-        (_JAVASCRIPT, (_javascript_types, _javascript_lint)),
+        (_JAVASCRIPT, (_typescript, _eslint, _biome)),
         ((".go",), (_go_vet,)),
         ((".rs",), (_clippy,)),
     )
@@ -57,7 +60,7 @@ def find_analysers(root: Path, changed: Sequence[str]) -> list[Analyser]:
                 if own and (analyser := next(tool(_Place(root, folder, own)), None)):
                     found.append(analyser)
                     left = [path for path in left if folder not in path.parents]
-    return found
+    return list(dict.fromkeys(found))
 
 
 class _Place(Data):
@@ -137,19 +140,23 @@ def _flake8(place: _Place) -> Iterator[Analyser]:
         yield from place.installed("lint", "flake8", place.files, "--format default")
 
 
-def _javascript_types(place: _Place) -> Iterator[Analyser]:
+def _typescript(place: _Place) -> Iterator[Analyser]:
     yield from place.script("types", *_TYPE_SCRIPTS)
     if has(place.folder, "tsconfig.json") and _is_dependency(place, "tsc"):
         flags = '--pretty false --incremental --tsBuildInfoFile "$ACP_TMP/tsc"'
         yield from place.installed("types", "tsc --noEmit", flags=flags)
 
 
-def _javascript_lint(place: _Place) -> Iterator[Analyser]:
+def _eslint(place: _Place) -> Iterator[Analyser]:
     yield from place.script("lint", "lint")
     names = listed(place.folder)
     eslint = any(name.startswith(("eslint.config.", ".eslintrc")) for name in names)
     if eslint or table_at(place.folder / "package.json", "eslintConfig"):
         yield from place.installed("lint", "eslint", place.files, "--quiet --format stylish")
+
+
+def _biome(place: _Place) -> Iterator[Analyser]:
+    yield from place.script("lint", "lint")
     if has(place.folder, "biome.json", "biome.jsonc"):
         flags = "--no-errors-on-unmatched --max-diagnostics=none --diagnostic-level=error"
         yield from place.installed("lint", "biome lint", place.files, flags)
