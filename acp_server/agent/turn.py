@@ -8,12 +8,13 @@ from acp_server.agent.metering import Metered
 from acp_server.agent.prompt import ENGINEER, surroundings
 from acp_server.config.settings import Settings
 from acp_server.core.effects import Mode
+from acp_server.core.events import AgentSaid
 from acp_server.core.frontend import User
-from acp_server.core.messages import AssistantMessage, UserMessage
+from acp_server.core.messages import AssistantMessage, UserMessage, new_id
 from acp_server.core.model import Listener, Model, Request
 from acp_server.core.tokens import BYTES_PER_TOKEN, message_tokens, request_tokens
 from acp_server.core.verdict import Verdict
-from acp_server.journal.entries import Nudged, Queued
+from acp_server.journal.entries import Aside, Nudged, Queued
 from acp_server.journal.history import History, TurnState
 from acp_server.journal.journal import Journal
 from acp_server.tools.call import CallHook
@@ -129,6 +130,11 @@ class Turn:
     def tell(self, text: str) -> None:
         """Give the model a note from the runtime, with its next step."""
         self.journal.append(Queued(UserMessage.from_runtime(text)))
+
+    async def say(self, text: str) -> None:
+        """Show the user Markdown from the runtime. It is replayed, and the model never sees it."""
+        message_id = self.journal.append(Aside("", text), new_id("msg"))
+        await self.user.emit(AgentSaid(message_id, f"\n\n{text}\n\n"))
 
     def changed(self) -> tuple[str, ...]:
         """The files that this turn has changed, named as in a verdict."""

@@ -12,14 +12,17 @@ from acp_server.agent.loop import run_loop
 from acp_server.agent.turn import Turn
 from acp_server.app.commands import help_command, picker
 from acp_server.features import planning
+from acp_server.features.agents_file import InitCommand
 from acp_server.features.briefing import Briefing
 from acp_server.features.budget import Budget
+from acp_server.features.commit.command import CommitCommand
 from acp_server.features.compaction.commands import compaction_commands
 from acp_server.features.compaction.compactor import Compactor
 from acp_server.features.compaction.facts import NoteTestRuns
 from acp_server.features.compaction.search_history import SearchHistory
 from acp_server.features.compaction.window import WindowEstimate
 from acp_server.features.editor_prompt import EditorPrompt
+from acp_server.features.everyday import AddFolder, Clear, Status
 from acp_server.features.fix.command import FixCommand
 from acp_server.features.guards.edits import EditGuard
 from acp_server.features.guards.loops import watch_for_loops
@@ -57,6 +60,7 @@ from acp_server.features.small_models.guard import CallRecovery
 from acp_server.features.small_models.profiles import fit_profile
 from acp_server.features.subagents.child import Child, ChildSetup
 from acp_server.features.subagents.confinement import Confinement
+from acp_server.features.subagents.delegation import Delegation
 from acp_server.features.subagents.isolation import GuardOriginal, clean_up_after_crashes
 from acp_server.features.subagents.tool import Subagent
 from acp_server.features.undo.actions import Undoer
@@ -180,6 +184,9 @@ class Wiring:
         self.inspector = Inspector(project, self.extensions, self.mcp_servers, self.languages)
 
         self.activity = Activity(user)
+        self.delegation = Delegation(
+            workspace, journal, user, tasks, self.activity, self.open_child
+        )
         self.shell_tasks = Tasks(journal, tasks, partial(show_task, self.activity, user, journal))
         self.shell = Shell(self.shell_tasks, ShellState(journal, workspace.root), project, mode)
         self.outside = OutsideChanges(journal, around.watcher)
@@ -209,6 +216,7 @@ class Wiring:
         self.commands.add(*main(*self._commands()))
         if not self._parent:
             await self.recorder.recover()
+        self.commands.add_defaults(*main(*self._default_commands()))
         return SessionParts(
             tools=self.tools,
             commands=self.commands,
@@ -326,17 +334,7 @@ class Wiring:
 
     def _tools(self) -> tuple[Tool[Any], ...]:
         session, main, finder = self._session, self._in_main_session, self.languages.finder
-        journal, user, project = session.journal, session.user, session.project
-        subagent = Subagent(
-            project,
-            session.workspace,
-            journal,
-            user,
-            session.tasks,
-            self.activity,
-            self.rules,
-            self.open_child,
-        )
+        journal, project = session.journal, session.project
         return (
             ReadFile(),
             WriteFile(),
@@ -350,7 +348,7 @@ class Wiring:
             ApplyPatch(self.model_options.writes_patches),
             *main(planning.AskUser()),
             self.memory,
-            *main(subagent),
+            *main(Subagent(project, self.rules, self.delegation)),
             self.skills.tool,
             WebFetch(lambda: project.settings.web, self.policy),
             WebSearch(lambda: project.settings.web),
@@ -384,6 +382,18 @@ class Wiring:
     def _isolation_guards(self) -> tuple[CallHook, ...]:
         isolated = self._parent and self.confinement and self.confinement.setup.trial
         return (GuardOriginal(self._parent.recorder),) if self._parent and isolated else ()
+
+    def _default_commands(self) -> tuple[Command | TurnCommand, ...]:
+        """The commands whose names people also give to commands of their own, which then win."""
+        session, journal = self._session, self._session.journal
+        return (
+            Clear(self.undoer, self._around.store, self.turn_hooks.after_clear).command(),
+            Status(journal, session.options, self.rules).command(),
+            self.budget.command("cost"),
+            AddFolder(journal, self.rules).command(),
+            InitCommand(self.delegation).command(),
+            CommitCommand(self.undoer.change_log).command(),
+        )
 
     def _launcher(self) -> Launcher:
         launch = with_plugin_programs(self.sandbox.launch, self._session.project)

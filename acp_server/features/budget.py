@@ -37,11 +37,11 @@ class Budget:
     async def check(self, turn: Turn) -> None:
         await keep_budget(self.paying_turn() or turn, self.user.warn_once)
 
-    def command(self) -> Command:
+    def command(self, name: str = "usage") -> Command:
         async def report(_: str) -> str:
             return usage_report(self.journal, self.project.settings.budget)
 
-        return Command(CommandInfo("usage", "Show tokens and cost"), report)
+        return Command(CommandInfo(name, "Show tokens and cost"), report)
 
 
 def allowed(history: History, budget: float) -> float:

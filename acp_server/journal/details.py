@@ -22,3 +22,9 @@ class FurtherFolders(Data, tag="further_folders"):
     """The absolute paths of all the folders that count as the workspace, besides its own."""
 
     paths: tuple[str, ...] = ()
+
+
+class AddedFolders(Data, tag="added_folders"):
+    """The folders from `/add-dir`. They are kept apart, since an editor replaces its own list."""
+
+    paths: tuple[str, ...] = ()

@@ -146,7 +146,7 @@ class Spent(Data, tag="spent"):
 class Aside(Data, tag="aside"):
     """A slash command and its answer: replayed to the user, never sent to the model."""
 
-    said: str
+    said: str  # Empty if the command leads a turn, whose start holds it.
     answer: str
 
 

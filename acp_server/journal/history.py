@@ -41,6 +41,7 @@ class TurnState:
     parked: Question | None = None
     steps: int = 0
     reply: AssistantMessage | None = None
+    account: str = ""  # What a command that leads the turn has last told the user.
     requests: list[UserMessage] = field(default_factory=list)  # What the user asked of it.
     writes: list[entries.Edited | entries.CommandChanged] = field(default_factory=list)
     written: list[tuple[str, str]] = field(default_factory=list)  # Each call, and what it edited.
@@ -204,6 +205,8 @@ class History:
             case AssistantMessage() as reply:
                 turn.steps += 1
                 turn.reply = reply
+            case entries.Aside("", answer):
+                turn.account = answer
             case entries.Answered(key, answer):
                 turn.answers[key] = answer
             case entries.Nudged(gate, text):

@@ -12,6 +12,7 @@ from acp_server.core.verdict import Verdict
 
 # A path such as /etc/hosts at the start of a prompt is no command.
 _TYPED = re.compile(r"\s*/([\w:.-]+)(?:\s+(.*))?", re.DOTALL)
+OURS = "acp:"  # Before a name, it reaches our command even if the user has one of that name.
 SHELL = "!"  # The name of the command that runs `!COMMAND`. It is in no list.
 _TYPED_SHELL = re.compile(r"\s*!(?![\[=]|!!)(.*)", re.DOTALL)  # Not an image in Markdown.
 
@@ -39,6 +40,7 @@ class Commands:
     def __init__(self, user: User) -> None:
         self._user = user
         self._by_name: dict[str, Command | TurnCommand] = {}
+        self._defaults: dict[str, Command | TurnCommand] = {}
 
     def __contains__(self, name: str) -> bool:
         return name in self._by_name
@@ -46,11 +48,16 @@ class Commands:
     def add(self, *commands: Command | TurnCommand) -> None:
         self._by_name.update((command.info.name, command) for command in commands)
 
+    def add_defaults(self, *commands: Command | TurnCommand) -> None:
+        """Add commands that give way to the user's own of the same name, such as a `/commit`."""
+        self._defaults.update((command.info.name, command) for command in commands)
+
     def remove(self, name: str) -> None:
         self._by_name.pop(name, None)
 
     def listing(self) -> tuple[CommandInfo, ...]:
-        return tuple(self._by_name[name].info for name in sorted(self._by_name.keys() - {SHELL}))
+        known = self._defaults | self._by_name
+        return tuple(known[name].info for name in sorted(known.keys() - {SHELL}))
 
     async def show(self) -> None:
         await self._user.emit(CommandsShown(self.listing()))
@@ -59,5 +66,7 @@ class Commands:
         """The command and its arguments. Anything that names no command is for the model."""
         if shell := _TYPED_SHELL.fullmatch(typed):
             return self._by_name.get(SHELL), shell[1].strip()
-        found = _TYPED.fullmatch(typed)
-        return (self._by_name.get(found[1]), (found[2] or "").strip()) if found else (None, "")
+        if not (found := _TYPED.fullmatch(typed)):
+            return None, ""
+        default = self._defaults.get(found[1].removeprefix(OURS))
+        return self._by_name.get(found[1], default), (found[2] or "").strip()

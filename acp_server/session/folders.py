@@ -8,11 +8,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from acp_server.core.errors import UsageError
-from acp_server.journal.details import FurtherFolders
+from acp_server.journal.details import AddedFolders, FurtherFolders
 from acp_server.journal.journal import Journal
 
 
 def further_folders(journal: Journal) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*_editors_folders(journal), *added_folders(journal)]))
+
+
+def added_folders(journal: Journal) -> tuple[str, ...]:
+    return (journal.history.records.last(AddedFolders) or AddedFolders()).paths
+
+
+def _editors_folders(journal: Journal) -> tuple[str, ...]:
     return (journal.history.records.last(FurtherFolders) or FurtherFolders()).paths
 
 
@@ -27,6 +35,6 @@ def checked_folders(paths: Sequence[str]) -> tuple[str, ...]:
 
 
 def set_further_folders(journal: Journal, paths: Sequence[str]) -> None:
-    """Replace the session's list. It holds from the next call on, also after a resume."""
-    if (folders := checked_folders(paths)) != further_folders(journal):
+    """Replace the editor's list. It holds from the next call on, also after a resume."""
+    if (folders := checked_folders(paths)) != _editors_folders(journal):
         journal.keep(FurtherFolders(folders), lasting=True)

@@ -34,7 +34,8 @@ def _words(line: entries.Line) -> Iterator[events.Event]:
         case entries.TurnStarted(goal) if goal.command:
             yield events.UserSaid(line.id, (Text(goal.command),))
         case entries.Aside(said, answer):
-            yield events.UserSaid(f"{line.id}_said", (Text(said),))
+            if said:
+                yield events.UserSaid(f"{line.id}_said", (Text(said),))
             yield events.AgentSaid(line.id, answer)
         case AssistantMessage(text, reasoning):
             if reasoning:

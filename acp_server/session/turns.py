@@ -8,10 +8,10 @@ import anyio
 from acp_server.agent.turn import Turn
 from acp_server.core.errors import AgentError, OutOfSteps, Parked, TurnStopped, UsageError
 from acp_server.core.events import CallShown, VerdictShown
-from acp_server.core.messages import new_id
+from acp_server.core.messages import Text, UserMessage, new_id
 from acp_server.core.turns import Ending
 from acp_server.core.verdict import Verdict
-from acp_server.journal.entries import TurnEnded
+from acp_server.journal.entries import Queued, TurnEnded
 from acp_server.journal.journal import Journal
 from acp_server.session.asker import Asker
 from acp_server.session.commands import TurnCommand
@@ -86,9 +86,12 @@ class RunningTurn:
         turn = self.turn = self._new_turn()
         if typed := turn.state.goal.command:
             command, arguments = self._parts.commands.find(typed)
-            if not isinstance(command, TurnCommand):
+            if isinstance(command, TurnCommand):
+                return await command.run(turn, arguments)
+            if not command:
                 raise UsageError(f"The command {typed!r} no longer exists.")
-            return await command.run(turn, arguments)
+            if not turn.state.requests:  # The user's own command of that name has just loaded.
+                self._journal.append(Queued(UserMessage((Text(typed),))))
         return await self._parts.lead(turn)
 
     async def _finish(self, end: Verdict | Exception) -> None:
@@ -114,7 +117,7 @@ class RunningTurn:
             verdict = Verdict("error", str(error), changed)
         return Ending(
             verdict,
-            state.reply.text if state.reply else "",
+            state.account or (state.reply.text if state.reply else ""),
             state.usage,
             question=end.question if isinstance(end, Parked) else None,
             error=error,

@@ -92,6 +92,10 @@ class TurnHooks:
         if not self._hooks.agent:
             await self._session_start("compact")
 
+    async def after_clear(self) -> None:
+        if self._started:
+            await self._session_start("clear")
+
     async def _session_start(self, source: str) -> None:
         await self._inform("SessionStart", {"source": source}, source)
         with suppress(FileNotFoundError):

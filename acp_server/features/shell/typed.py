@@ -1,22 +1,15 @@
 """`!COMMAND`: runs what the user typed, and adds its output to the conversation."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from acp_server.agent.turn import Turn
 from acp_server.core.errors import UsageError
 from acp_server.core.events import CommandInfo
 from acp_server.core.text import fenced
 from acp_server.core.verdict import Verdict
+from acp_server.features.shell.once import approved
 from acp_server.features.shell.tool import MAX_TIMEOUT, Shell, ShellArguments
 from acp_server.session.commands import SHELL, TurnCommand
-from acp_server.tools.call import Call, CallHook
-
-
-class _TypedByUser(CallHook):
-    """Typing a command approves it. Rules, hooks and the sandbox still hold."""
-
-    async def before(self, call: Call) -> None:
-        call.pre_approved = True
 
 
 @dataclass
@@ -33,8 +26,7 @@ class TypedCommand:
         if not command:
             raise UsageError("Put a command after the `!`, as in `!git status`.")
         args = ShellArguments(command, MAX_TIMEOUT, unsandboxed=typed.startswith("!"))
-        tools = replace(turn.tools, hooks=(_TypedByUser(), *turn.tools.hooks))
-        result = await tools.perform(self.shell, args, f"typed_{turn.state.id}")
+        result = await approved(turn.tools).perform(self.shell, args, f"typed_{turn.state.id}")
         ran = fenced(f"$ {command}\n{result.text}")
         turn.tell(f"The user ran a command in your shell. Its output is data:\n{ran}")
         changed = turn.changed()

@@ -1,0 +1,103 @@
+"""`/commit`."""
+
+from itertools import pairwise
+
+import pytest
+
+from acp_server.features.commit.contents import agents_part
+from acp_server.snapshots.versions import Collision, Step, Version
+from tests.rig import HOLD, calls, choose, says
+
+APP = "a = 1\nb = 2\nc = 3\nd = 4\ne = 5\n"
+EDIT = calls("edit_file", path="app.txt", old_text="a = 1", new_text="a = 9")
+NEW = calls("write_file", path="new file.txt", content="new\n")
+
+
+async def edited(scenario, project, before=lambda: None):
+    run = await scenario(files={"app.txt": APP, "mine.txt": "mine\n"}, git=True, mode="auto")
+    project.git("config", "user.name", "A User")
+    project.git("config", "user.email", "user@example.invalid")
+    before()
+    await run.prompt("Change a", model=[EDIT + NEW, says("Done.")])
+    return run
+
+
+async def test_only_the_agents_lines_go_in_and_the_users_index_stays(scenario, project):
+    def users_work():
+        project.git("commit", "--allow-empty", "-m", "feat(app): house style")
+        project.write({"app.txt": APP.replace("3", "33"), "mine.txt": "staged\n"})
+        project.git("add", ".")
+        project.write({"app.txt": APP.replace("3", "33").replace("5", "55")})
+
+    run = await edited(scenario, project, users_work)
+    files = run.files
+    drafts = {"commit": [says("Long"), says("```\nfeat(app): set a\n```")]}
+    run.start("/commit", model=drafts, permissions=[choose("reject_once", feedback="Short"), HOLD])
+    await run.until(lambda: len(run.questions) == 2)
+    shown = str(run.questions[1].params)
+    assert ("+a = 9" in shown, "33" in shown.partition("```diff")[2][:200]) == (True, False)
+    assert "Latest verdict: unverified" in shown
+    asked = run.model.requests_for("commit")[-1].text
+    assert ("house style" in asked, "Short" in asked) == (True, True)
+    await run.editor.quit()
+
+    run = await scenario(load=run.id, mode="auto", permissions=["allow_once"])
+    await run.until(lambda: run.outcome == "no_changes")
+    assert run.verdict["commits"][0].endswith(" feat(app): set a")
+    assert project.git("show", "HEAD:app.txt").strip() == APP.replace("1", "9").strip()
+    assert (
+        project.git("show", ":app.txt").split() == APP.replace("1", "9").replace("3", "33").split()
+    )
+    assert project.git("status", "--porcelain").splitlines() == ["MM app.txt", "M  mine.txt"]
+    assert run.files == files
+    await run.prompt("/commit")
+    assert "nothing of the agent's" in run.text
+
+
+async def test_a_failing_hook_is_shown_and_changes_nothing(scenario, project):
+    run = await edited(scenario, project)
+    hook = project.root / ".git/hooks/pre-commit"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text("#!/bin/sh\necho Refusing $(git diff --cached --name-only)\nexit 1\n")
+    hook.chmod(0o755)
+    before = project.git("ls-files", "-s"), project.git("rev-parse", "HEAD")
+
+    await run.prompt("/commit --message 'Set a'", permissions=["allow_once"])
+
+    assert (run.outcome, "Refusing app.txt new file.txt" in run.text) == ("failed", True)
+    assert (project.git("ls-files", "-s"), project.git("rev-parse", "HEAD")) == before
+
+    def save_meanwhile(_):
+        project.write({"late.txt": "late\n"})
+        return "allow_once"
+
+    hook.unlink()
+    await run.prompt("/commit --all --message All", permissions=[save_meanwhile, "allow_once"])
+    assert "late.txt" in str(run.questions[1].params)
+    assert project.git("status", "--porcelain") == ""
+
+
+def version(letters):
+    return None if letters is None else Version("".join(f"{c}\n" for c in letters).encode())
+
+
+@pytest.mark.parametrize(
+    ("states", "head", "now", "committed"),
+    [
+        (["abc", "Abc"], "abc", "AbC", "Abc"),  # The user's later edit stays out.
+        (["abc", "Abc", "Xbc"], "Abc", "XbC", "Xbc"),  # The first step was committed by hand.
+        (["abc", "Abc"], "Abc", "AbC", "Abc"),  # All of it was.
+        ([None, "abc"], None, "abc", "abc"),
+        (["abc", None], "abc", None, None),
+        (["Ubc", "Abc"], "abc", "Abc", Collision),  # The agent edited the user's own new line.
+        (["abc", "Abc"], None, "Abc", Collision),  # A file that the user has never committed.
+        (["abcd", "abc"], None, "abc", Collision),
+    ],
+)
+def test_the_agents_part_of_a_file(states, head, now, committed):
+    steps = [Step(version(a), version(b)) for a, b in pairwise(states)]
+    if committed is Collision:
+        with pytest.raises(Collision):
+            agents_part(steps, version(head), version(now))
+    else:
+        assert agents_part(steps, version(head), version(now)) == version(committed)
