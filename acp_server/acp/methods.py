@@ -75,6 +75,7 @@ class Methods:
             "session/set_mode": (params.SetMode, self._set_mode),
             "session/set_config_option": (params.SetOption, self._set_option),
             "_acp-agent/review": (params.OneTurn, self._review),
+            "_acp-agent/prompts": (params.OneSession, self._prompts),
             "_acp-agent/take_back": (params.TakeBack, self._take_back),
         }
 
@@ -199,6 +200,11 @@ class Methods:
         session = self._host.session(request.session_id)
         await session.ready()
         return {"review": msgspec.to_builtins(await session.parts.reviewer.review(request.turn))}
+
+    async def _prompts(self, request: params.OneSession) -> Json:
+        session = self._host.session(request.session_id)
+        await session.ready()
+        return {"prompts": await session.parts.reviewer.prompts()}
 
     async def _take_back(self, request: params.TakeBack) -> Json:
         session = self._host.session(request.session_id)

@@ -4,6 +4,7 @@ import argparse
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import anyio
@@ -13,6 +14,7 @@ from acp_server.cli.options import flags_from, workspace_from
 from acp_server.core.errors import AgentError, SignInNeeded, UsageError
 from acp_server.processes.running import Launch
 from acp_server.terminal.client import Client, connect
+from acp_server.terminal.conversation import Note
 
 
 def main(args: argparse.Namespace) -> int:
@@ -35,7 +37,9 @@ def main(args: argparse.Namespace) -> int:
         from acp_server.cli import setup_model
 
         print("Welcome. acp-agent needs a model to work with.")
-        return setup_model.main(args) or anyio.run(_run, args, cwd, first)
+        if (warnings := setup_model.set_up(args)) is None:
+            return setup_model.FAILED
+        return anyio.run(_run, args, cwd, first, warnings)
 
 
 def _piped_task() -> str:
@@ -48,10 +52,14 @@ def _piped_task() -> str:
     return task
 
 
-async def _run(args: argparse.Namespace, cwd: Path, first: str) -> int:
+async def _run(
+    args: argparse.Namespace, cwd: Path, first: str, warnings: Sequence[str] = ()
+) -> int:
     # The daemon writes the log itself, and on its stderr it would spoil the screen.
     async with connect(_daemon(args, cwd), cwd, subprocess.DEVNULL) as client:
         await _open(client, args)
+        for warning in warnings:  # The interface is about to cover what the set-up printed.
+            client.add(Note(warning, "warning"))
         from acp_server.terminal.app import TerminalApp
 
         app = TerminalApp(client, first)

@@ -31,6 +31,11 @@ _OVERRIDING = ("ACP_AGENT_MODEL", "ACP_AGENT_BASE_URL", "ACP_AGENT_API", "ACP_AG
 
 
 def main(args: argparse.Namespace) -> int:
+    return FAILED if set_up(args) is None else 0
+
+
+def set_up(args: argparse.Namespace) -> list[str] | None:
+    """Pick, try and save a model. Return the warnings that were printed, or None on failure."""
     named = "model" in args or "base_url" in args
     file = paths.user_config_file()
     saved = checked(read_toml(file), str(file))
@@ -38,21 +43,24 @@ def main(args: argparse.Namespace) -> int:
     while True:
         try:
             pick = _named(args, saved) if named else setup_menu.choose(settings)
-            _try_with_key(pick, getattr(args, "yes", False))
-            _save(pick)
+            results = _try_with_key(pick, getattr(args, "yes", False))
+            overrides = _save(pick)
             break
         except EOFError:
             print("\nNothing was saved.")
-            return FAILED
+            return None
         except (AgentError, TurnStopped) as error:
             show(CheckupResult("model", "failed", _cause(error), "Nothing was saved."))
             if named or not sys.stdin.isatty():
-                return FAILED
+                return None
     for variable in filter(os.environ.get, _OVERRIDING):
-        print(f"{variable} is set, and overrides these settings. Unset it to use them.")
+        overrides.append(f"{variable} is set, and overrides these settings. Unset it to use them.")
+    for warning in overrides:
+        print(warning)
     if args.command and not args.stdio:
         print("Next: run `acp-agent` in a project. `acp-agent doctor` checks the rest.")
-    return 0
+    doubts = (each for each in results if each.status != "ok")
+    return [*(f"{d.check.capitalize()}: {d.detail} {d.cure}" for d in doubts), *overrides]
 
 
 def _named(args: argparse.Namespace, saved: Settings) -> Pick:
@@ -65,11 +73,11 @@ def _named(args: argparse.Namespace, saved: Settings) -> Pick:
     return pick
 
 
-def _try_with_key(pick: Pick, yes: bool) -> None:
+def _try_with_key(pick: Pick, yes: bool) -> list[CheckupResult]:
     choice = _choice(pick)
     print(f"\nTrying {inert(pick.model)}…", flush=True)
     try:
-        anyio.run(_try, pick, yes)
+        return anyio.run(_try, pick, yes)
     except SignInNeeded as error:
         if pick.key or not sys.stdin.isatty():
             raise
@@ -79,7 +87,7 @@ def _try_with_key(pick: Pick, yes: bool) -> None:
         else:
             pick.key = setup_menu.ask_key(choice.server.host)
             _give_provider(pick, choice)
-        anyio.run(_try, pick, yes)
+        return anyio.run(_try, pick, yes)
 
 
 def _give_provider(pick: Pick, choice: ModelChoice) -> None:
@@ -94,7 +102,7 @@ def _give_provider(pick: Pick, choice: ModelChoice) -> None:
     pick.saved = False
 
 
-async def _try(pick: Pick, yes: bool) -> None:
+async def _try(pick: Pick, yes: bool) -> list[CheckupResult]:
     choice = _choice(pick)
     if pick.key:
         choice = replace(choice, server=replace(choice.server, key=KeySource(pick.key)))
@@ -102,10 +110,11 @@ async def _try(pick: Pick, yes: bool) -> None:
     async with open_host(Flags()) as host:
         model = await model_checks.reach(host.models, choice, Watching(yes), threads)
         show(model_checks.answers(model, choice))
-        show(model_checks.window(model.info))
-        show(await model_checks.tool_calls(model))
+        show(window := model_checks.window(model.info))
+        show(tool_calls := await model_checks.tool_calls(model))
         if choice.needs_engine:
             pick.model = model.name  # `local:default` may have fallen back on another.
+    return [window, tool_calls]
 
 
 def _choice(pick: Pick) -> ModelChoice:
@@ -121,7 +130,8 @@ def _edited(text: str, pick: Pick) -> str:
     return text if pick.saved and not pick.provider else with_model(text, pick.model, pick.provider)
 
 
-def _save(pick: Pick) -> None:
+def _save(pick: Pick) -> list[str]:
+    """Save the model and its key. Return a warning if another key overrides that one."""
     if pick.key:
         _keep_key(pick)
     if pick.provider or not pick.saved:
@@ -130,7 +140,8 @@ def _save(pick: Pick) -> None:
     source = _choice(pick).server.key
     if pick.key and anyio.run(source.fetch) != pick.key:
         other = source.variable if source.value else "`api_key_command`"
-        print(f"The key in {other} overrides the one that you typed. Remove it to use yours.")
+        return [f"The key in {other} overrides the one that you typed. Remove it to use yours."]
+    return []
 
 
 def _keep_key(pick: Pick) -> None:

@@ -75,5 +75,8 @@ class Reviewer(Protocol):
     async def review(self, turn: str | None) -> Review:
         """The review of a turn, by default of the last one that changed files."""
 
+    async def prompts(self) -> list[str]:
+        """What the user asked in each turn, in the order by which `/rewind` numbers them."""
+
     async def take_back(self, turn: str | None, path: str, hunk: str | None) -> tuple[str, Review]:
         """Undo one file or one hunk. Return what happened, in Markdown, and the new review."""

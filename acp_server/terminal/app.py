@@ -24,6 +24,7 @@ from acp_server.terminal.markup import plain, single
 from acp_server.terminal.mentions import Suggestion, suggest
 from acp_server.terminal.outside_editor import edited
 from acp_server.terminal.question_panel import QuestionPanel
+from acp_server.terminal.review_screen import ReviewScreen
 from acp_server.terminal.status import plan_view, status_line
 from acp_server.terminal.transcript import TranscriptView
 from acp_server.workspace.listing import find_files
@@ -33,7 +34,8 @@ log = logging.getLogger(__name__)
 FRAME = 0.03  # Seconds between redraws, at least.
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 NEXT_MODE = {"ask": "auto", "auto": "plan"}  # `full` is never one stray key away.
-LEAVING = "ctrl+c again to leave"
+LEAVING, EDITING = "ctrl+c again to leave", "esc again to edit an earlier prompt"
+KEEPS_HINT = {LEAVING: "ctrl+c", EDITING: "escape"}
 
 
 class TerminalApp(App[None]):
@@ -50,6 +52,8 @@ class TerminalApp(App[None]):
         Binding("ctrl+x", "undo", priority=True),
         Binding("ctrl+z", "suspend_process", priority=True),
         Binding("ctrl+o", "unfold"),
+        Binding("ctrl+t", "review"),
+        Binding("ctrl+r", "search_history"),
         Binding("ctrl+g", "write_outside"),
         Binding("shift+tab", "next_mode", priority=True),
         Binding("pageup", "page(-1)", priority=True),
@@ -59,6 +63,8 @@ class TerminalApp(App[None]):
     ]
     # Seconds for which a question is on screen, with no key pressed, before it takes the focus.
     quiet = 0.6
+    # Seconds with no key pressed, after which a question or the end of a turn rings the bell.
+    away = 10.0
 
     def __init__(self, client: Client, first: str = "") -> None:
         """`first` is submitted at once, as if typed."""
@@ -69,7 +75,7 @@ class TerminalApp(App[None]):
         self.composer = Composer(PromptHistory(client.cwd), self._suggest)
         self.panel: QuestionPanel | None = None
         self._first = first
-        self._slash = TerminalCommands(self, client)
+        self._slash = TerminalCommands(self, client, self.composer)
         self._plan, self._activity = Static(id="plan"), Static(id="activity")
         self._status = Static(id="status")
         self._files: list[str] = []
@@ -78,6 +84,7 @@ class TerminalApp(App[None]):
         self._frame_cost = 0.0
         self._quiet_since: float | None = None  # Set while a question waits for the focus.
         self._busy_since: float | None = None
+        self._last_key = monotonic()
         self._hint = ""
 
     def compose(self) -> ComposeResult:
@@ -98,15 +105,22 @@ class TerminalApp(App[None]):
         self.client.on_change = lambda: None
 
     async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key | events.Paste):
-            self._quiet_since = self._quiet_since and monotonic()
-            if self._hint and getattr(event, "key", "") != "ctrl+c":
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            self._last_key = monotonic()
+            self._quiet_since = self._quiet_since and self._last_key
+            if self._hint and getattr(event, "key", "") != KEEPS_HINT.get(self._hint):
                 self._say("")
+            if self.panel and self.focused is self.panel:
+                if isinstance(event, events.Paste):
+                    self._start_draft("")
+                elif self.panel.take(event):
+                    return
         await super().on_event(event)
 
     def on_composer_sent(self, message: Composer.Sent) -> None:
         self.transcript.jump(to_end=True)
         self._files_are_stale = True
+        self._quiet_since = monotonic() if self.panel else None  # It gets the focus back.
         self._start(self._slash.submit(message.text))
 
     def on_text_selected(self) -> None:
@@ -116,6 +130,8 @@ class TerminalApp(App[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Whether an action applies now. If not, its key goes to the widget that has the focus."""
+        if len(self.screen_stack) > 1:
+            return action in ("interrupt", "suspend_process", "quit")
         blank = self.focused in (self.composer, self.panel) and not self.composer.text
         if action == "undo":
             return blank and not self.client.busy and bool(self.client.conversation.undoable)
@@ -124,6 +140,11 @@ class TerminalApp(App[None]):
     def action_stop(self) -> None:
         if self.client.busy:
             self._start(self.client.cancel())
+        elif self._hint == EDITING:
+            self._say("")
+            self._start(self._slash.edit_earlier())
+        elif not self.composer.text:
+            self._say(EDITING)
 
     def action_interrupt(self) -> None:
         if len(self.screen_stack) > 1:
@@ -133,7 +154,8 @@ class TerminalApp(App[None]):
         elif self._hint == LEAVING:
             self.exit()
         else:
-            self.action_stop()
+            if self.client.busy:
+                self.action_stop()
             self._say(LEAVING)
 
     async def action_leave(self) -> None:
@@ -146,12 +168,19 @@ class TerminalApp(App[None]):
     def action_undo(self) -> None:
         self.post_message(Composer.Sent("/undo"))
 
+    def action_review(self) -> None:
+        self._start(self._slash.review())
+
+    def action_search_history(self) -> None:
+        self.screen.set_focus(self.composer)
+        self._start(self._slash.search_history())
+
     def action_unfold(self) -> None:
         self.transcript.toggle_all()
 
     def action_write_outside(self) -> None:
         try:
-            self.composer.put(edited(self, "prompt.md", self.composer.text).rstrip())
+            self.composer.put(edited(self, "prompt.md", self.composer.draft).rstrip())
         except (AgentError, OSError) as error:
             self.client.report(error)
 
@@ -172,9 +201,9 @@ class TerminalApp(App[None]):
     def _terminated(self) -> None:
         self.call_later(self.action_quit)
 
-    def _start_draft(self, letter: str) -> None:
+    def _start_draft(self, typed: str) -> None:
         self.screen.set_focus(self.composer)
-        self.composer.insert(letter)
+        self.composer.insert(typed)
 
     def _fatal_error(self) -> None:
         """Report a crash in one line. Textual would print a traceback with every local variable."""
@@ -217,6 +246,8 @@ class TerminalApp(App[None]):
     def _redraw(self) -> None:
         self._frame_is_due, began = False, monotonic()
         client, conversation = self.client, self.client.conversation
+        if self._busy_since and not client.busy:
+            self._ring()
         self._busy_since = (self._busy_since or began) if client.busy else None
         (self._ticker.resume if client.busy else self._ticker.pause)()
         self._show_question()
@@ -238,9 +269,16 @@ class TerminalApp(App[None]):
             self.panel.remove()
             self.panel = self._quiet_since = None
         if asked and not self.panel:
-            self.panel = QuestionPanel(asked, self.client.report, self._start_draft)
+            self.panel = QuestionPanel(asked, self.client, self._start_draft)
             self.composer.screen.mount(self.panel, after=self._activity)
             self._quiet_since = monotonic()
+            self._ring()
+            if isinstance(self.screen, ReviewScreen):  # It would hide the question.
+                self.screen.dismiss()
+
+    def _ring(self) -> None:
+        if monotonic() - self._last_key >= self.away:
+            self.bell()
 
     def _tick(self) -> None:
         now = monotonic()

@@ -1,16 +1,18 @@
 """Connects the terminal interface to the daemon over ACP."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import anyio
+import msgspec
 
 from acp_server import __version__
 from acp_server.acp import rpc
 from acp_server.acp.client import spawn_agent
 from acp_server.acp.rpc import Json, RpcConnection, RpcError
+from acp_server.core.review import Review
 from acp_server.processes.running import Launch
 from acp_server.terminal.conversation import Conversation, ConversationEntry, Judged, Note, Said
 from acp_server.terminal.mentions import prompt_blocks
@@ -40,12 +42,12 @@ class Client:
         self.questions: list[Asked] = []
         self.on_change: Callable[[], None] = lambda: None
         self._loading: dict[str, Conversation] = {}
-        self._prompts = 0
+        self._requests = 0
         self._resumed = False  # A parked turn goes on after loading, with no prompt of ours.
 
     @property
     def busy(self) -> bool:
-        return bool(self._prompts or self._resumed or self.questions)
+        return bool(self._requests or self._resumed or self.questions)
 
     def add(self, entry: ConversationEntry) -> None:
         self.conversation.add(entry)
@@ -77,16 +79,28 @@ class Client:
             params["cursor"] = page["nextCursor"]
 
     async def prompt(self, text: str) -> None:
-        self._prompts += 1
         self.add(Said("user", text))
         try:
-            await self._request("session/prompt", prompt=prompt_blocks(text, self.cwd))
+            with self._working():
+                await self._request("session/prompt", prompt=prompt_blocks(text, self.cwd))
         except RpcError as error:
             if not error.data:  # Otherwise it carries the verdict, which has been shown.
                 raise
-        finally:
-            self._prompts -= 1
-            self.on_change()
+
+    async def prompts(self) -> list[str]:
+        """What the user asked in each turn, in the order by which `/rewind` numbers them."""
+        return list((await self._request("_acp-agent/prompts"))["prompts"])
+
+    async def review(self, turn: str | None = None) -> Review:
+        answer = await self._request("_acp-agent/review", turn=turn)
+        return msgspec.convert(answer["review"], Review)
+
+    async def take_back(self, turn: str | None, path: str, hunk: str | None) -> tuple[str, Review]:
+        """Undo one file or hunk. Return what happened, in Markdown, and what is left to review."""
+        with self._working():
+            answer = await self._request("_acp-agent/take_back", turn=turn, path=path, hunk=hunk)
+        self.add(Said("agent", answer["message"], "taken back"))
+        return answer["message"], msgspec.convert(answer["review"], Review)
 
     async def pick(self, option: str, value: str) -> None:
         result = await self._request("session/set_config_option", configId=option, value=value)
@@ -138,7 +152,7 @@ class Client:
             self.on_change()
 
     async def _ask(self, asked: Asked) -> Json:
-        self._resumed = self._resumed or not self._prompts
+        self._resumed = self._resumed or not self._requests
         self.questions.append(asked)
         self.on_change()
         try:
@@ -146,6 +160,16 @@ class Client:
             return asked.result
         finally:  # Also when the daemon withdraws it.
             self.questions = [each for each in self.questions if each is not asked]
+            self.on_change()
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        """Wrap a request during which the daemon may ask questions."""
+        self._requests += 1
+        try:
+            yield
+        finally:
+            self._requests -= 1
             self.on_change()
 
     async def _request(self, method: str, **params: Any) -> Any:

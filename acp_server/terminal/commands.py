@@ -11,28 +11,38 @@ from acp_server.acp.rpc import Json
 from acp_server.core.errors import UsageError
 from acp_server.core.text import code, literal, one_line
 from acp_server.terminal.client import Client
+from acp_server.terminal.composer import Composer
 from acp_server.terminal.conversation import Note, Said
 from acp_server.terminal.export import export
 from acp_server.terminal.picker import Picker, PickerItem
+from acp_server.terminal.review_screen import ReviewScreen
 
 OWN = {
     "new": "Start a new session",
     "resume": "Pick an earlier session",
+    "changes": "Review the last turn that changed files",
+    "edit": "Go back to an earlier prompt, and edit it",
     "export": "Save the conversation as Markdown",
     "copy": "Copy the last answer",
     "help": "List the keys and the commands",
     "quit": "Quit",
 }
 ALIASES = {"clear": "new", "sessions": "resume", "exit": "quit"}
+REWINDS = [
+    PickerItem("both", "Conversation and files", "/redo brings the files back"),
+    PickerItem("conversation", "Conversation only", "the files stay as they are"),
+]
 KEYS = {
     "enter": "send, also during a turn",
     "ctrl+j": "new line; so do shift+enter, and a backslash before enter",
     "up, down": "earlier prompts",
+    "ctrl+r": "search earlier prompts",
     "ctrl+g": "write the prompt in $EDITOR",
-    "esc": "stop the turn",
+    "esc": "stop the turn; twice when idle, edit an earlier prompt",
     "shift+tab": "next mode: ask, auto, plan",
-    "ctrl+o": "unfold thoughts and calls; a click unfolds one",
+    "ctrl+o": "unfold pastes, thoughts and calls; a click unfolds one",
     "pgup, pgdn": "scroll; ctrl+home and ctrl+end go to the ends",
+    "ctrl+t": "review the last turn that changed files",
     "ctrl+x": "undo the turn that has just ended",
     "ctrl+c": "clear the input, stop the turn or, twice, leave",
     "ctrl+d": "leave; an open question is kept for --continue",
@@ -42,8 +52,8 @@ KEYS = {
 class TerminalCommands:
     """Runs the interface's own slash commands, and sends other input to the daemon."""
 
-    def __init__(self, app: App[Any], client: Client) -> None:
-        self._app, self._client = app, client
+    def __init__(self, app: App[Any], client: Client, composer: Composer) -> None:
+        self._app, self._client, self._composer = app, client, composer
 
     def listing(self) -> list[Json]:
         own = {name: {"name": name, "description": about} for name, about in OWN.items()}
@@ -67,6 +77,10 @@ class TerminalCommands:
                 path = client.cwd / os.path.expanduser(file or f"session-{client.session_id}.md")
                 export(client.conversation, client.cwd, path)
                 client.add(Note(f"Saved as {path}"))
+            case "changes", "":
+                await self.review()
+            case "edit", "":
+                await self.edit_earlier()
             case "copy", "":
                 self._copy()
             case option, "" if option in client.conversation.options:
@@ -97,10 +111,45 @@ class TerminalCommands:
         if session_id and session_id != self._client.session_id:
             await self._open(session_id)
 
+    async def review(self) -> None:
+        review = await self._client.review()
+        if not (review.files or review.unseen):
+            raise UsageError("The agent has left no change to review in this session.")
+        if len(self._app.screen_stack) == 1:
+            await self._app.push_screen(ReviewScreen(self._client, review))
+
+    async def search_history(self) -> None:
+        items = [
+            PickerItem(text, one_line(text, 70)) for text in self._composer.prompts.latest_first()
+        ]
+        if not items:
+            raise UsageError("This workspace has no earlier prompt.")
+        if picked := await self._app.push_screen_wait(Picker("Earlier prompts", items, "")):
+            self._composer.put_earlier(picked)
+
+    async def edit_earlier(self) -> None:
+        """Rewind to before a prompt, and put that prompt in the input box."""
+        client = self._client
+        self._require_idle()
+        if not (prompts := await client.prompts()):
+            raise UsageError("This session has no earlier prompt to edit.")
+        items = [PickerItem(str(n), one_line(text, 70)) for n, text in enumerate(prompts, 1)]
+        number = await self._app.push_screen_wait(Picker("Edit which prompt?", items[::-1], ""))
+        how = Picker("Go back to before it? Later turns are dropped for good", REWINDS, "")
+        if not (number and (part := await self._app.push_screen_wait(how))):
+            return
+        self._composer.put_earlier(prompts[int(number) - 1])
+        await client.prompt(f"/rewind {number} {part}")
+        if len(await client.prompts()) < len(prompts):
+            await client.open(client.session_id)  # So that those turns leave the screen.
+
     async def _open(self, session_id: str | None) -> None:
+        self._require_idle()
+        await self._client.open(session_id)
+
+    def _require_idle(self) -> None:
         if self._client.busy:
             raise UsageError("A turn is running. Stop it with Escape first.")
-        await self._client.open(session_id)
 
     async def _pick(self, option: Json) -> None:
         items = [

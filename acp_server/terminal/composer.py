@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from textual import events
 from textual.message import Message
 from textual.widgets import OptionList, TextArea
+from textual.widgets.text_area import Edit, EditResult
 
 from acp_server.core.text import inert
+from acp_server.terminal.folds import Folds
 from acp_server.terminal.history import PromptHistory
 from acp_server.terminal.markup import single
 from acp_server.terminal.mentions import Suggestion
@@ -38,16 +40,37 @@ class Composer(TextArea):
         super().__init__(highlight_cursor_line=False)
         self.cursor_blink = False
         self.menu = Menu(id="suggestions")
-        self._prompts = history
+        self.prompts = history
+        self._folds = Folds()
+        self._recalled: str | None = None
         self._suggest = suggest
         self._offered: list[Suggestion] = []
         self._dismissed_at: str | None = None
+
+    @property
+    def draft(self) -> str:
+        """The text, with its long pastes in place of their labels."""
+        return self._folds.unfold(self.text)
 
     def put(self, text: str) -> None:
         self.load_text(inert(text))
         self.move_cursor(self.document.end)
         self._dismissed_at = self.text
         self.offer()
+
+    def put_earlier(self, prompt: str) -> None:
+        """Show an earlier prompt. A draft that it replaces goes into the history."""
+        self.discard()
+        self.put(self._folds.fold_middle(prompt))
+
+    def edit(self, edit: Edit) -> EditResult:
+        """Treat a label as one character, since a damaged one would be sent without its text."""
+        (top, left), (bottom, right) = edit.top, edit.bottom
+        if bottom < self.document.line_count:
+            end = (bottom, self._folds.around(self.document[bottom], right)[1])
+            start = (top, self._folds.around(self.document[top], left)[0])
+            edit.from_location, edit.to_location = end if edit.top == edit.bottom else start, end
+        return super().edit(edit)
 
     def offer(self) -> None:
         before = self.get_text_range((0, 0), self.cursor_location)
@@ -61,7 +84,7 @@ class Composer(TextArea):
     def discard(self) -> None:
         """Clear the box, saving its text in the history for the Up key."""
         if self.text.strip():
-            self._prompts.add(self.text)
+            self.prompts.add(self.draft)
         self.put("")
 
     def on_text_area_selection_changed(self) -> None:
@@ -70,7 +93,7 @@ class Composer(TextArea):
     def on_paste(self, event: events.Paste) -> None:
         event.prevent_default()
         event.stop()
-        self._type(inert(event.text.replace("\r\n", "\n").replace("\r", "\n")))
+        self._type(self._folds.fold(inert(event.text.replace("\r\n", "\n").replace("\r", "\n"))))
 
     def on_key(self, event: events.Key) -> None:
         if event.is_printable:
@@ -97,15 +120,18 @@ class Composer(TextArea):
 
     def _own_key(self, key: str) -> bool:
         row, column = self.cursor_location
+        browsing = self.text == self._recalled and self.cursor_at_end_of_text
         if key in NEW_LINE:
             self._type("\n")
+        elif key == "ctrl+o" and self.draft != self.text:
+            self.put(self.draft)
         elif key == "enter" and self.document[row][:column].endswith("\\"):
             self._type("\n", (row, column - 1))
         elif key == "enter":
-            if text := self.text.strip():
+            if text := self.draft.strip():
                 self.discard()
                 self.post_message(self.Sent(text))
-        elif key == "up" and self.navigator.is_first_wrapped_line((row, column)):
+        elif key == "up" and (browsing or self.navigator.is_first_wrapped_line((row, column))):
             self._recall(-1)
         elif key == "down" and self.navigator.is_last_wrapped_line((row, column)):
             self._recall(1)
@@ -114,8 +140,9 @@ class Composer(TextArea):
         return True
 
     def _recall(self, by: int) -> None:
-        if (text := self._prompts.step(by, self.text)) is not None:
-            self.put(text)
+        if (text := self.prompts.step(by, self.draft)) is not None:
+            self.put(self._folds.fold_middle(text))
+            self._recalled = self.text
 
     def _type(self, text: str, start: tuple[int, int] | None = None) -> None:
         edit = self.replace(text, start or self.selection.start, self.selection.end)

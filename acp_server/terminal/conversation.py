@@ -52,6 +52,7 @@ class CallEntry(ConversationEntry):
     output: str = ""
     exit_code: int = 0
     changes: tuple[Change, ...] = ()
+    applied: bool = False  # Its changes were written, even if it failed afterwards.
 
 
 @dataclass(eq=False)
@@ -135,6 +136,7 @@ class Conversation:
         call.version += 1
         call.title = update.get("title", call.title)
         call.status = update.get("status", call.status)
+        call.applied = call.status == "completed" or "acp-agent/partly_applied" in meta
         call.command = update.get("rawInput", {}).get("command", call.command)
         call.exit_code = meta.get("terminal_exit", {}).get("exit_code", call.exit_code)
         if "content" in update and not call.command:

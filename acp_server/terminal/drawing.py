@@ -12,11 +12,12 @@ from acp_server import __version__
 from acp_server.core.text import count
 from acp_server.core.verdict import Verdict
 from acp_server.terminal.conversation import CallEntry, ConversationEntry, Judged, Note, Said
+from acp_server.terminal.diffs import change_rows
 from acp_server.terminal.hunks import hunks_of
-from acp_server.terminal.markup import Hanging, Prose, diff_rows, highlighted, plain, single
+from acp_server.terminal.markup import Hanging, Prose, highlighted, plain, single
 from acp_server.verify.wording import verdict_message
 
-FOLDED_OUTPUT, FOLDED_DIFF = 5, 12  # Lines.
+FOLDED_OUTPUT, FOLDED_DIFF, FOLDED_PROMPT = 5, 12, 8  # Lines.
 _STATUSES = {
     "pending": ("○ ", "dim"),
     "in_progress": ("● ", "yellow"),
@@ -36,7 +37,7 @@ _OUTCOMES = {
 def draw(entry: ConversationEntry, cwd: Path, unfolded: bool, undoable: bool) -> RenderableType:
     match entry:
         case Said("user", text):
-            return Hanging("> ", "bold cyan", plain(text, "bold"))
+            return Hanging("> ", "bold cyan", plain(text, "bold") if unfolded else _prompt(text))
         case Said("thought", text) if unfolded:
             return Hanging("▾ ", "dim", plain(text.strip(), "dim italic"))
         case Said("thought", text):
@@ -50,7 +51,7 @@ def draw(entry: ConversationEntry, cwd: Path, unfolded: bool, undoable: bool) ->
         case CallEntry():
             return Hanging(*_STATUSES[entry.status], Group(*_call(entry, unfolded)))
         case Judged(verdict):
-            return _card(verdict, undoable)
+            return verdict_card(verdict, undoable)
     return _welcome(cwd)
 
 
@@ -64,6 +65,16 @@ def _welcome(cwd: Path) -> RenderableType:
         single(("acp-agent ", "bold cyan"), (f"{__version__} in {short_path(cwd)}", "dim")),
         Text("Describe a task. @ attaches a file, / lists commands, /help shows the keys.", "dim"),
     )
+
+
+def _prompt(text: str) -> RenderableType:
+    """A long prompt without its middle: the words around a paste come first or last."""
+    lines = text.split("\n")
+    if len(lines) <= FOLDED_PROMPT + 2:
+        return plain(text, "bold")
+    half = FOLDED_PROMPT // 2
+    first, last = (plain("\n".join(part), "bold") for part in (lines[:half], lines[-half:]))
+    return Group(first, Text(f"▸ {count(len(lines) - 2 * half, 'more line')}", "dim"), last)
 
 
 def _call(call: CallEntry, unfolded: bool) -> Iterator[RenderableType]:
@@ -82,8 +93,8 @@ def _call(call: CallEntry, unfolded: bool) -> Iterator[RenderableType]:
     if unfolded and call.command and (not prompt or len(call.command) > 60 or "\n" in call.command):
         yield Hanging("$ ", "dim", highlighted(call.command, "sh"))
     # A diff that is still proposed stands in the question, and a refused one changed nothing.
-    if unfolded or call.status == "completed":
-        rows = diff_rows(hunks)
+    if unfolded or call.applied:
+        rows = (row for change in call.changes for row in change_rows(change))
         yield from islice(rows, None if unfolded else FOLDED_DIFF)
         if more := sum(1 for _ in rows):
             yield Text(f"▸ {count(more, 'more line')}", "dim")
@@ -92,17 +103,22 @@ def _call(call: CallEntry, unfolded: bool) -> Iterator[RenderableType]:
         yield Hanging("│ ", "dim", plain(line or " ") if whole else single((line[:400], "dim")))
 
 
-def _card(verdict: Verdict, undoable: bool) -> RenderableType:
+def outcome_look(verdict: Verdict) -> tuple[str, str]:
+    """The mark and the colour of a verdict's outcome."""
+    return _OUTCOMES.get(verdict.outcome, ("✗", "red"))
+
+
+def verdict_card(verdict: Verdict, undoable: bool) -> RenderableType:
     words = verdict_message(verdict, markdown=False)
     if verdict.outcome == "no_changes":
         return Hanging("  ", "", Text(words, "dim"))
-    mark, colour = _OUTCOMES.get(verdict.outcome, ("✗", "red"))
+    mark, colour = outcome_look(verdict)
     heading, _, rest = words.partition(": ")
     body: list[RenderableType] = [plain(rest)]
     for name, failure in verdict.checks.locations.items() if verdict.checks else ():
         place = ":".join(str(part) for part in (failure.path or name, failure.line) if part)
         body.append(single((f"{place}  ", "red"), (failure.message, "dim")))
-    keys = Text.assemble(("ctrl+x", "bold"), " undo · ", ("/diff", "bold"), " review")
+    keys = Text.assemble(("ctrl+t", "bold"), " review · ", ("ctrl+x", "bold"), " undo")
     return Panel(
         Group(*body),
         title=Text(f"{mark} {heading}", "bold"),

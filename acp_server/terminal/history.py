@@ -1,4 +1,4 @@
-"""The prompts that were typed in a workspace, for the Up key."""
+"""The prompts that were typed in a workspace, for the Up key and the search."""
 
 import json
 import os
@@ -33,6 +33,9 @@ class PromptHistory:
                 with open(self._file, "a", opener=lambda p, how: os.open(p, how, 0o600)) as file:
                     print(json.dumps({"version": VERSION, "text": text}), file=file)
         self._place = len(self._prompts)
+
+    def latest_first(self) -> list[str]:
+        return list(dict.fromkeys(reversed(self._prompts)))
 
     def step(self, by: int, shown: str) -> str | None:
         """Move to an earlier or later prompt. After the latest comes the unsent draft."""

@@ -1,7 +1,6 @@
 """Turns untrusted text into Rich renderables, escaping control characters with `inert`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -17,7 +16,6 @@ from rich.text import Text
 from rich.theme import Theme
 
 from acp_server.core.text import inert
-from acp_server.terminal.hunks import DiffHunk
 
 # The terminal's own sixteen colours, which suit its background whether that is dark or light.
 _THEME = Theme(
@@ -27,7 +25,6 @@ _THEME = Theme(
 _CONSOLE = Console(theme=_THEME, markup=False, emoji=False, highlight=False, tab_size=4)
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
 _PARSER.disable(["reference", "image"])  # Both then show as they were written.
-_SIGNS = {"+": "green", "-": "red", " ": "dim"}
 
 SLICE = 40  # Lines of code.
 
@@ -93,15 +90,21 @@ class Hanging(Lined):
         return [[indent if index else mark, *line] for index, line in enumerate(body)]
 
 
-def diff_rows(hunks: Iterable[DiffHunk]) -> Iterator[RenderableType]:
-    for index, hunk in enumerate(hunks):
-        if index:
-            yield Text("   ⋮", "dim")
-        for sign, number, text in hunk.rows:
-            body = plain(text.removesuffix("\n") or " ", _SIGNS[sign])
-            if sign != " " and not text.endswith("\n"):
-                body.append("  (no newline)", "dim")
-            yield Hanging(f"{number:>4} {sign} ", _SIGNS[sign], body)
+@dataclass
+class KeyHints(Lined):
+    """Keys and what they do, wrapped only between one and the next."""
+
+    keys: dict[str, str]
+    wrap: bool = True  # Otherwise those that do not fit are left out.
+
+    def lines(self, width: int) -> Lines:
+        rows = [Text()]
+        for key, words in self.keys.items():
+            hint = single((key, "bold cyan"), (f" {words}", "dim"))
+            if rows[-1] and rows[-1].cell_len + 2 + hint.cell_len > width:
+                rows.append(Text())
+            rows[-1].append("  " if rows[-1] else "").append(hint)
+        return to_lines(Group(*rows) if self.wrap else rows[0], width)
 
 
 @dataclass

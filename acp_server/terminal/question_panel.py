@@ -10,9 +10,14 @@ from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
 from textual.widgets import Input, Static
 
+from acp_server.core.effects import Change
 from acp_server.core.errors import AgentError
+from acp_server.core.text import one_line
+from acp_server.terminal.client import Client
+from acp_server.terminal.conversation import Note
+from acp_server.terminal.diffs import Source, change_rows, diff_rows
 from acp_server.terminal.hunks import hunks_of, with_hunks
-from acp_server.terminal.markup import Hanging, Prose, diff_rows, highlighted, plain, single
+from acp_server.terminal.markup import Hanging, KeyHints, Prose, highlighted, plain, single
 from acp_server.terminal.outside_editor import edited
 from acp_server.terminal.questions import AnswerChoice, Asked
 
@@ -21,19 +26,18 @@ USEFUL_BODY = 8
 
 
 class QuestionPanel(Vertical, can_focus=True):
-    """The panel for one question. It gets keys only while it has the focus."""
+    """The panel for one question. It gets keys only while it has the focus.
 
-    def __init__(
-        self, asked: Asked, report: Callable[[Exception], None], start_draft: Callable[[str], None]
-    ) -> None:
-        """`start_draft` moves a letter that is not an answer key to the input box.
+    A letter or digit only picks an answer, and Enter gives it. Any other character after it shows
+    that a sentence is being typed, and both go to the input box.
+    """
 
-        Otherwise a later letter of the sentence being typed could answer the question.
-        """
+    def __init__(self, asked: Asked, client: Client, start_draft: Callable[[str], None]) -> None:
         super().__init__()
         self._start_draft = start_draft
         self.asked = asked
-        self._report = report
+        self._client = client
+        self._typed = ""  # The key that picked an answer.
         self._change = asked.changes[0] if len(asked.changes) == 1 else None
         self._highlighted = 0
         self._taken: list[bool] | None = None  # While picking hunks: the answers so far.
@@ -64,40 +68,54 @@ class QuestionPanel(Vertical, can_focus=True):
         self._choices.update(Group(*self._options(True)))
 
     def on_blur(self) -> None:
+        self._typed = ""
         self._choices.update(Group(*self._options(False)))
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self.asked.reply(event.value.strip())
 
     def on_key(self, event: events.Key) -> None:
-        if self._words.display:
-            handled = event.key == "escape" and bool(self.asked.choices)
-            if handled:
-                self._words.display = False
-                self.focus()
-        else:
-            handled = (self._answer_key if self._taken is None else self._hunk_key)(event.key)
-            if not handled and self._taken is None and (event.character or "").isalpha():
-                self._start_draft(event.character or "")
-                handled = True
-        if handled:
+        if self._words.display and event.key == "escape" and self.asked.choices:
             event.stop()
-            event.prevent_default()
+            self._words.display = False
+            self.focus()
 
-    def _answer_key(self, key: str) -> bool:
-        choices = self.asked.choices
-        by_key = {str(number): choice for number, choice in enumerate(choices, 1)}
-        by_key |= {choice.letter: choice for choice in choices}
-        if choice := (by_key | {"enter": choices[self._highlighted]} if choices else {}).get(key):
-            self._choose(choice)
-        elif key in ("up", "down") and choices:
-            self._highlighted = (self._highlighted + (1 if key == "down" else -1)) % len(choices)
-            self.on_focus()
-        elif key in (actions := self._actions()):
-            actions[key][1]()
+    def take(self, event: events.Key) -> bool:
+        """Handle a key now, as it may move the focus for the next. False if it is not ours."""
+        if self._taken is not None:
+            return self._hunk_key(event.key)
+        choices, typed = self.asked.choices, self._typed
+        if event.character and event.is_printable:
+            self._type(event.character)
+        elif event.key == "enter" and typed in (actions := self._actions()):
+            self._typed = ""
+            actions[typed][1]()
+        elif event.key == "enter" and choices:
+            self._choose(self._picked())
+        elif event.key in ("up", "down") and choices:
+            step = 1 if event.key == "down" else -1
+            self._highlighted = (choices.index(self._picked()) + step) % len(choices)
+            self._typed = ""
+        elif event.key in ("backspace", "escape") and typed:
+            self._typed = ""
         else:
             return False
+        self._choices.update(Group(*self._options(self.screen.focused is self)))
         return True
+
+    def _type(self, character: str) -> None:
+        if not self._typed and character in (*self._by_key(), *self._actions()):
+            self._typed = character
+        else:
+            self._start_draft(self._typed + character)
+
+    def _by_key(self) -> dict[str, AnswerChoice]:
+        choices = self.asked.choices
+        by_key = {str(number): choice for number, choice in enumerate(choices, 1)}
+        return by_key | {choice.letter: choice for choice in choices if choice.letter}
+
+    def _picked(self) -> AnswerChoice:
+        return self._by_key().get(self._typed) or self.asked.choices[self._highlighted]
 
     def _hunk_key(self, key: str) -> bool:
         assert self._change and self._taken is not None
@@ -110,12 +128,17 @@ class QuestionPanel(Vertical, can_focus=True):
         else:
             return False
         if self._taken and len(self._taken) == len(hunks_of(self._change)):
-            taken = [index for index, wanted in enumerate(self._taken) if wanted]
-            self._change = replace(self._change, after=with_hunks(self._change, taken))
-            self._taken = None
-            self._answer_key("y" if taken else "n")
+            self._answer_with_hunks(self._change, self._taken)
         self._show()
         return True
+
+    def _answer_with_hunks(self, change: Change, wanted: list[bool]) -> None:
+        taken = [index for index, each in enumerate(wanted) if each]
+        self._change, self._taken = replace(change, after=with_hunks(change, taken)), None
+        if choice := self.asked.with_letter("y" if taken else "n"):
+            words = f"Took {len(taken)} of {len(wanted)} hunks in {Path(change.path).name}."
+            self._client.add(Note(words))
+            self._choose(choice)
 
     def _actions(self) -> dict[str, tuple[str, Callable[[], None]]]:
         actions: dict[str, tuple[str, Callable[[], None]]] = {}
@@ -148,7 +171,7 @@ class QuestionPanel(Vertical, can_focus=True):
             text = edited(self.app, Path(self._change.path).name, self._change.after or "")
             self._change = replace(self._change, after=text)
         except (AgentError, OSError) as error:
-            self._report(error)
+            self._client.report(error)
         self._show()
 
     def _show(self) -> None:
@@ -169,8 +192,11 @@ class QuestionPanel(Vertical, can_focus=True):
         asked = self.asked
         if self._change and self._taken is not None:
             hunks, index = hunks_of(self._change), len(self._taken)
-            yield plain(f"Hunk {index + 1} of {len(hunks)}", "bold")
-            yield from diff_rows([hunks[index]])
+            so_far = [("  ✓", "green") if each else ("  ✗", "red") for each in self._taken]
+            marks = [(f"{mark} {n}", style) for n, (mark, style) in enumerate(so_far, 1)]
+            tally = (f"  {sum(self._taken)} taken, {index - sum(self._taken)} skipped", "dim")
+            yield single((f"Hunk {index + 1} of {len(hunks)}", "bold"), tally, *marks)
+            yield from diff_rows(hunks[index].rows, Source(self._change.path, self._change.after))
             return
         if len(asked.title) > self.app.size.width - 10:  # The frame cuts it short.
             yield plain(asked.title, "bold")
@@ -178,19 +204,22 @@ class QuestionPanel(Vertical, can_focus=True):
             yield Hanging("$ ", "dim", highlighted(asked.command, "sh"))
         yield from map(Prose, asked.words)
         for change in [self._change] if self._change else asked.changes:
-            yield from diff_rows(hunks_of(change))
+            yield from change_rows(change, numbered=True)
 
     def _options(self, focused: bool) -> Iterator[RenderableType]:
         if self._taken is not None:
             keys = {"y": "take", "n": "skip", "backspace": "back", "esc": "all hunks"}
         else:
+            actions = self._actions()
             for index, choice in enumerate(self.asked.choices):
-                here = focused and index == self._highlighted
+                here = focused and self._typed not in actions and choice is self._picked()
                 mark = f"{'>' if here else ' '} {index + 1} {choice.letter or ' '} "
                 label = plain(choice.label, "bold" if here else "" if focused else "dim")
                 yield Hanging(mark, "bold cyan" if focused else "dim", label)
-            keys = {key: words for key, (words, _) in self._actions().items()} | {"esc": "stop"}
+            keys = {key: words for key, (words, _) in actions.items()} | {"esc": "stop"}
+            if self._typed:
+                what = actions[self._typed][0] if self._typed in actions else self._picked().label
+                keys = {"enter": f"to confirm: {one_line(what, 40)}", "esc": "back"}
         if not focused:
             keys = {"enter": "send", "esc": "back"} if self._words.display else {"tab": "to answer"}
-        pairs = (((f"  {key} ", "bold cyan"), (f"{words} ", "dim")) for key, words in keys.items())
-        yield single(*(part for pair in pairs for part in pair))
+        yield Hanging("  ", "", KeyHints(keys, wrap=False))

@@ -45,6 +45,8 @@ class Asked:
         command = call.get("rawInput", {}).get("command", "")
         words = [text for text in texts_in(call) if unfenced(text) != inert(command)]
         title = "Run this command?" if call["title"] == inert(command) else call["title"]
+        if place := (params.get("_meta") or {}).get("acp-agent/position"):
+            title = f"{place['number']} of {place['total']} · {title}"
         return cls(title, choices, words, command, changes_in(call))
 
     @classmethod

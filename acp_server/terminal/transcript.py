@@ -15,11 +15,9 @@ from acp_server.terminal.client import Client
 from acp_server.terminal.conversation import CallEntry, ConversationEntry
 from acp_server.terminal.drawing import draw
 from acp_server.terminal.markup import to_lines
+from acp_server.terminal.scrolling import WHEEL, Place, moved
 
-WHEEL = 3  # Lines.
 DRAWINGS_KEPT = 300
-
-Place = tuple[int, int]
 
 
 class TranscriptView(Widget):
@@ -105,14 +103,7 @@ class TranscriptView(Widget):
         return self._moved((len(self._conversation.entries), 0), -self.size.height)
 
     def _moved(self, place: Place, by: int) -> Place:
-        index, line = place[0], place[1] + by
-        while line < 0 and index > 0:
-            index -= 1
-            line += len(self._lines(index))
-        while index < len(self._conversation.entries) and line >= len(self._lines(index)):
-            line -= len(self._lines(index))
-            index += 1
-        return index, max(line, 0)
+        return moved(place, by, len(self._conversation.entries), lambda at: len(self._lines(at)))
 
     def _lines(self, index: int) -> list[Strip]:
         entries = self._conversation.entries

@@ -38,6 +38,8 @@ class Call:
     live: LiveOutput
     rulings: list[Decision] = field(default_factory=list)  # From hooks; weighed with the policy's.
     notes: list[str] = field(default_factory=list)  # For the model, after the result.
+    # How the files differ from the model's proposal. People would take these diffs for edits.
+    corrections: list[str] = field(default_factory=list)
     read: dict[Path, str] = field(default_factory=dict)  # The files that the model is shown.
     applied: list[Change] = field(default_factory=list)
     pre_approved: bool = False  # By a hook or a skill. Skips the mode's prompt, but no rule's.

@@ -90,7 +90,9 @@ async def _write(call: Call, proposed: Change, approved: Change) -> None:
         raise
     except TimeoutError:
         raise ToolError("timeout", f"Writing {label} did not end. Read it again.") from None
-    call.capture.add_line(await run_sync(_account, label, proposed, approved, written))
+    account, correction = await run_sync(_account, label, proposed, approved, written)
+    call.capture.add_line(account)
+    call.corrections += [correction] if correction else []
 
 
 def _was_typed_into(proposed: Change, approved: Change) -> bool:
@@ -101,13 +103,14 @@ def _was_typed_into(proposed: Change, approved: Change) -> bool:
     return not known.issuperset((approved.after or "").split("\n"))
 
 
-def _account(label: str, proposed: Change, approved: Change, written: Change) -> str:
+def _account(label: str, proposed: Change, approved: Change, written: Change) -> tuple[str, str]:
+    """What happened to the file, and the diff from the proposed text to the written one."""
     verb = "Created" if written.before is None else "Deleted" if written.after is None else "Edited"
     if _as_read(written.after) == _as_read(proposed.after):
-        return f"{verb} {label}."
+        return f"{verb} {label}.", ""
     why = "the user amended it" if approved != proposed else "the user or the editor changed it too"
     difference = Change(proposed.path, proposed.after, written.after).diff(label)
-    return f"{verb} {label}, but {why}. From your version to the file as it is now:\n{difference}"
+    return f"{verb} {label}, but {why}.", difference
 
 
 def _as_read(text: str | None) -> str | None:

@@ -195,10 +195,11 @@ class ToolRuntime:
         return replace(_result(call, "error" if done.failed else "ok"), images=done.images)
 
     async def _record(self, call: Call, result: ToolResult) -> ToolResult:
-        result = replace(result, text="\n".join([result.text, *call.notes]))
+        shown = "\n".join([result.text, *call.notes])
+        result = replace(result, text="\n".join([result.text, *_corrections(call), *call.notes]))
         status = "completed" if result.status == "ok" else "failed"
         partly = status == "failed" and bool(call.applied)
-        view = replace(call.view, status=status, text=result.text, partly_applied=partly)
+        view = replace(call.view, status=status, text=shown, partly_applied=partly)
         self.journal.append(CallEnded(result, replace(view, changes=()) if call.applied else view))
         with anyio.CancelScope(shield=True):
             await call.live.finish()
@@ -249,3 +250,10 @@ def _error_text(error: ToolError) -> str:
 
 def _result(call: Call, status: CallStatus) -> ToolResult:
     return ToolResult(call.id, call.tool.name, call.capture.text() or "(no output)", status)
+
+
+def _corrections(call: Call) -> list[str]:
+    diffs = "".join(call.corrections)
+    if len(diffs) > call.room:
+        diffs = f"{diffs[: call.room]}\n[The rest is left out. Read the file again.]"
+    return [f"From your version to the file as it is now:\n{diffs}"] if diffs else []

@@ -96,7 +96,7 @@ class Verifier:
             return _without_checks(plan, str(error))
         if facts is None:
             return _without_checks(plan, "the user skipped the checks")
-        return Finding(self._naming_unsaved(judge(facts), own), facts)
+        return Finding(await self._naming_unsaved(judge(facts), own), facts)
 
     async def _names(self, changes: Sequence[FileChange]) -> list[str]:
         snapshots = self._change_log.snapshots
@@ -119,11 +119,13 @@ class Verifier:
             self._running = None
         return None
 
-    def _naming_unsaved(self, verdict: Verdict, changes: Sequence[FileChange]) -> Verdict:
+    async def _naming_unsaved(self, verdict: Verdict, changes: Sequence[FileChange]) -> Verdict:
         """Mention the user's own unsaved files in the reason, without changing the outcome."""
         workspace = self._change_log.workspace
         said = {change.name for change in changes} if verdict.outcome == "unverified" else set()
-        names = sorted(set(map(workspace.label, workspace.seen_unsaved())) - said)
+        # The user may have saved or dropped that text since we last looked.
+        unsaved = await workspace.unsaved(workspace.seen_unsaved())
+        names = sorted(set(map(workspace.label, unsaved)) - said)
         if not names:
             return verdict
         reason = f"{verdict.reason}; the tests ran without the unsaved text of {first_few(names)}"

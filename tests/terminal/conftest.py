@@ -1,7 +1,9 @@
-"""The interface under Textual's pilot, with the real daemon behind it."""
+"""The interface under Textual's pilot or in tmux, with the real daemon behind it."""
 
 import subprocess
+import tempfile
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +11,7 @@ from acp_server.processes.running import Launch
 from acp_server.terminal.app import TerminalApp
 from acp_server.terminal.client import connect
 from tests.rig import eventually
+from tests.rig.tmux import Tmux
 
 
 class User:
@@ -53,3 +56,20 @@ def terminal(project, monkeypatch):
         project.model.check()
 
     return opened
+
+
+@pytest.fixture
+def shell(project):
+    """Takes a command line, and the keywords of `Project.prepare`."""
+
+    def start(line, **setup):
+        project.prepare(**setup)
+        terminal.open("sh", "-i", size=(80, 24))
+        terminal.type(f"{line}\n")
+        return terminal
+
+    with tempfile.TemporaryDirectory() as sockets:
+        terminal = Tmux(project, Path(sockets))
+        yield start
+        terminal.close()
+    project.model.check()

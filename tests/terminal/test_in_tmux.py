@@ -2,15 +2,11 @@
 
 import re
 import signal
-import tempfile
-from pathlib import Path
 
 import psutil
-import pytest
 
 from tests.rig import calls, needs, says
 from tests.rig.samples import APP, EDIT, EDITED
-from tests.rig.tmux import Tmux
 
 pytestmark = needs("tmux")
 
@@ -20,23 +16,6 @@ CALC = {
 }
 COLOUR = re.compile(r"\x1b\[(?:\d+;)*(?:[34][0-8]|9[0-7]|10[0-7])[;m]")
 READY, ASKED = "What shall we do?", "> 1 y"
-
-
-@pytest.fixture
-def shell(project):
-    """Takes a command line, and the keywords of `Project.prepare`."""
-
-    def start(line, **setup):
-        project.prepare(**setup)
-        terminal.open("sh", "-i", size=(80, 24))
-        terminal.type(f"{line}\n")
-        return terminal
-
-    with tempfile.TemporaryDirectory() as sockets:
-        terminal = Tmux(project, Path(sockets))
-        yield start
-        terminal.close()
-    project.model.check()
 
 
 def test_from_a_prompt_to_the_verdict_and_back_the_next_day(shell, project):
@@ -50,9 +29,9 @@ def test_from_a_prompt_to_the_verdict_and_back_the_next_day(shell, project):
     assert project.files == CALC
     assert COLOUR.search(user.styled_screen)
 
-    user.type("y")
+    user.type("y\n")
     user.sees("It adds.", "Run the checks", ASKED)
-    user.type("y")
+    user.type("y\n")
     user.sees("✓ Verified", "ctrl+x undo")
     assert "a + b" in project.files["calc.py"]
     assert "Fix add.\nKeep its name." in project.model.last_request.text
@@ -73,7 +52,7 @@ def test_a_piped_task_without_colour_in_a_window_that_shrinks(shell, project):
 
     user.resize(44, 16)
     user.sees(f"╰{'─' * 42}╯", "+ retries = 3", ASKED)
-    user.type("y")
+    user.type("y\n")
     user.sees("Changed: app.py")
     assert not COLOUR.search(user.styled_screen)
     assert project.files == EDITED
@@ -85,11 +64,11 @@ def test_an_editor_gets_the_terminal_and_gives_it_back(shell, project):
     user.sees(READY)
     user.type("Retry more\n")
     user.sees(ASKED)
-    user.type("e")
+    user.type("e\n")
     user.sees("New text:")
     user.type("retries = 7\n")
     user.sees("as amended", "+ retries = 7", ASKED)
-    user.type("y")
+    user.type("y\n")
     user.sees("Changed: app.py")
     assert project.files == {"app.py": "retries = 7\n"}
 
@@ -112,7 +91,7 @@ def test_it_survives_a_suspension_and_leaves_the_terminal_tidy_when_terminated(s
 
 def test_the_first_run_sets_up_a_model_and_goes_on(shell, project):
     nothing = {"ACP_AGENT_MODEL": None, "ACP_AGENT_BASE_URL": None}
-    script = {"check": [says("OK"), calls("read_file", path="notes.txt")], "step": [says("Here.")]}
+    script = {"check": [says("OK"), says("No.")], "step": [says("Here.")]}
     user = shell("acp-agent", env=nothing, model=script)
     user.sees("Welcome.", "2. A server")
     user.type("2\n")
@@ -120,6 +99,6 @@ def test_the_first_run_sets_up_a_model_and_goes_on(shell, project):
     user.type(f"{project.model.url}\n")
     user.sees("Which of its models?")
     user.type("\n")
-    user.sees(READY)
+    user.sees(READY, "! Tool calls: The model did not call a test tool")
     user.type("Hello\n")
     user.sees("Here.", "No files changed.")

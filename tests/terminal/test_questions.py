@@ -4,11 +4,11 @@ EDIT = calls("edit_file", path="app.py", old_text="1", new_text="3")
 FILES = {"app.py": "retries = 1\n"}
 
 
-async def test_one_key_allows_an_edit_and_another_undoes_it(terminal, project):
+async def test_an_edit_is_allowed_and_one_key_undoes_it(terminal, project):
     async with terminal(files=FILES, model=[EDIT, says("Done.")]) as user:
         await user.sends("Retry more")
         await user.is_asked("- retries = 1", "+ retries = 3", "2 a Allow all edits")
-        await user.press("y")
+        await user.press("y", "enter")
         await user.sees("Unverified", "Changed: app.py", "ctrl+x undo")
         assert project.files == {"app.py": "retries = 3\n"}
 
@@ -26,7 +26,7 @@ async def test_a_rejection_carries_its_reason(terminal, project):
     async with terminal(files=FILES, model=[EDIT, says("I see.")]) as user:
         await user.sends("Retry more")
         await user.is_asked()
-        await user.press("r", *"any 5", "enter")
+        await user.press("r", "enter", *"any 5", "enter")
         await user.sees("No files changed.")
 
     assert project.model.last_tool_result == "The user rejected this edit. They said: any 5"
@@ -39,12 +39,16 @@ async def test_only_the_hunks_that_are_taken_are_written(terminal, project):
     script = [calls("read_file", path="a.py"), write, says("Done.")]
     async with terminal(files={"a.py": f"a = 1\n{middle}b = 1\n"}, model=script) as user:
         await user.sends("Raise both")
-        await user.is_asked("pick hunks")
-        await user.press("h", "n")
-        await user.sees("Hunk 2 of 2")
+        await user.is_asked("pick hunks", "Hunk 1 of 2")
+        await user.press("h", "enter", "n")
+        await user.sees("Hunk 2 of 2  0 taken, 1 skipped  ✗ 1")
         await user.press("y")
-        await user.sees("Changed: a.py")
+        await user.sees("Changed: a.py", "Took 1 of 2 hunks", "+ b = 2")
+        await user.press("ctrl+o")
+        await user.sees("x8 = 0")
+        assert "a = " not in user.screen.partition("Took")[0].rpartition("a.py  +1 -1")[2]
 
+    assert "-a = 2\n+a = 1" in project.model.last_tool_result
     assert project.files == {"a.py": f"a = 1\n{middle}b = 2\n"}
 
 
@@ -53,9 +57,9 @@ async def test_a_proposal_is_amended_in_the_editor(terminal, project, monkeypatc
     async with terminal(files=FILES, model=[EDIT, says("Done.")]) as user:
         await user.sends("Retry more")
         await user.is_asked()
-        await user.press("e")
+        await user.press("e", "enter")
         await user.sees("as amended", "+ retries = 7")
-        await user.press("y")
+        await user.press("enter")
         await user.sees("Changed: app.py")
 
     assert project.files == {"app.py": "retries = 7\n"}
@@ -84,7 +88,7 @@ async def test_a_question_never_takes_the_focus_from_a_draft(terminal, project):
         await user.press(*"and m")
         gate.open()
         await user.sees("tab to answer")
-        await user.press("a", "y", "tab", "n")
+        await user.press("a", "y", "tab", "n", "enter")
         await user.sees("No files changed.")
         assert user.app.composer.text == "and may"
 
@@ -95,9 +99,31 @@ async def test_a_sentence_typed_at_a_question_is_a_draft(terminal, project):
     async with terminal(files=FILES, model=[EDIT]) as user:
         await user.sends("Retry more")
         await user.is_asked("Tab to write here")
-        await user.press(*"wait, any")
-        assert user.app.composer.text == "wait, any"
+        for sentence in ("wait, any", "yes?", "a bit", "not", "1 more", "em", "run", "/diff"):
+            await user.press(*sentence)
+            assert user.app.composer.text == sentence
+            await user.press("ctrl+c", "tab")
+        await user.press("n")
+        await user.sees("enter to confirm: Reject")
         assert user.client.questions
+
+
+async def test_the_bell_rings_only_for_someone_who_has_been_away(terminal, monkeypatch):
+    rings = []
+    async with terminal(files=FILES, model=[says("Hello."), EDIT, says("Done.")]) as user:
+        monkeypatch.setattr(user.app, "bell", lambda: rings.append(len(user.client.questions)))
+        user.app.away = 1000
+        await user.sends("Hello")
+        await user.sees("No files changed.")
+        await user.is_idle()
+        user.app.away = 0
+        await user.sends("Retry more")
+        await user.is_asked()
+        await user.press("enter")
+        await user.sees("Changed: app.py")
+        await user.is_idle()
+
+    assert rings == [1, 0]
 
 
 async def test_every_option_stays_in_view_beside_a_draft_and_in_a_small_window(terminal):
@@ -118,7 +144,7 @@ async def test_the_models_question_takes_a_choice_or_words(terminal, project):
     async with terminal(model=[ask, again, says("Good.")]) as user:
         await user.sends("Add a store")
         await user.is_asked("Which store?", "Postgres")
-        await user.press("2")
+        await user.press("2", "enter")
         await user.is_asked("Which name?", "Your answer")
         await user.press(*"db", "enter")
         await user.sees("Good.")

@@ -67,6 +67,10 @@ class Reviews:
             undone=undone,
         )
 
+    async def prompts(self) -> list[str]:
+        past = await run_sync(read_past, self.change_log.journal)
+        return [turn.request for turn in past.conversation]
+
     async def take_back(self, turn: str | None, path: str, hunk: str | None) -> tuple[str, Review]:
         standing = (await run_sync(Turns, self.change_log.journal)).standing(turn)
         writes = writes_of([standing.turn] if standing else [])
