@@ -1,6 +1,7 @@
 """Finds the lines that a change touched, and the definitions that they lie in. Blocks."""
 
 import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from acp_server.core.diffs import Gap, gaps
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
 _DEFINITIONS = ("_definition", "_declaration", "_item", "method")
 _DECLARES_TEST = re.compile(r"(it|test|describe|suite|context)(\.\w+)*")
+_DECLARES_EXAMPLE = re.compile(r"""(?:it|specify|describe|context)[ (](["'])(.*?)\1""")
 
 
 class Side:
@@ -44,7 +46,11 @@ class Side:
 
     def definition_at(self, number: int) -> "tuple[str, Node] | None":
         """The innermost function, class or titled test around a line, and its name."""
-        titled = ((title_of(node), node) for node in self.enclosing(number))
+        nodes = self.enclosing(number)
+        marked = next((node for node in nodes if node.type == "attribute_item"), None)
+        while marked and marked.type == "attribute_item":  # In Rust it stands beside its item.
+            marked = marked.next_named_sibling
+        titled = ((title_of(node), node) for node in filter(None, [marked, *nodes]))
         return next((each for each in titled if each[0]), None)
 
 
@@ -54,7 +60,7 @@ class Edit:
     def __init__(self, change: FileChange) -> None:
         self.name = change.name
         old, new = (text.split("\n") if text else [] for text in texts(change))
-        self.gaps: list[Gap] = gaps(old, new)
+        self.gaps: list[Gap] = list(_from_paragraph_starts(gaps(old, new), new))
         removed = [n + 1 for gap in self.gaps for n in range(gap.start, gap.end)]
         added = [n + 1 for gap in self.gaps for n in range(gap.new_start, gap.new_end)]
         self.old, self.new = Side(self.name, old, removed), Side(self.name, new, added)
@@ -71,6 +77,24 @@ class Edit:
         return list(dict.fromkeys(each[0] for each in found if each))
 
 
+def _from_paragraph_starts(found: list[Gap], new: list[str]) -> Iterator[Gap]:
+    """Move each insertion up to a blank line, where that describes the same edit.
+
+    Otherwise a new test would seem to take the decorator of the test that follows it.
+    """
+    floor = 0
+    for gap in found:
+        up, room = 0, gap.new_start - floor if gap.start == gap.end else 0
+        while up < room and (above := new[gap.new_start - up - 1]).strip():
+            if above != new[gap.new_end - up - 1]:
+                up = 0
+                break
+            up += 1
+        up = up if up < room or not floor else 0
+        floor = gap.new_end
+        yield Gap(gap.start - up, gap.end - up, gap.new_start - up, gap.new_end - up)
+
+
 def texts(change: FileChange) -> list[str]:
     """The file's text before and after."""
     return [(version and version.text) or "" for version in (change.before, change.after)]
@@ -83,6 +107,9 @@ def title_of(node: "Node") -> str:
     name = node.child_by_field_name("name")
     if name and node.type.endswith(_DEFINITIONS):
         return text_of(name)
+    if node.type == "call" and node.child_by_field_name("block"):  # RSpec's `it "adds" do`.
+        declared = _DECLARES_EXAMPLE.match(text_of(node))
+        return declared[2] if declared else ""
     call = node.children[0] if node.type == "expression_statement" else node
     if call.type != "call_expression":
         return ""

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 from acp_server.snapshots.changes import FileChange
 from acp_server.source.syntax import parse_file, text_of, walk
@@ -17,6 +18,9 @@ from acp_server.verify.plan import CheckPlan
 from acp_server.verify.reports import Report, Suite
 from acp_server.verify.roles import RUNNER_TEST_FILES, Roles, language_family
 from acp_server.verify.sources import Sources, mentioning
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 MOST_NAMED = 200
 _RUNS = {
@@ -59,7 +63,7 @@ def in_question(suite: Suite, after: Report, plan: CheckPlan) -> Questioned:
             found.changed += tests
         elif pattern and pattern.fullmatch(name) and (tests or not change.before):
             _add_test_file(found, change, tests, plan.sources)
-        else:
+        elif name in plan.roles.settings or not _add_if_placed(found, change, tests, after):
             _add_other_file(found, change, after, plan.roles)
     if pattern:
         found.old = [name for name in found.old if "::" in name or pattern.fullmatch(name)]
@@ -94,6 +98,23 @@ def _belongs_elsewhere(name: str, suite: Suite, suites: Sequence[Suite]) -> bool
         return name.startswith(each.name_of("")) and family in ("", _RUNS.get(each.runner, family))
 
     return not holds(suite) and any(map(holds, suites))
+
+
+def _add_if_placed(found: Questioned, change: FileChange, own: list[str], after: Report) -> bool:
+    """Add a file that its name does not show to hold tests, if every edit lies within a test.
+
+    Where the results name no files, a helper may share a test's name, so only new tests count.
+    """
+    if not (change.before and language_family(change.name)) or after.opaque:
+        return False
+    edit, tests = Edit(change), own or list(after.tests)
+    titles = _touched_titles(edit, {part for test in tests for part in _parts(test)})
+    if not titles or _FOCUSES.search(edit.new.changed_text):
+        return False
+    if not own and titles != _new_among(titles, edit):
+        return False
+    _add_touched(found, edit, titles, tests)
+    return True
 
 
 def _add_other_file(found: Questioned, change: FileChange, after: Report, roles: Roles) -> None:
@@ -163,11 +184,19 @@ def _add_test_file(
         found.old += (n for n in mentioning(sources.tests, [PurePath(name).stem]) if n != name)
         found.changed += tests
     else:
-        new = {title for title in titles if not mentioning({name: edit.old.text}, [title])}
-        touched = [test for test in tests if titles & _parts(test)]
-        found.old += (_without_case(test) for test in touched if (titles - new) & _parts(test))
-        found.changed += touched
-        found.added += (test for test in touched if new & _parts(test))
+        _add_touched(found, edit, titles, tests)
+
+
+def _add_touched(found: Questioned, edit: Edit, titles: set[str], tests: list[str]) -> None:
+    new = _new_among(titles, edit)
+    touched = [test for test in tests if titles & _parts(test)]
+    found.old += (_without_case(test) for test in touched if (titles - new) & _parts(test))
+    found.changed += touched
+    found.added += (test for test in touched if new & _parts(test))
+
+
+def _new_among(titles: set[str], edit: Edit) -> set[str]:
+    return {title for title in titles if not mentioning({edit.name: edit.old.text}, [title])}
 
 
 def _touched_titles(edit: Edit, known: set[str]) -> set[str] | None:
@@ -185,12 +214,20 @@ def _touched_titles(edit: Edit, known: set[str]) -> set[str] | None:
             title, node = side.definition_at(number) or ("", None)
             if not node or title not in known:
                 return None
-            span = range(node.start_point[0] + 1, node.end_point[0] + 2)
+            span = _lines_of(node)
             # A new heading above old lines may have taken other tests inside itself.
             if title not in edit.old.text and not added.issuperset(_with_words(side, span)):
                 return None
             titles.add(title)
     return None if _rebinds(edit, *imports) else titles
+
+
+def _lines_of(definition: "Node") -> range:
+    """The numbers of a definition's lines, with the Rust attributes above it."""
+    first = definition
+    while (above := first.prev_named_sibling) and above.type == "attribute_item":
+        first = above
+    return range(first.start_point[0] + 1, definition.end_point[0] + 2)
 
 
 def _rebinds(edit: Edit, removed: Counter[str], added: Counter[str]) -> bool:

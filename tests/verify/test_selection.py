@@ -26,7 +26,13 @@ class TestB:
 """
 JS = 'describe("calc", () => {\n  it("adds", () => {\n    expect(add(1, 2)).toBe(3);\n  });\n});\n'
 GO = "package calc\nfunc TestAdd(t *testing.T) {\n\tcheck(t, 1)\n}\n"
+RUST = "#[test]\nfn adds() {\n    check(1);\n}\nfn check(n: i32) {}\n"
+RUBY = 'describe "calc" do\n  it "adds" do\n    expect(add(1, 2)).to eq 3\n  end\nend\n'
 FILES = {
+    "test/x.js": ("mocha", JS, ["test/x.js::calc::adds"]),
+    "test/a.js": ("ava", 'test("adds", (t) => t.is(1, 1));\n', ["a::adds"]),
+    "tests/x.rs": ("cargo", RUST, ["x::adds"]),
+    "spec/x.rb": ("ruby", RUBY, ["spec/x.rb::calc::adds"]),
     "test_x.py": ("pytest", PY, ["test_x.py::test_a[1]", "test_x.py::TestB::test_b"]),
     "x.test.js": ("jest", JS, ["x.test.js::calc::adds"]),
     "x_test.go": ("go", GO, ["calc::TestAdd"]),
@@ -63,6 +69,18 @@ def ran(*names):
         ("x.test.js", "toBe(3)", "toBeDefined()", None, ["x.test.js::calc::adds"]),
         ("x.test.js", "  it(", '  it.only("new", () => {});\n  it(', "x.test.js::calc::new", WHOLE),
         ("x_test.go", "func T", "func TestNew(t *testing.T) {}\nfunc T", "calc::TestNew", []),
+        ("test/x.js", "  it(", '  it("new", () => {});\n  it(', "test/x.js::calc::new", []),
+        ("test/x.js", "toBe(3)", "toBeDefined()", None, ["test/x.js::calc::adds"]),
+        ("test/x.js", "describe(", "before(fake);\ndescribe(", None, WHOLE),
+        ("test/a.js", "test(", 'test("new", () => {});\ntest(', "a::new", []),
+        ("test/a.js", "test(", 'test.only("new", () => {});\ntest(', "a::new", WHOLE),
+        ("tests/x.rs", "fn check", "#[test]\nfn new() {}\nfn check", "x::new", []),
+        ("tests/x.rs", "#[test]", "#[test]\nfn new() {}\n\n#[test]", "x::new", []),
+        ("tests/x.rs", "fn adds", "fn new() {}\nfn adds", "x::new", WHOLE),
+        ("tests/x.rs", "#[test]", "#[test]\n#[ignore]", None, WHOLE),
+        ("tests/x.rs", "check(1)", "check(2)", None, WHOLE),
+        ("spec/x.rb", "  it ", '  it "new" do\n  end\n  it ', "spec/x.rb::calc::new", []),
+        ("spec/x.rb", "eq 3", "be", None, ["spec/x.rb::calc::adds"]),
         ("x_test.go", "t, 1", "t, 2", None, ["calc::TestAdd"]),
     ],
 )
