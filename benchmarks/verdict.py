@@ -6,6 +6,7 @@ The aims are 1.3 times a plain run, and 1.5 times with coverage.
 """
 
 import argparse
+import ctypes
 import json
 import os
 import resource
@@ -13,9 +14,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 FILES, TESTS, SECONDS = 20, 10, 10.5
+SET_CHILD_SUBREAPER = 36
 MODULE = """\
 def total(size):
     result = 0
@@ -62,6 +65,9 @@ def measure(root, env, *arguments):
     used, start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.monotonic()
     command = [sys.executable, "-m", *arguments]
     done = subprocess.run(command, cwd=root, env=env, capture_output=True, text=True, check=True)
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
     cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used
     return done.stdout, cpu, time.monotonic() - start
 
@@ -69,6 +75,8 @@ def measure(root, env, *arguments):
 def main(root, home, args):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = os.environ | {"ACP_AGENT_HOME": str(home), "PATH": path}
+    if sys.platform == "linux":  # Adopt the sandbox's processes, or their CPU time is not counted.
+        ctypes.CDLL(None).prctl(SET_CHILD_SUBREAPER, 1)
     make_project(root)
     _, plain_cpu, plain_wall = measure(root, env, "pytest")
     print(f"plain run: {plain_cpu:.1f} s of CPU, {plain_wall:.1f} s", flush=True)
