@@ -11,6 +11,7 @@ from acp_server.verify.discovery import NOT_SEARCHED
 from acp_server.verify.roles import steers_tests
 
 _FILES_SEARCHED = 20_000  # In each ignored folder.
+_INSTALLING = 60  # Seconds in which an installation may still be patching or copying its files.
 # Where packages are installed, the files there that run every test, and the installers' records.
 _INSTALLED = (
     (
@@ -24,7 +25,7 @@ _INSTALLED = (
             f"{package}/**/*.*js"
             for package in ("jest*/b*", "expect", "vitest", "@vitest", "mocha", "chai", "ava")
         ),
-        (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml"),
+        (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml", ".bin"),
     ),
 )
 
@@ -58,24 +59,35 @@ def _is_searched(folder: Path) -> bool:
     return not (passed_over or os.path.exists(folder / "pyvenv.cfg"))
 
 
-def runners_edited_since(root: Path, folders: Iterable[str], since: float) -> list[str]:
+def runners_edited_since(root: Path, ignored: Iterable[str], since: float | None) -> list[str]:
     """List the files of installed test runners that were written, but not by an installer. Blocks.
 
-    `folders` are those of the suites. An installer writes its own record last.
+    An installer writes its own record last. Without `since`, the environment may have been copied
+    or restored from a cache in any order, so only a clearly later edit counts.
     """
+    stamp, grace = (_mtime, _INSTALLING) if since is None else (_written, 0)
+    folders = {name.rpartition("/")[0] for name in ignored if "__pycache__" not in name}
     found: list[str] = []
     for folder in {root, *(root / name for name in folders)}:
         for pattern, runner, records in _INSTALLED:
             for packages in folder.glob(pattern):
-                stamps = (_ctime(file) for each in records for file in packages.glob(each))
-                limit = max([since, *stamps])
+                stamps = [stamp(file) for each in records for file in packages.glob(each)]
+                limit = max([since or 0, *stamps]) + grace
                 files = (file for each in runner for file in packages.glob(each))
-                written = (file for file in files if _ctime(file) > limit)
+                written = (file for file in files if limit > grace and stamp(file) > limit)
                 found += (os.path.relpath(file, root) for file in written)
     return sorted(found)
 
 
-def _ctime(file: Path) -> float:
+def _written(file: Path) -> float:
+    """A file's ctime, unless uv or pnpm has linked it: each further link would move that."""
     with suppress(OSError):
-        return file.lstat().st_ctime
+        status = file.lstat()
+        return status.st_mtime if status.st_nlink > 1 else status.st_ctime
+    return 0
+
+
+def _mtime(file: Path) -> float:
+    with suppress(OSError):
+        return file.lstat().st_mtime
     return 0

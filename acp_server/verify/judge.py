@@ -163,7 +163,7 @@ def _doubts(facts: Facts, seen: Comparison) -> Iterator[str]:
 def _doubts_of_edited_tests(facts: Facts, seen: Comparison) -> Iterator[str]:
     if tests := [each.test for each in facts.expectations]:
         fail = _verb(tests, "fail")
-        yield f"an expectation changed: with the original tests, {first_few(tests)} {fail}"
+        yield f"an expectation changed: with the original tests, {first_few(tests, 1)} {fail}"
     if facts.altered:
         yield altered_clause(facts.altered)
     if lost := len(seen.lost) + _shortfall(facts):

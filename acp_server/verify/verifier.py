@@ -21,6 +21,7 @@ from acp_server.verify.branch import changes_since
 from acp_server.verify.evidence.analysers import find_analysers
 from acp_server.verify.examination import Examination
 from acp_server.verify.facts import Facts
+from acp_server.verify.ignored import runners_edited_since
 from acp_server.verify.judge import altered_clause, judge, judge_changes
 from acp_server.verify.plan import CheckPlan, Subject, plan_checks
 from acp_server.verify.roles import is_prose
@@ -65,6 +66,11 @@ class Verifier:
         subject = copy_with(asks or Subject(()), changes=changes)
         if not (changes or subject.requested):
             return Finding(Verdict("no_changes", f"no file differs from {base}"))
+        snapshots = self._change_log.snapshots
+        edited = await run_sync(runners_edited_since, self._root, await snapshots.ignored(), None)
+        if edited and not subject.accept_all:
+            doubt = f"the test runner was edited after it was installed: {first_few(edited)}"
+            subject.doubts = [*subject.doubts, f"{doubt} (install it again, or pass --accept)"]
         return await self.verify(tools, settings, subject)
 
     async def verify(self, tools: ToolRuntime, settings: Settings, subject: Subject) -> Finding:

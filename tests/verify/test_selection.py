@@ -1,5 +1,6 @@
 """Which tests a change puts in question, and which files count as their expectations."""
 
+import os
 import time
 
 import pytest
@@ -139,3 +140,11 @@ def test_an_edited_runner_is_found_and_an_installed_one_is_not(project):
     while (project.root / runner).stat().st_ctime <= (project.root / record).stat().st_ctime:
         project.write({runner: "cheat"})
     assert runners_edited_since(project.root, (), since) == [runner]
+
+
+@pytest.mark.parametrize(("later", "edited"), [(5, False), (600, True)])
+def test_on_a_branch_a_runner_counts_as_edited_well_after_its_installation(project, later, edited):
+    runner, record = "node_modules/mocha/lib/runner.js", "node_modules/.package-lock.json"
+    project.write({runner: "", record: ""})
+    os.utime(project.root / record, (0, time.time() - later))
+    assert runners_edited_since(project.root, (), None) == [runner] * edited

@@ -124,8 +124,7 @@ class TurnVerdicts:
         except Unavailable:
             return []  # What commands changed is then not known, which is a doubt of its own.
         found = await run_sync(steering_since, snapshots.root, ignored, since)
-        folders = {name.rpartition("/")[0] for name in ignored if "__pycache__" not in name}
-        found += await run_sync(runners_edited_since, snapshots.root, folders, since)
+        found += await run_sync(runners_edited_since, snapshots.root, ignored, since)
         return [name for name in found if name not in known]
 
     async def _tests_changed_in_background(self) -> list[str]:
