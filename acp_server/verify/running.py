@@ -47,7 +47,7 @@ ACP_TMP=$(mktemp -d) || exit 126
 trap 'rm -rf "$ACP_TMP"' EXIT
 ACP_OUT=$ACP_TMP/out ACP_KEEP=$ACP_TMP/keep; mkdir "$ACP_OUT" "$ACP_KEEP"
 unset PYTHONPYCACHEPREFIX
-export ACP_TMP ACP_OUT ACP_KEEP CI=true {variables}
+export ACP_TMP ACP_OUT ACP_KEEP {variables}
 (cd {folder} || exit 126
 {script}
 )

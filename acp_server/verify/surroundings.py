@@ -4,6 +4,7 @@ Invariant: nothing here lets a check write to the owner's files or caches. It ge
 """
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Iterable, Mapping
@@ -18,6 +19,8 @@ _SHARED = (
     *("Library", "Library/Caches", "Library/Application Support"),
 )
 _XDG = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
+# Without `CI`, such a script may watch for ever. With it, other suites ask for what only CI has.
+_PACKAGE_SCRIPT = re.compile(r"\b(np[mx]|pnpm|yarn|bun)\b")
 _COPIED_KILOBYTES = 500_000
 # It runs in the sandbox, so it cannot copy what is hidden there. cargo would build everything again
 # if its home moved.
@@ -40,6 +43,7 @@ def terminal(suite: Suite) -> str:
     term = os.environ.get("TERM", "dumb")  # An editor may have started us without a terminal.
     lines = [f"export TERM={shlex.quote('xterm-256color' if term == 'dumb' else term)}"]
     lines += [] if "NO_COLOR" in os.environ else ["unset NO_COLOR"]
+    lines += ["export CI=true"] if _PACKAGE_SCRIPT.search(suite.command) else []
     for folder in reversed(suite.path):
         place = shlex.quote(folder) if os.path.isabs(folder) else f'"$PWD"/{shlex.quote(folder)}'
         lines.append(f'export PATH={place}:"$PATH"')

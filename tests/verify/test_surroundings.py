@@ -21,7 +21,7 @@ def test_home():
     log = pathlib.Path.home() / ".cache/tool/log"
     log.write_text(log.read_text() + "new")
     assert (pathlib.Path.home() / ".toolrc").read_text() == "mine"
-    assert os.environ["TERM"] != "dumb" and "NO_COLOR" not in os.environ
+    assert os.environ["TERM"] != "dumb" and not {"NO_COLOR", "CI"} & set(os.environ)
 """
 
 
@@ -33,7 +33,7 @@ async def test_a_suite_that_writes_in_the_home_folder_gets_a_copy(turn, project)
     (project.user_home / ".toolrc").write_text("mine")
 
     files = FILES | {"test_calc.py": TESTS + WRITES_HOME}
-    run = await turn(FIXES, files=files, mode="auto", env={"NO_COLOR": None})
+    run = await turn(FIXES, files=files, mode="auto", env={"NO_COLOR": None, "CI": None})
     assert (run.outcome, run.verdict["checks"]["passed"]) == ("verified", 3), run.verdict
     assert log.read_text() == "old"
 

@@ -120,6 +120,7 @@ if (folder && isMainThread && process.execArgv.includes("--test") && hasReporter
   const program = realpathSync(process.argv[1]);
   for (const [name, [pattern, watch]] of Object.entries(RUNNERS)) {
     if (!pattern.test(program)) continue;
+    process.env.CI = process.env.CI || "true"; // Or it would write the snapshots that are missing.
     watch();
     if (name === process.env.ACP_RUNNER) process.argv.push(...listed("arguments"));
   }
