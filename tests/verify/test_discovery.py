@@ -126,12 +126,13 @@ COPIED = {"src/a/__init__.py": "", ".tox/py311/lib/python3.11/site-packages/a/__
             ["jest: cd a && npm test", "jest: cd b && npm test"],
         ),
         (
-            crate("a") | crate("b", "a") | crate("c"),
+            crate("a") | crate("b", "a") | crate("c") | crate("fuzz", "a") | {"b/b.rs": "#[test]"},
             ["a/src/lib.rs"],
             ["cargo: cd a && cargo test", "cargo: cd b && cargo test"],
         ),
         (
-            {"a/go.mod": "module x/a", "b/go.mod": "module x/b\nrequire x/a v1.0.0", "go.work": ""},
+            {"a/go.mod": "module x/a", "go.work": "", "b/b_test.go": ""}
+            | {f"{name}/go.mod": f"module x/{name}\nrequire x/a v1.0.0" for name in ("b", "demo")},
             ["a/a.go"],
             ["go: cd a && go test ./...", "go: cd b && go test ./..."],
         ),

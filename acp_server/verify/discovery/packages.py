@@ -11,12 +11,14 @@ from acp_server.verify.discovery import javascript
 from acp_server.verify.discovery.files import (
     folders_below,
     has,
+    listed,
     table_at,
     table_in,
     text_at,
     upwards,
 )
 
+_RUST_TEST = re.compile(r"#\[[\w:(]*test\b|//[/!] ```")
 _BUILD_OUTPUT = re.compile(r"['/](dist|build|lib|out|esm?|cjs)[/']")
 
 
@@ -63,6 +65,17 @@ def builds_for(root: Path, folder: Path, packages: list[Package]) -> str:
         f"{javascript.script_command(root, each, 'build')}) && "
         for each in built
     )
+
+
+def has_tests(package: Package) -> bool:
+    """Whether a crate or Go module has tests. For other packages, finding their suite tells.
+
+    One without is an example or a fuzzer, whose own dependencies may never have been fetched.
+    """
+    files = (folder / name for folder in folders_below(package.folder) for name in listed(folder))
+    if package.manifest.name == "Cargo.toml":
+        return any(_RUST_TEST.search(text_at(file)) for file in files if file.suffix == ".rs")
+    return package.manifest.name != "go.mod" or any(f.name.endswith("_test.go") for f in files)
 
 
 def _is_built(package: Package) -> bool:

@@ -10,7 +10,7 @@ from acp_server.core.messages import Data
 from acp_server.verify.discovery import javascript, others, python
 from acp_server.verify.discovery.commands import configured_suite
 from acp_server.verify.discovery.files import inner_folders
-from acp_server.verify.discovery.packages import affected, builds_for
+from acp_server.verify.discovery.packages import affected, builds_for, has_tests
 from acp_server.verify.reports import Suite
 
 Finder = Callable[[Path, Path], Suite | None]  # From the workspace and a folder in it.
@@ -54,7 +54,8 @@ def discover(root: Path, names: Iterable[str] = (), configured: str | None = Non
         return FoundSuites(search.all_suites())
     nearest = {name: search.nearest(name) for name in names}
     packages = affected(root, names)
-    dependents = [search.suite(each.folder, _BY_MANIFEST[each.manifest.name]) for each in packages]
+    tested = [each for each in packages if has_tests(each)]
+    dependents = [search.suite(each.folder, _BY_MANIFEST[each.manifest.name]) for each in tested]
     suites = _without_repeats([suite for suite in (*nearest.values(), *dependents) if suite])
     built = (
         replace(suite, command=builds_for(root, root / suite.folder, packages) + suite.command)
