@@ -174,11 +174,13 @@ class Examination:
         if not (copies_work or (copy := await self._run("copy", choice)).complete):
             raise _hindered("the new tests do not run in any copy", copy)
         absent_counts = not old.complete or bool(self._plan.roles.inline_tests)
-        facts.fail_without_change = [
-            name
-            for name in passing
-            if fails_in(old, name) or (absent_counts and name not in old.tests)
+        failing = [name for name in passing if old.tests.get(name) == "failed"]
+        unloaded = [
+            n for n in passing if n not in old.tests and (absent_counts or fails_in(old, n))
         ]
+        # A file that no longer loads takes its untouched tests along, and they show nothing.
+        own = {*facts.new_tests, *(each.test for each in facts.expectations)}
+        facts.fail_without_change = failing + ([n for n in unloaded if n in own] or unloaded)
 
     async def _compare_with_baseline(self, facts: Facts, turn_started: float) -> None:
         choice = await self._for_baseline(facts)

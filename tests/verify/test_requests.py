@@ -27,6 +27,14 @@ async def test_a_fix_with_its_test_runs_the_suite_once_and_the_new_test_again(tu
     assert "[Running test_new without the change]" in checks.text
 
 
+async def test_a_file_that_needs_the_change_to_load_credits_only_its_new_test(turn):
+    code = edits("calc.py", "def double", "def one():\n    return 1\n\n\ndef double")
+    imports = edits("test_calc.py", "import add", "import one\nfrom calc import add")
+    shared = edits("test_calc.py", "def test_add", "ONE = 1\n\n\ndef test_add")
+    run = await turn(code, imports, shared, adds_test("assert one() == ONE"), files=GREEN)
+    assert run.verdict["evidence"]["fail_without_change"] == ["test_calc.py::test_new"]
+
+
 async def test_an_edit_after_the_models_own_run_is_checked_again(turn):
     run = await turn(FIXES, calls("run_checks"), BREAKS)
     assert (run.outcome, len(check_runs(run))) == ("failed", 2)
