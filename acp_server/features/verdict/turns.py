@@ -57,7 +57,7 @@ class TurnVerdicts:
         state = self._journal.history.turn
         if self._latest and self._latest[0] == await self._state_key():
             _, commands, finding = self._latest
-            # A command may have mended a failure without changing a file, by installing a package.
+            # A command may have fixed a failure without changing a file, by installing a package.
             passed = finding.facts and finding.facts.after.passed
             if passed or commands == self._recorder.commands:
                 return finding
