@@ -113,6 +113,9 @@ class CommandChanged(Data, tag="command_changed"):
     folders: dict[str, int] = field(default_factory=dict)  # Others that are gone, with their modes.
     doubtful: tuple[str, ...] = ()  # The files whose change may be somebody else's.
     aside: bool = False  # A side effect, such as a hook's log: undone, but no part of the verdict.
+    rescued: dict[str, str] = field(
+        default_factory=dict
+    )  # Left-out files, and their copies' names.
 
 
 class Answered(Data, tag="answered"):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from acp_server.core.files import is_left_out, pair_moves
 from acp_server.core.verdict import Outcome, Verdict
 from acp_server.journal import entries
 from acp_server.journal.journal import Journal
@@ -79,16 +80,16 @@ def lost_by(write: Write) -> list[str]:
     """The files and folders that a write deleted, not moved, and of which no copy was kept."""
     if isinstance(write, entries.Edited):
         return []
-    arrived = {each.after for each in write.files}
-    gone = ((each.path, each.before) for each in write.files if not each.after)
-    files = (name for name, was in gone if was and was.kind == "left_out" and was not in arrived)
+    gone = {d.path: d.before for d in write.files if is_left_out(d.before) and not d.after}
+    moved = pair_moves(gone, {d.path: d.after for d in write.files if is_left_out(d.after)})
+    files = (name for name in gone if name not in moved and name not in write.rescued)
     return [*files, *write.removed]
 
 
-def overwritten_by(write: entries.CommandChanged) -> list[str]:
-    """The files that a process changed, and of whose earlier content no copy was kept."""
-    changed = ((each.path, each.before) for each in write.files if each.after)
-    return [name for name, was in changed if was and was.kind == "left_out"]
+def destroyed_by(write: entries.CommandChanged) -> list[str]:
+    """What a process deleted or overwrote, and of whose earlier content no copy was kept."""
+    changed = (d.path for d in write.files if is_left_out(d.before) and d.after)
+    return [*lost_by(write), *(name for name in changed if name not in write.rescued)]
 
 
 def writes_of(turns: Iterable[PastTurn]) -> list[Write]:

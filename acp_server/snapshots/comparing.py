@@ -53,13 +53,13 @@ def _compare(
     sides = ((n, _entry(before, n, old), _entry(after, n, new)) for n, (old, new) in held.items())
     found = [Difference(*each) for each in sorted(sides) if each[1] != each[2]]
     found = [d for d in found if _is_real(root, d, before, after, unread, bool(held[d.path][1]))]
-    found = _without_histories(_as_moved(found, after))
+    gone = before.folders.keys() - after.folders.keys()
+    found = _without_histories(_as_moved(found, after), gone)
     earlier = {each.before.content for each in found if each.before}
     made = (d.path for d in found if not d.before and d.after and d.after.content not in earlier)
     # gzip and its like give the new file the old one's time.
     stems = {n for d in found if not d.after for n in (d.path, os.path.splitext(d.path)[0])}
     made = (name for name in made if not stems & {name, os.path.splitext(name)[0]})
-    gone = before.folders.keys() - after.folders.keys()
     return Comparison(
         found,
         {each.path for each in found if any(held[each.path])},
@@ -111,14 +111,16 @@ def _as_moved(found: list[Difference], after: Survey) -> list[Difference]:
     return list(map(marked, found))
 
 
-def _without_histories(found: list[Difference]) -> list[Difference]:
-    """Leave out what happened inside repositories, unless one was deleted or moved.
+def _without_histories(found: list[Difference], folders_gone: set[str]) -> list[Difference]:
+    """Leave out what happened inside repositories, unless one was deleted, gutted or moved.
 
     Undo does not take back commits.
     """
     heads = [each for each in found if f"/{each.path}".endswith("/.git/HEAD")]
     gone = {each.before for each in heads if not each.after}
     whole = {d.path for d in heads if not d.after or (not d.before and d.after in gone)}
+    gutted = (name for name in folders_gone if name.endswith(("/.git/objects", "/.git/refs")))
+    whole |= {f"{os.path.dirname(name)}/HEAD" for name in gutted}
     return [each for each in found if _counts(each.path, whole)]
 
 

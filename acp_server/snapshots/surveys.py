@@ -43,10 +43,14 @@ class Survey(Data):
     unlisted: tuple[str, ...]  # Other folders whose files are not known.
 
     @property
+    def left_out(self) -> list[str]:
+        """The files of which there is no copy, smallest first."""
+        return [name for name, file in self.loose.items() if file.entry.kind == "left_out"]
+
+    @property
     def not_kept(self) -> list[str]:
         """The files and folders that undo could not bring back."""
-        files = (name for name, file in self.loose.items() if file.entry.kind == "left_out")
-        return sorted([*files, *self.unlisted])
+        return sorted([*self.left_out, *self.unlisted])
 
 
 class Surveyor:

@@ -285,10 +285,11 @@ async def test_an_isolated_childs_edits_to_ignored_files_come_back(scenario):
 async def test_a_rejected_merge_and_a_binary_file_are_kept(scenario):
     work = calls("shell", command="printf 'a\\0b' > data.bin; echo e = 5 >> app.txt")
     script = [calls("subagent", prompt="Child", isolated=True), work, says("Made."), says("Oh.")]
-    answers = ["allow_once", "reject_once"]
+    answers = ["allow_once", "reject_once", "reject_once"]
     run = await scenario(files=FILES, prompt="Parent", model=script, permissions=answers)
 
-    assert run.questions[1].diffs[0]["path"] == str(run.root / "app.txt")
+    asked = [question.diffs[0]["path"] for question in run.questions[1:]]
+    assert asked == [str(run.root / name) for name in ("data.bin", "app.txt")]
     assert run.files == FILES
     assert "data.bin was left as it is" in run.model.last_tool_result
     kept = {file.name for file in run.project.home.glob("sessions/*/output/*/*")}

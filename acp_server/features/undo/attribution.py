@@ -12,12 +12,12 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from acp_server.core.files import Difference, Entry
+from acp_server.core.files import Difference, is_left_out
 from acp_server.journal.entries import CommandChanged
 from acp_server.policy.shell.targets import Targets
 from acp_server.snapshots.comparing import Comparison
 
-BRIEF = 2.0  # Seconds.
+BRIEF = 1.0  # Seconds.
 _WORD = re.compile(r"[\w./@+-]+")
 
 
@@ -81,7 +81,7 @@ def attribute(
 
     work = {each.path for each in files if is_work(each)}
     # Both ends of a move stay in one entry. Apart, the one that is gone would seem lost.
-    ends = {e for d in files if d.path in work for e in (d.before, d.after) if _is_left_out(e)}
+    ends = {e for d in files if d.path in work for e in (d.before, d.after) if is_left_out(e)}
     work |= {each.path for each in files if ends & {each.before, each.after}}
 
     def entry(aside: bool) -> CommandChanged:
@@ -94,7 +94,3 @@ def attribute(
     if made:
         made[0] = replace(made[0], removed=tuple(found.removed), folders=found.folders)
     return made
-
-
-def _is_left_out(entry: Entry | None) -> bool:
-    return entry is not None and entry.kind == "left_out"

@@ -4,19 +4,20 @@ import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
+from pathlib import Path
 from typing import Literal
 
 from anyio.to_thread import run_sync
 
 from acp_server.core.effects import Change
 from acp_server.core.errors import AgentError, ToolError
-from acp_server.core.files import Difference
+from acp_server.core.files import Difference, pair_moves
 from acp_server.core.frontend import User
 from acp_server.core.messages import new_id
 from acp_server.core.questions import Answer, Option, Question
 from acp_server.core.text import first_few, inert
 from acp_server.core.views import CallView, Location
-from acp_server.features.undo.restoring import move, restore
+from acp_server.features.undo.restoring import move, put_back, restore
 from acp_server.journal.entries import FileRedone, FileUndone, Restoring
 from acp_server.snapshots import Unavailable
 from acp_server.snapshots.blobs import read_version
@@ -63,6 +64,9 @@ class FileRestorer:
     on_conflict: OnConflict = "ask"
     moved: Moved = field(default_factory=Moved)
     lost: list[str] = field(default_factory=list)  # Files that are gone, and cannot come back.
+    # Files that were too large to keep in advance: what each was, and where its copy is.
+    rescued: dict[str, tuple[Version | None, Path]] = field(default_factory=dict)
+    _copies: dict[str, Path] = field(default_factory=dict)  # Those copies, by where they will go.
     _sources: dict[str, str] = field(default_factory=dict)  # Where left-out files were moved to.
 
     async def plan(
@@ -74,7 +78,10 @@ class FileRestorer:
         """
         now = {n: await self.change_log.present(n, ask_editor=True) for n in steps if steps[n]}
         plan = await run_sync(self._plan_moves, steps, now)
-        rest = sorted(now.keys() - plan.keys() - set(self._sources.values()))
+        left = {*self.moved.left}
+        plan |= await run_sync(self._plan_rescued, steps, now)
+        settled = {*plan, *self._sources.values(), *(self.moved.left.keys() - left)}
+        rest = sorted(now.keys() - settled)
         self.lost += (
             name for name in rest if not now[name] and _is_left_out(steps[name][-1].after)
         )
@@ -137,25 +144,41 @@ class FileRestorer:
             self.moved.left[name] = why
         if not wanted or _is_left_out(wanted):
             return {}
-        names = (f"{name}.restored{number or ''}" for number in count())
-        root = self.change_log.workspace.root
-        free = next(each for each in names if not os.path.lexists(root / each))
-        return {free if present else name: Step(None, wanted)}
+        return {self._beside(name) if present else name: Step(None, wanted)}
 
     def _plan_moves(
         self, steps: Mapping[str, list[Step]], now: Mapping[str, Version | None]
     ) -> dict[str, Step]:
         """Plan to move back the files that are too large to store, and were only moved."""
         root = self.change_log.workspace.root
-        going = (name for name in now if now[name] and steps[name][-1].after is None)
-        unwanted = {read_version(root / name, largest=0): name for name in going}
+        wanted = {name: steps[name][-1].after for name in now}
+        going = (name for name in now if now[name] and not wanted[name])
+        gone = {name: v for name, v in wanted.items() if _is_left_out(v) and not now[name]}
+        there = {name: read_version(root / name, largest=0) for name in going} if gone else {}
+        self._sources = pair_moves(gone, there)
+        return {name: Step(None, wanted[name]) for name in self._sources}
+
+    def _plan_rescued(
+        self, steps: Mapping[str, list[Step]], now: Mapping[str, Version | None]
+    ) -> dict[str, Step]:
+        """Plan to put back the files that were copied only as a process deleted them."""
+        last = {name: steps[name][-1].after for name in now.keys() - self._sources.keys()}
+        wanted = {name: v for name, v in last.items() if _is_left_out(v) and v != now[name]}
+        kept = {name: each for name, each in self.rescued.items() if each[1].exists()}
         plan = {}
-        for name in now:
-            wanted = steps[name][-1].after
-            if wanted and wanted.kind == "left_out" and not now[name] and wanted in unwanted:
-                self._sources[name] = unwanted.pop(wanted)
-                plan[name] = Step(None, wanted)
+        for name, was in pair_moves(
+            wanted, {n: version for n, (version, _) in kept.items()}
+        ).items():
+            place = self._beside(name) if now[name] else name
+            if now[name]:
+                self.moved.left[name] = "a large file is never overwritten"
+            self._copies[place], plan[place] = kept[was][1], Step(None, wanted[name])
         return plan
+
+    def _beside(self, name: str) -> str:
+        names = (f"{name}.restored{number or ''}" for number in count())
+        root = self.change_log.workspace.root
+        return next(each for each in names if not os.path.lexists(root / each))
 
     async def _target(
         self, name: str, steps: list[Step], present: Version | None
@@ -221,6 +244,8 @@ class FileRestorer:
         if source := self._sources.get(name):
             await run_sync(move, workspace.root, workspace.root / source, workspace.root / name)
             changes.append(Difference(source, changes[0].after, None))
+        elif target and (copy := self._copies.get(name)):
+            await run_sync(put_back, copy, workspace.root / name, target)
         else:
             await restore(workspace, workspace.root / name, present, target)
         for change in changes:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import anyio
 from anyio.to_thread import run_sync
+from msgspec.structs import replace
 
 from acp_server.core.errors import AgentError
 from acp_server.core.events import Notice
@@ -19,10 +20,11 @@ from acp_server.features.undo import wording
 from acp_server.features.undo.attribution import BACKGROUND, KILLED, Writer, attribute
 from acp_server.features.undo.notes import Notes
 from acp_server.journal import entries
-from acp_server.journal.past import lost_by, overwritten_by
+from acp_server.journal.past import destroyed_by
 from acp_server.snapshots import Unavailable
 from acp_server.snapshots.changes import ChangeLog
 from acp_server.snapshots.comparing import compare
+from acp_server.snapshots.rescuing import OpenFiles
 from acp_server.snapshots.surveys import Survey, Surveyor
 
 
@@ -44,6 +46,7 @@ class Recorder:
         self._in_background = in_background
         self._surveyor = Surveyor(change_log.snapshots)
         self._notes = Notes(self._journal, change_log.snapshots.folder, change_log.workspace.root)
+        self._open = OpenFiles(change_log.snapshots.root, change_log.snapshots.blobs.folder)
         self._lock = anyio.Lock()
         self._writers: list[Writer] = []
         self._since: Survey | None = None  # Set while any process may be writing.
@@ -88,7 +91,7 @@ class Recorder:
             with anyio.CancelScope(shield=True), suppress(AgentError):
                 if self._since:
                     await self.catch_up()
-                    self._notes.end()
+                    await self._stop()
 
     async def _begin(self, writer: Writer) -> Survey | Unavailable:
         await self.catch_up()
@@ -96,17 +99,33 @@ class Recorder:
         async with self._lock:
             try:
                 before = self._since or await self._take(writer, reuse=True)
-                self._start_from(before)
+                await self._start_from(before)
+                await self._let_go(writer, before)
             except Unavailable as error:
                 before = error
             self._writers.append(writer)
             return before
 
-    def _start_from(self, survey: Survey) -> None:
+    async def _start_from(self, survey: Survey) -> None:
         if survey is not self._since:
             self._notes.begin(survey)
             self._since, self._began = survey, time.time()
             self._accounted.clear()
+            if self._open or survey.left_out:
+                await run_sync(self._open.hold, survey)
+
+    async def _let_go(self, writer: Writer, before: Survey) -> None:
+        """Let a command free the room of the files that it names: those are asked about."""
+        root, seen = self.change_log.snapshots.root, before.snapshot.overlay
+        if self._open:
+            await run_sync(
+                self._open.release, lambda n: writer.targets.endangers(root / n, n in seen)
+            )
+
+    async def _stop(self) -> None:
+        self._notes.end()
+        if self._open:
+            await run_sync(self._open.release)
 
     async def _take(self, writer: Writer, reuse: bool) -> Survey:
         further = self._further()
@@ -122,9 +141,9 @@ class Recorder:
         self._since = None
         with suppress(Unavailable):
             if after and goes_on:
-                self._start_from(after)
+                await self._start_from(after)
         if not self._since:
-            self._notes.end()
+            await self._stop()
 
     async def _record(self, writer: Writer, before: Survey) -> Survey | None:
         snapshots, seconds = self.change_log.snapshots, time.time() - self._began
@@ -145,11 +164,13 @@ class Recorder:
         changes = await run_sync(
             attribute, found, writer, snapshots.root, {*self._accounted}, edited, seconds, alone
         )
+        lost = []
         for change in changes:
+            if at_risk := destroyed_by(change):
+                change = replace(change, rescued=await run_sync(self._open.rescue, at_risk))
+                lost += destroyed_by(change)
             self._journal.append(change)
-        if lost := [
-            name for change in changes for name in lost_by(change) + overwritten_by(change)
-        ]:
+        if lost:
             await self._user.emit(Notice(wording.destroyed(lost), "warning"))
         return after
 

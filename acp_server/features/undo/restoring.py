@@ -41,12 +41,21 @@ async def restore(
 
 def move(root: Path, source: Path, path: Path) -> None:
     """Move a file to a path that is free. Blocks."""
-    _refuse_links(path)
-    if os.path.lexists(path):
-        raise ToolError("conflict", "something else is there now")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    _make_way(path)
     shutil.move(source, path)
     _finish(root, source, None)
+
+
+def put_back(copy: Path, path: Path, wanted: Version) -> None:
+    """Write a rescued file to a path that is free, with the time by which it is known. Blocks."""
+    _make_way(path)
+    modified, draft = int(wanted.data.partition(b":")[2]), disk.draft_beside(path)
+    try:
+        shutil.copy(copy, draft)
+        os.utime(draft, ns=(modified, modified))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def restore_folders(root: Path, modes: Mapping[str, int]) -> None:
@@ -57,6 +66,13 @@ def restore_folders(root: Path, modes: Mapping[str, int]) -> None:
             if os.path.realpath(path) == str(path):
                 path.mkdir(parents=True, exist_ok=True)
                 path.chmod(modes[name])
+
+
+def _make_way(path: Path) -> None:
+    _refuse_links(path)
+    if os.path.lexists(path):
+        raise ToolError("conflict", "something else is there now")
+    path.parent.mkdir(parents=True, exist_ok=True)
 
 
 def _refuse_links(path: Path) -> None:

@@ -60,6 +60,10 @@ class TakingBack:
     async def _plan(self) -> dict[str, Step]:
         restorer, change_log = self.restorer, self.restorer.change_log
         restorer.lost += self._missing(self.turns)
+        for write in reversed(self._commands):
+            for each in (each for each in write.files if each.path in write.rescued):
+                copy = change_log.snapshots.blobs.folder / write.rescued[each.path]
+                restorer.rescued[each.path] = await change_log.load(each.before), copy
         made = {each.path for write in self._commands for each in write.files if not each.before}
         # What a later turn lost may live on in a file that this one made, such as an archive.
         copies = made if self._missing(self.later) else set()

@@ -50,7 +50,7 @@ class History:
         self.journal = self.store.create(self.root)
         self.owed = {}  # Each content of the user's, and the names that it has had.
         self.log = []
-        self.opaque = False  # Whether the latest command hides what it does.
+        self.beyond_help = False  # A kill has struck a command that hides what it deletes.
         (self.root / ".gitignore").write_text(".env\ndata/\n")
         for name in NAMES:
             self.save(name)
@@ -87,7 +87,7 @@ class History:
 
     async def emit(self, notice):
         self.log.append(notice.text)
-        if self.mode == "full" or self.opaque:
+        if self.mode == "full" or self.beyond_help:
             self.excuse(lambda name: shown(name) in notice.text)
 
     def save(self, name):
@@ -157,11 +157,14 @@ class History:
                 "echo a > .gitignore",
                 "rm .gitignore",
                 f"$(echo rm) {one}",
+                f"$(echo mv) {one} {other}",
+                "$(echo rm) -r app data",
             ]
         )
-        self.opaque = command.startswith("$")
+        opaque = command.startswith("$")
+        self.beyond_help = opaque and meanwhile == self.kill
         self.log.append(f"run {command!r}, {meanwhile and meanwhile.__name__}")
-        if self.opaque and meanwhile == self.user_saves:
+        if opaque and meanwhile == self.user_saves:
             meanwhile = None  # A save during a brief, unknown command is taken for the command's.
         before = self.disk()
 

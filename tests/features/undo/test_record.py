@@ -9,6 +9,7 @@ import anyio
 import pytest
 
 from acp_server.core.effects import Change
+from acp_server.core.files import pair_moves
 from acp_server.policy.shell.targets import targets_of
 from acp_server.snapshots.blobs import LARGEST_KEPT, Blobs
 from acp_server.workspace.workspace import Workspace
@@ -42,6 +43,7 @@ async def test_ignored_large_and_odd_files_come_back_with_their_permissions(scen
     project.prepare(files=files | {"odd\nname": "1", "secret": "s"}, git=True)
     project.write({"data/a.csv": "1", "my notes.txt": "n", "big": bytes(12_000_000), "lib/x": "x"})
     project.git("init", "-q", "lib")
+    project.git("-C", "lib", "add", "x")
     for name, mode in {"app/.env": 0o600, "secret": 0o640, "app": 0o750}.items():
         (project.root / name).chmod(mode)
     before = state(project.root)
@@ -51,6 +53,7 @@ async def test_ignored_large_and_odd_files_come_back_with_their_permissions(scen
         "cd app && cp example .env",
         "rm data/*.csv 'my notes.txt' odd* secret; gzip big",
         "mkdir out; mv data/*.csv out/; rm -rf app lib",
+        "rm -r lib/.git/objects",
         "git clean -ffdx",
     ):
         command = f"(cd {project.root}; {command})"
@@ -87,6 +90,35 @@ async def test_what_cannot_be_kept_is_asked_about_and_its_archive_stays(scenario
     await run.prompt("/undo")
     assert "only copy of huge" in run.text
     assert (project.root / "huge.gz").exists()
+
+
+async def test_a_huge_file_that_a_script_deletes_or_replaces_is_rescued(scenario, project):
+    run = await scenario(files={"clean.sh": "rm a; rm b; echo new > b; echo new > c"}, mode="auto")
+    for name in "abc":
+        make_huge(project.root / name)
+    (project.root / "a").chmod(0o640)
+    before = (project.root / "a").stat()
+    await run.prompt("Go", model=[shell("sh clean.sh"), DONE])
+    assert [notice.split()[0] for notice in run.notices if "no copy" in notice] == ["`c`"]
+
+    await run.prompt("/undo overwrite")
+    after = (project.root / "a").stat()
+    assert (after.st_mode, after.st_mtime_ns) == (before.st_mode, before.st_mtime_ns)
+    assert (project.root / "b.restored").stat().st_size == after.st_size == before.st_size
+
+
+@pytest.mark.parametrize(
+    ("gone", "arrived", "pairs"),
+    [
+        ("a", "out/b", {"a": "out/b"}),
+        ("d/a d/b", "out/b out/a", {"d/a": "out/a", "d/b": "out/b"}),
+        ("d/x e/x", "out/e/x out/d/x", {"d/x": "out/d/x", "e/x": "out/e/x"}),
+        ("a b", "out/b", {"b": "out/b"}),
+        ("a b", "c d", {}),
+    ],
+)
+def test_moved_files_of_one_size_and_time_are_never_mixed_up(gone, arrived, pairs):
+    assert pair_moves(dict.fromkeys(gone.split()), dict.fromkeys(arrived.split())) == pairs
 
 
 async def test_with_a_full_state_folder_a_command_is_asked_about(scenario, project):
