@@ -55,7 +55,6 @@ from acp_server.features.shell.tasks import Tasks, TaskTool
 from acp_server.features.shell.tool import Shell
 from acp_server.features.shell.typed import TypedCommand
 from acp_server.features.skills.offering import Skills
-from acp_server.features.small_models.extras import NoIgnoredArguments
 from acp_server.features.small_models.guard import CallRecovery
 from acp_server.features.small_models.profiles import fit_profile
 from acp_server.features.subagents.child import Child, ChildSetup
@@ -130,7 +129,7 @@ class Wiring:
 
         # Only these two change later, as MCP servers and skills come and go.
         self.tools: dict[str, Tool[Any]] = {}
-        self.commands = Commands(user)
+        self.commands = Commands(user, lambda: self.extensions.reload_if_idle())
 
         self.rules = Rules(project, workspace.root, journals, mode, user)
         self.sandbox = SandboxLauncher(project, self.rules, mode, user)
@@ -181,7 +180,9 @@ class Wiring:
         self.languages: LanguageAccess = LanguageAccess(
             servers, project, user, tasks, mode, self.policy
         )
-        self.inspector = Inspector(project, self.extensions, self.mcp_servers, self.languages)
+        self.inspector = Inspector(
+            project, self.extensions, self.mcp_servers, self.languages, self.rules
+        )
 
         self.activity = Activity(user)
         self.delegation = Delegation(
@@ -299,7 +300,6 @@ class Wiring:
                 RecordCalls(self.recorder, session.mode),
                 NoteTestRuns(),
                 self.tool_finder,
-                NoIgnoredArguments(),
             ),
             gates=(
                 # First, since the other gates would hold a plan's open todos against it.

@@ -28,3 +28,4 @@ class Ending(Data):
     error: AgentError | None = None
     refused: bool = False  # By the model's provider.
     out_of_steps: bool = False
+    mistyped: bool = False  # The prompt named a command that does not exist.

@@ -20,6 +20,7 @@ from acp_server.features.instructions import skill_lines
 from acp_server.features.language_servers.access import LanguageAccess
 from acp_server.features.mcp.servers import McpServers
 from acp_server.features.mcp.tool import ResourceTool
+from acp_server.features.permissions.rules import Rules
 from acp_server.session.commands import Command
 from acp_server.session.extensions import ExtensionLoader
 from acp_server.session.project import Project
@@ -52,13 +53,16 @@ class Inspector:
     loader: ExtensionLoader
     mcp_servers: McpServers
     languages: LanguageAccess
+    rules: Rules
 
     def command(self) -> Command:
         async def show(_: str) -> str:
             inspection = await self.inspect(self.project.settings.mcp_wait)
             return fenced(as_text(inspection, self.project.root))
 
-        about = CommandInfo("inspect", "Show the instructions, skills, hooks and servers in use")
+        about = CommandInfo(
+            "inspect", "Show the instructions, skills, hooks, servers and rules in use"
+        )
         return Command(about, show)
 
     async def inspect(self, patience: float) -> Inspection:
@@ -74,6 +78,13 @@ class Inspector:
             facts = (" ".join(server.suffixes), server.state, server.problem)
             note = ", ".join(filter(None, facts))
             loaded.append(Item("language server", server.name, " ".join(server.command), note=note))
+        if self.loader.between_turns:
+            self.rules.refresh()
+        book = self.rules.book
+        loaded += dict.fromkeys(
+            Item("permission rule", rule.text, rule.source, note=rule.action) for rule in book.rules
+        )
+        skipped += (Skipped("permissions", warning, broken=True) for warning in book.warnings)
         return Inspection(loaded, catalog.skipped + skipped)
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -15,7 +16,7 @@ from acp_server.core.effects import Read, Write
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Attachment, ToolResult, UserMessage
 from acp_server.core.places import beneath
-from acp_server.core.text import one_line
+from acp_server.core.text import first_few, one_line
 from acp_server.core.tokens import BYTES_PER_TOKEN
 from acp_server.session.asker import Asker
 from acp_server.session.extensions import ExtensionLoader
@@ -32,6 +33,8 @@ FOLLOW = (
 SKILLS = "When one of these skills fits the task, first load it with the skill tool:"
 _OPENING = '<instructions from="{}">'
 _WRAPPING = 110  # Characters around one file's text, besides its name twice.
+_LEAST_SHARE = 600  # Less of a rule than this says too little.
+_LEFT_OUT_ROOM = 200  # For the note on the rules that do not fit.
 
 
 def instruction_room(window: int) -> int:
@@ -53,8 +56,23 @@ def fair_shares(sizes: Sequence[int], room: int) -> list[int]:
 
 
 def kept_texts(files: Sequence[Instruction], room: int, label: Label) -> list[str]:
-    """As much of each file as fits, in whole lines where that can be."""
-    room -= sum(_WRAPPING + 2 * len(label(file.path)) for file in files)
+    """As much of each file as fits. Rules get what is left, and the last of them may get none."""
+    if not any(file.is_rule for file in files):
+        return _shared_out(files, room, label)
+    main = [file for file in files if not file.is_rule]
+    room -= _LEFT_OUT_ROOM
+    kept = dict(zip(main, _shared_out(main, room, label), strict=True))
+    room -= sum(_wrapping(file, label) + len(text.encode()) for file, text in kept.items())
+    rules = [file for file in files if file.is_rule]
+    needs = accumulate(_wrapping(f, label) + min(len(f.text.encode()), _LEAST_SHARE) for f in rules)
+    rules = rules[: sum(need <= room for need in needs)]
+    kept |= zip(rules, _shared_out(rules, room, label), strict=True)
+    return [kept.get(file, "") for file in files]
+
+
+def _shared_out(files: Sequence[Instruction], room: int, label: Label) -> list[str]:
+    """Each file's fair share, in whole lines where that can be."""
+    room -= sum(_wrapping(file, label) for file in files)
     texts = [file.text.encode() for file in files]
     kept = []
     for text, share in zip(texts, fair_shares(list(map(len, texts)), room), strict=True):
@@ -63,12 +81,22 @@ def kept_texts(files: Sequence[Instruction], room: int, label: Label) -> list[st
     return kept
 
 
+def _wrapping(file: Instruction, label: Label) -> int:
+    return _WRAPPING + 2 * len(label(file.path))
+
+
 def instructions_text(files: Sequence[Instruction], room: int, label: Label) -> str:
-    blocks = []
+    blocks, left_out = [], []
     for file, text in zip(files, kept_texts(files, room, label), strict=True):
         name = label(file.path)
         cut = "" if text == file.text else f"\n[Cut to fit. Read {name} for the rest.]"
-        blocks.append(f"{opening(name)}\n{text}{cut}\n</instructions>")
+        if file.is_rule and not text:
+            left_out.append(name)
+        else:
+            blocks.append(f"{opening(name)}\n{text}{cut}\n</instructions>")
+    if left_out:
+        note = f"[No room for these rules: {first_few(left_out, 2)}. Read those that apply.]"
+        blocks.append(one_line(note, _LEFT_OUT_ROOM - 10))
     return "\n".join(blocks)
 
 
@@ -92,7 +120,7 @@ def applies_to(file: Instruction, path: Path) -> bool:
 
 def skill_lines(skills: Iterable[Skill], room: int) -> list[str]:
     """List skills within `room` characters, shortening descriptions before dropping a name."""
-    skills = list(skills)
+    skills = sorted(skills, key=lambda skill: skill.kind == "rule")
     names = [f"- {skill.name}" for skill in skills]
     left = room - sum(len(name) + 3 for name in names)
     shares = fair_shares([len(skill.description) for skill in skills], left)
@@ -190,7 +218,7 @@ class Instructions(CallHook):
         kept = zip(files, kept_texts(files, room, self._label), strict=True)
         if cut := [self._label(file.path) for file, text in kept if text != file.text]:
             await self._user.warn_once(
-                f"Cut to fit the model's window: {', '.join(cut)}. "
+                f"Cut to fit the model's window: {first_few(cut, 8)}. "
                 "`acp-agent inspect` shows what each costs."
             )
 

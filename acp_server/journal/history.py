@@ -7,6 +7,7 @@ Results follow their calls in the calls' order, and nothing comes between them.
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -127,6 +128,11 @@ class History:
     @property
     def open_calls(self) -> list[ToolCall]:
         return [call for call in self._calls if call.id not in self._results]
+
+    def results_before(self, call_id: str) -> list[ToolResult]:
+        """The results, so far, of the calls that precede an open one in its reply."""
+        earlier = takewhile(lambda call: call.id != call_id, self._calls)
+        return [self._results[call.id] for call in earlier if call.id in self._results]
 
     @property
     def model_has_stopped(self) -> bool:

@@ -3,6 +3,7 @@
 import re
 from urllib.parse import unquote, urlsplit
 
+from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
 from acp_server.core.effects import Read, split_lines
@@ -11,6 +12,7 @@ from acp_server.core.events import Notice
 from acp_server.core.frontend import User
 from acp_server.core.messages import Attachment, Image, Part, UserMessage
 from acp_server.policy.decisions import Deny, Policy
+from acp_server.source.notebooks import readable
 from acp_server.workspace.workspace import Workspace
 
 LIMIT = 16_000  # Characters. A longer file stays a link, which the model reads in pages.
@@ -40,7 +42,8 @@ async def _fill(part: Part, files: Workspace, policy: Policy, user: User) -> Par
             return part
         text = part.text
         if text is None:
-            text = _chosen_lines(await files.read(path), link.fragment)
+            text = await files.read(path)
+            text = _chosen_lines(text and await run_sync(readable, path.name, text), link.fragment)
     except (ToolError, OSError, ValueError):
         return part
     return replace(part, name=name, text=text)

@@ -113,7 +113,7 @@ class ExtensionLoader:
     async def keep_current(self) -> None:
         """Reload when files change, so that the editor's commands are right before a prompt."""
         project, changed = self._project, anyio.Event()
-        await self._reload_if_idle()
+        await self.reload_if_idle()
         await anyio.sleep(WATCH_AFTER)
         with closing(self._watcher.subscribe(lambda _: changed.set())) as subscription:
             while True:
@@ -122,12 +122,12 @@ class ExtensionLoader:
                 changed = anyio.Event()
                 while running := self._running():
                     await running.ending()
-                await self._reload_if_idle()
+                await self.reload_if_idle()
                 await self.warn(project.extensions.skipped)
                 if project.extensions.watched <= subscription.trees:
                     await changed.wait()
 
-    async def _reload_if_idle(self) -> None:
+    async def reload_if_idle(self) -> None:
         async with self._loading:
             try:
                 if self.between_turns:

@@ -193,6 +193,8 @@ class Session:
         await self.ready()
         if not self.running:
             end_crashed_turn(self.journal, self.workspace)
+        if correction := await self.parts.commands.correction(message.text):
+            return replace(await self._show_aside(message.text, correction), mistyped=True)
         command, arguments = self.parts.commands.find(message.text)
         if isinstance(command, TurnCommand):
             return await self._start(None, replace(goal, command=message.text.strip()))

@@ -1,7 +1,8 @@
 """Finds the passage that an edit names, and replaces it.
 
-Invariant: pure, and forgiving of form alone. Indentation, trailing spaces and copied line numbers
-may differ; a passage that differs in substance, or occurs twice, is never guessed at.
+Invariant: pure, and forgiving of form alone. Indentation, trailing spaces, the style of quotes and
+copied line numbers may differ; a passage that differs in substance, or occurs twice, is never
+guessed at.
 """
 
 import re
@@ -9,8 +10,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from difflib import SequenceMatcher, get_close_matches
 
+from msgspec.structs import replace
+
 from acp_server.core.messages import Data
 from acp_server.source.indentation import indent_of, reindent, width
+from acp_server.source.typography import flattened, with_typography
 
 _LINE_NUMBER = re.compile(r"^ *\d+[|\t]", re.MULTILINE)
 _CLOSER = re.compile(r"\s*([)\]}]|</|(else|elif|except|finally|end|fi|done|case)\b)")
@@ -49,13 +53,21 @@ Outcome = Replaced | Ambiguous | Missing
 
 def replace_passage(text: str, old: str, new: str, *, everywhere: bool = False) -> Outcome:
     """Put `new` in the place of `old`, which must not be empty."""
+    outcome = _replace(text, old, new, everywhere)
+    if not outcome and (flattened(text), flattened(old)) != (text, old):
+        outcome = _replace(flattened(text), flattened(old), new, everywhere)
+        if isinstance(outcome, Replaced):
+            outcome = replace(outcome, text=with_typography(text, outcome.text))
+    return outcome or Missing(nearest(text.split("\n"), old.strip("\n").split("\n")))
+
+
+def _replace(text: str, old: str, new: str, everywhere: bool) -> Outcome | None:
     for strategy in (_exactly, _by_lines, _within_lines):
         if outcome := strategy(text, old, new, everywhere):
             return outcome
     if all(_LINE_NUMBER.match(line) for line in old.strip("\n").split("\n")):
-        old, new = _LINE_NUMBER.sub("", old), _LINE_NUMBER.sub("", new)
-        outcome = _by_lines(text, old, new, everywhere)
-    return outcome or Missing(nearest(text.split("\n"), old.strip("\n").split("\n")))
+        return _by_lines(text, _LINE_NUMBER.sub("", old), _LINE_NUMBER.sub("", new), everywhere)
+    return None
 
 
 def _exactly(text: str, old: str, new: str, everywhere: bool) -> Outcome | None:

@@ -12,6 +12,7 @@ from itertools import islice
 from acp_server.core.errors import ToolError
 from acp_server.source.indentation import reindent
 from acp_server.source.matching import nearest
+from acp_server.source.typography import flattened, with_typography
 
 FORMAT = (
     "*** Begin Patch\n*** Update File: PATH\n@@ def enclosing_line\n context\n-old\n+new\n"
@@ -112,10 +113,18 @@ def patched(text: str, hunks: Sequence[PatchHunk], label: str) -> str:
         found = lines[start : start + len(hunk.old)]
         exact = found == hunk.old or not "".join(hunk.old).strip()
         result += lines[done:start]
-        result += hunk.new if exact else reindent(hunk.old, hunk.new, found, lines)
+        result += hunk.new if exact else _fitted(hunk, found, lines)
         done = start + len(found)
     result += lines[done:]
     return "\n".join(result) + ("\n" if result and text[-1:] in ("", "\n") else "")
+
+
+def _fitted(hunk: PatchHunk, found: list[str], lines: list[str]) -> list[str]:
+    """The hunk's new lines in the file's own indentation and typography."""
+    new = reindent(hunk.old, hunk.new, found, lines)
+    if not new or [x.strip() for x in found] == [x.strip() for x in hunk.old]:
+        return new
+    return with_typography("\n".join(found), "\n".join(new)).split("\n")
 
 
 def _only_place(lines: list[str], hunks: Sequence[PatchHunk], after: int, name: str) -> int:
@@ -145,7 +154,7 @@ def _all_fit(lines: list[str], hunks: Sequence[PatchHunk], after: int) -> bool:
 
 
 def _places(lines: list[str], hunk: PatchHunk, after: int) -> Iterator[int]:
-    """The exact matches in order; failing those, the ones that differ only in outer spaces."""
+    """The exact matches in order; failing those, the ones that differ only in spaces and quotes."""
     below, height = _below_anchors(lines, hunk, after), len(hunk.old)
     if not hunk.old:
         if hunk.at_end or not hunk.anchors:
@@ -156,7 +165,7 @@ def _places(lines: list[str], hunk: PatchHunk, after: int) -> Iterator[int]:
     last = len(lines) - height
     first = after if below is None else below - 1  # The context may repeat the anchor.
     starts = range(max(first, last) if hunk.at_end else first, last + 1)
-    for form in (str, str.strip):
+    for form in (str, str.strip, lambda line: flattened(line).strip()):
         wanted, found = [form(line) for line in hunk.old], False
         for start in starts:
             if form(lines[start]) == wanted[0] and (

@@ -11,6 +11,7 @@ from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
 from acp_server.core.text import count
 from acp_server.core.views import Location
+from acp_server.source.notebooks import readable, storable
 from acp_server.source.patches import FilePatch, parse_patch, patched
 from acp_server.tools.excerpts import not_found
 from acp_server.tools.tool import Intent, Proposal, Tool
@@ -60,6 +61,10 @@ class ApplyPatch(Tool[PatchArguments]):
         return Proposal(draft.changes())
 
 
+def _patched(text: str, file: FilePatch, label: str) -> str:
+    return storable(label, text, patched(readable(label, text), file.hunks, label))
+
+
 class _Draft:
     """The files with the patch applied so far. A patch may name a file twice."""
 
@@ -74,7 +79,7 @@ class _Draft:
         path = workspace.resolve(file.path)
         text = await self._read(path)
         if file.action == "Add":
-            self._after[path] = file.added_text
+            self._after[path] = storable(path.name, None, file.added_text)
             return
         if text is None:
             raise await not_found(path, self._call)
@@ -88,7 +93,7 @@ class _Draft:
                 raise ToolError("conflict", f"{file.moved_to} exists. Delete it first.")
             self._origins[target] = self._origins.pop(path, str(path))
         if file.action == "Update":
-            self._after[target] = await run_sync(patched, text, file.hunks, workspace.label(path))
+            self._after[target] = await run_sync(_patched, text, file, workspace.label(path))
 
     def changes(self) -> tuple[Change, ...]:
         """The changes to make. Deletions come last, so a moved file always exists somewhere."""

@@ -1,6 +1,5 @@
 """The edit_file tool."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 from anyio.to_thread import run_sync
@@ -9,7 +8,15 @@ from acp_server.core.effects import Change, Write, split_lines
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
 from acp_server.core.views import Location
-from acp_server.source.matching import Ambiguous, Missing, Passage, Replaced, replace_passage
+from acp_server.source.matching import (
+    Ambiguous,
+    Missing,
+    Outcome,
+    Passage,
+    Replaced,
+    replace_passage,
+)
+from acp_server.source.notebooks import as_notebook, storable
 from acp_server.tools.excerpts import not_found, numbered
 from acp_server.tools.function_edits import with_functions
 from acp_server.tools.tool import Intent, Proposal, Tool
@@ -49,7 +56,7 @@ class EditFile(Tool[EditArguments]):
         before = await call.workspace.read(path)
         old, new = to_lf(args.old_text), to_lf(args.new_text)
         if not old and not before:
-            return Proposal((Change(str(path), before, new),))
+            return Proposal((Change(str(path), before, storable(path.name, None, new)),))
         if before is None:
             raise await not_found(path, call)
         if not old and call.reads_freely(path):  # A refusal names the file's functions.
@@ -58,15 +65,28 @@ class EditFile(Tool[EditArguments]):
         if not old:
             advice = "To insert, give a line beside the place, and repeat it in new_text."
             raise ToolError("bad_arguments", f"old_text is empty. {advice}")
-        find = partial(replace_passage, before, old, new, everywhere=args.replace_all)
-        outcome = await run_sync(find)
+        outcome, searched = await run_sync(_replace, path.name, before, old, new, args.replace_all)
         if not isinstance(outcome, Replaced):
             # A refusal quotes the file, which the right to write it does not allow.
-            lines = split_lines(before) if call.reads_freely(path) else []
+            lines = split_lines(searched) if call.reads_freely(path) else []
             raise _refusal(outcome, call.workspace.label(path), lines)
         if outcome.text == before:
             raise ToolError("bad_arguments", "This changes nothing. Make new_text differ.")
         return Proposal((Change(str(path), before, outcome.text),), _note(outcome))
+
+
+def _replace(name: str, text: str, old: str, new: str, everywhere: bool) -> tuple[Outcome, str]:
+    """The outcome, and the text that its line numbers refer to."""
+    if not (notebook := as_notebook(name, text)):
+        return replace_passage(text, old, new, everywhere=everywhere), text
+    outcome = notebook.replace_passage(old, new, everywhere)
+    if isinstance(outcome, Replaced):
+        return outcome, text
+    # What the cells do not show, such as the kernel's name, can be edited as JSON.
+    in_json = replace_passage(text, old, new, everywhere=everywhere)
+    if isinstance(outcome, Missing) and isinstance(in_json, Replaced):
+        return in_json, text
+    return outcome, notebook.shown()
 
 
 def _note(outcome: Replaced) -> str:

@@ -35,6 +35,9 @@ class Permissions:
             for effect in named
         )
 
+    def denies(self, tool: str, effects: tuple[Effect, ...]) -> bool:
+        return any(isinstance(self.policy().decide(tool, effect), Deny) for effect in effects)
+
     def forecast(self, tool: str, effects: tuple[Effect, ...]) -> int:
         """How many questions a call would raise: one for each file that it writes, else one."""
         policy = self.policy()

@@ -19,6 +19,7 @@ from acp_server.journal.intents import intend
 from acp_server.tools.call import Call
 from acp_server.tools.tool import Proposal
 from acp_server.workspace.encoding import from_text
+from acp_server.workspace.line_ends import with_projects_line_ends
 
 
 async def apply_proposal(call: Call, proposal: Proposal) -> CallStatus:
@@ -73,15 +74,15 @@ async def _decide(call: Call, change: Change, alone: bool) -> Change | Refused:
 
 
 async def _write(call: Call, proposed: Change, approved: Change) -> None:
-    label = _label(call, proposed)
+    label, styled = _label(call, proposed), await with_projects_line_ends(approved)
     call.workspace.require_root()
     if _was_typed_into(proposed, approved):
         call.runtime.journal.keep(Amended(call.id, proposed.path, proposed.after), lasting=True)
-    note = intend(call.runtime.journal, Edited(call.id, approved))
+    note = intend(call.runtime.journal, Edited(call.id, styled))
     try:
         # A write that has begun is finished and recorded, even if the turn is cancelled.
         with anyio.fail_after(call.tool.timeout or 60, shield=True):
-            written = await call.workspace.apply(approved)
+            written = await call.workspace.apply(styled)
             call.runtime.journal.append(Edited(call.id, written))
             note.unlink()
             call.applied.append(written)

@@ -11,9 +11,11 @@ from acp_server.core.effects import Read, split_lines
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data, Image
 from acp_server.core.views import Location
+from acp_server.source.notebooks import HOW_TO_EDIT, readable
 from acp_server.tools.excerpts import NOTE_ROOM, not_found, numbered, page
 from acp_server.tools.tool import Intent, Output, Tool
 from acp_server.workspace.disk import read_bytes
+from acp_server.workspace.pdf import is_pdf, pdf_text
 from acp_server.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ _DIVERGED = "[This is the file on disk. The editor holds other text, which may b
 
 
 class ReadArguments(Data):
-    """Read a text file or image. Lines come as NUMBER|text."""
+    """Read a text file, notebook, PDF or image. Lines come as NUMBER|text."""
 
     path: str
     offset: Annotated[int, Meta(description="First line")] = 1
@@ -39,7 +41,7 @@ class ReadArguments(Data):
 
 
 class ReadFile(Tool[ReadArguments]):
-    """Reads a page of a text file, or an image."""
+    """Reads a page of a text file, notebook or PDF, or an image."""
 
     name = "read_file"
     arguments = ReadArguments
@@ -57,15 +59,23 @@ class ReadFile(Tool[ReadArguments]):
         path = workspace.resolve(args.path)
         if path.suffix.lower() in _IMAGE_SUFFIXES and (image := await run_sync(_image, path)):
             return Output(f"The image {workspace.label(path)} is attached.", images=(image,))
+        if await run_sync(is_pdf, path):
+            # Extracting is slow, so it stops about where the result will.
+            wanted = max(args.offset, 1) + call.room // 20 if args.offset >= 0 else None
+            extracted, whole = await pdf_text(path, wanted)
+            return Output(await run_sync(_excerpt, extracted, args, call.room, whole))
         text = await workspace.read(path)
         if text is None:
             raise await not_found(path, call)
-        shown = await run_sync(_excerpt, text, args, call.room) if text else "[The file is empty.]"
+        form = await run_sync(readable, path.name, text)
+        shown = await run_sync(_excerpt, form, args, call.room) if form else "[The file is empty.]"
+        if form != text:
+            shown += f"\n{HOW_TO_EDIT}"
         call.read[path] = text
         return Output(f"{shown}\n{_DIVERGED}" if workspace.diverged(path) else shown)
 
 
-def _excerpt(text: str, args: ReadArguments, room: int) -> str:
+def _excerpt(text: str, args: ReadArguments, room: int, whole: bool = True) -> str:
     lines = split_lines(text)
     # A negative offset counts from the end, and a limit of 0 or less means none.
     start = max(0, len(lines) + args.offset if args.offset < 0 else args.offset - 1)
@@ -75,8 +85,9 @@ def _excerpt(text: str, args: ReadArguments, room: int) -> str:
     end = start + args.limit if args.limit and args.limit > 0 else len(lines)
     shown = page(numbered(lines, start, end, columns=max(room - 2 * NOTE_ROOM, 80)), room)
     end = start + len(shown)
-    if end < len(lines):
-        shown.append(f"[Lines {start + 1}-{end} of {len(lines)}. For more, use offset={end + 1}.]")
+    if end < len(lines) or not whole:
+        total = f" of {len(lines)}" if whole else ""
+        shown.append(f"[Lines {start + 1}-{end}{total}. For more, use offset={end + 1}.]")
     return "\n".join(shown)
 
 

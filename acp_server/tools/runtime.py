@@ -14,7 +14,7 @@ from typing import Any
 import anyio
 from msgspec.structs import replace
 
-from acp_server.core.effects import Run, Write
+from acp_server.core.effects import Effect, Run, Write
 from acp_server.core.errors import AgentError, Refused, ToolError, TurnStopped
 from acp_server.core.events import CallShown
 from acp_server.core.frontend import User
@@ -32,6 +32,7 @@ from acp_server.tools.live import LiveOutput
 from acp_server.tools.permissions import Permissions
 from acp_server.tools.proposals import apply_proposal
 from acp_server.tools.tool import Output, Proposal, Tool
+from acp_server.tools.unknown_arguments import unknown_arguments
 from acp_server.workspace.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -65,19 +66,19 @@ class ToolRuntime:
     async def run_all(self, calls: Sequence[ToolCall]) -> None:
         """Run a reply's calls in order. Consecutive calls that only read run at the same time."""
         self._count_anew()
-        for parallel, neighbours in groupby(calls, self._is_parallel):
+        for parallel, neighbours in groupby(calls, lambda call: self._is_parallel(call.name)):
             batch = list(neighbours)
             if parallel and len(batch) > 1:
                 await self._run_together(batch)
             else:
                 for call in batch:
-                    await self.run(call)
+                    await self._run_unless_stopped(call)
 
     async def run(self, asked: ToolCall) -> ToolResult:
         """Make a call that the model asked for."""
         try:
             tool = self._find(asked.name)
-            args = tool.parse(_arguments(tool, asked.arguments))
+            args = self._parse(tool, asked)
         except ToolError as error:
             return await self.end_unrun(asked, "error", _error_text(error))
         return await self.perform(tool, args, asked.id)
@@ -109,19 +110,44 @@ class ToolRuntime:
         await self.user.emit(CallShown(ended.view))
         return ended.result
 
+    async def _run_unless_stopped(self, asked: ToolCall) -> None:
+        """Run a call unless it may rely on a refused one, as `rm` does on the `cp` before it."""
+        for earlier in self.journal.history.results_before(asked.id):
+            if earlier.status == "rejected":
+                why = f"the user rejected the {earlier.name} call before it"
+            elif earlier.status == "denied" and self._may_rely_on(asked, earlier):
+                why = f"the {earlier.name} call before it was denied"
+            else:
+                continue
+            text = f"Not run, because {why}. Call it again if it still makes sense."
+            await self.end_unrun(asked, "interrupted", text)
+            return
+        await self.run(asked)
+
+    def _may_rely_on(self, asked: ToolCall, denied: ToolResult) -> bool:
+        """Whether both calls change things. One that is denied itself gets its own reason."""
+        if self._is_parallel(asked.name) or self._is_parallel(denied.name):
+            return False
+        effects = self._effects(asked)
+        return bool(effects) and not self.permissions.denies(asked.name, effects or ())
+
     def _count_anew(self) -> None:
         self.questions = QuestionCount(lambda: self.journal.history.open_calls, self._forecast)
 
     def _forecast(self, asked: ToolCall) -> int:
+        effects = self._effects(asked)
+        return 0 if effects is None else self.permissions.forecast(asked.name, effects)
+
+    def _effects(self, asked: ToolCall) -> tuple[Effect, ...] | None:
+        """What a call would do, or None if it is bound to fail."""
         try:
             tool = self._find(asked.name)
-            intent = tool.intent(tool.parse(_arguments(tool, asked.arguments)), self.workspace)
+            return tool.intent(self._parse(tool, asked), self.workspace).effects
         except ToolError:
-            return 0
-        return self.permissions.forecast(tool.name, intent.effects)
+            return None
 
-    def _is_parallel(self, call: ToolCall) -> bool:
-        return call.name in self.tools and self.tools[call.name].parallel
+    def _is_parallel(self, name: str) -> bool:
+        return name in self.tools and self.tools[name].parallel
 
     async def _run_together(self, calls: Sequence[ToolCall]) -> None:
         """Run calls at the same time. One call's unanswered question does not cancel the others."""
@@ -129,7 +155,7 @@ class ToolRuntime:
 
         async def run(call: ToolCall) -> None:
             try:
-                await self.run(call)
+                await self._run_unless_stopped(call)
             except Exception as failure:
                 failures.append(failure)
 
@@ -144,6 +170,13 @@ class ToolRuntime:
             names = ", ".join(spec.name for spec in self.specs())
             raise ToolError("not_found", f"There is no tool {name!r}. Use one of: {names}.")
         return self.tools[name]
+
+    def _parse(self, tool: Tool[Any], asked: ToolCall) -> Any:
+        given = _arguments(tool, asked.arguments)
+        if names := unknown_arguments(given, tool.arguments, self.workspace.root):
+            listed = " or ".join(map(repr, names))
+            raise tool.bad_arguments(f"Nothing was done: there is no argument {listed}")
+        return tool.parse(given)
 
     def _begin(self, tool: Tool[Any], args: Any, call_id: str) -> Call:
         intent = tool.intent(args, self.workspace)

@@ -2,10 +2,13 @@
 
 from typing import TYPE_CHECKING
 
+from anyio.to_thread import run_sync
+
 from acp_server.core.effects import Change, Write
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
 from acp_server.core.views import Location
+from acp_server.source.notebooks import storable
 from acp_server.tools.tool import Intent, Output, Proposal, Tool
 from acp_server.workspace.encoding import to_lf
 from acp_server.workspace.reconcile import BOM
@@ -39,8 +42,9 @@ class WriteFile(Tool[WriteArguments]):
     async def run(self, args: WriteArguments, call: "Call") -> Output | Proposal:
         path = call.workspace.resolve(args.path)
         before = await call.workspace.read(path)
-        # A file that exists keeps its own line ends and mark. A new one gets what was written.
+        # A file that exists keeps its own line ends and mark.
         after = args.content if before is None else to_lf(args.content).removeprefix(BOM)
+        after = await run_sync(storable, path.name, before, after)
         if after == before:
             return Output(f"{call.workspace.label(path)} has this content already.")
         return Proposal((Change(str(path), before, after),))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from acp_server.config.extensions.catalog import Instruction, Skill
 from acp_server.features.instructions import instructions_text, skill_lines
-from acp_server.features.skills.text import Inline, fill
+from acp_server.features.skills.text import Inline, fill, fill_rules
 from tests.rig import calls, error, says
 
 seeded = settings(derandomize=True, deadline=None)
@@ -275,3 +275,49 @@ def test_instructions_and_the_list_of_skills_stay_within_their_room(sizes, room)
 
     assert len(text.encode()) <= room and text.count("<instructions") == len(sizes)
     assert len("\n".join(lines)) <= room and len(lines) == len(sizes)
+
+
+@pytest.mark.parametrize("room", [3000, 20_000])
+def test_many_rules_never_crowd_out_the_main_files(room):
+    main = Instruction(Path("CLAUDE.md"), "Use tabs.\n" * 250)
+    rules = [Instruction(Path(f"{n}.mdc"), f"{n} rule\n" * 50, is_rule=True) for n in range(300)]
+
+    text = instructions_text([*rules[:150], main, *rules[150:]], room, str)
+
+    assert main.text in text and "No room for these rules" in text and len(text) <= room
+    assert (rules[0].text in text) == (room > 3000)
+
+
+async def test_a_skill_goes_by_its_folders_name_and_its_rules_take_variables(scenario, project):
+    head = "---\nname: Fancy Name\nallowed-tools: Bash(sh ${CLAUDE_SKILL_DIR}/go.sh:*)\n---\n"
+    files = {
+        "~/.claude/skills/plain/SKILL.md": head + "Saw !`sh ${CLAUDE_SKILL_DIR}/go.sh`",
+        "~/.claude/skills/plain/go.sh": "echo $((6 * 7))",
+    }
+    model = [calls("skill", name="plain"), says("Ok")]
+    run = await scenario(files=files, prompt="/plain", model=model)
+
+    assert "Saw 42" in str(run.model.requests[0].body) and "Saw 42" in run.model.last_tool_result
+    assert not run.questions
+
+
+def test_a_variable_in_a_rule_for_files_is_an_absolute_path():
+    rules = ("Read(${CLAUDE_PLUGIN_ROOT}/**)", "Bash($CLAUDE_PLUGIN_ROOT/a $HOME $1)")
+    filled = fill_rules(rules, {"CLAUDE_PLUGIN_ROOT": "/p"})
+    assert filled == ("Read(//p/**)", "Bash(/p/a $HOME $1)")
+
+
+async def test_a_mistyped_command_is_corrected_and_a_path_is_for_the_model(scenario):
+    files = {".claude/commands/deploy.md": "Ship it"}
+    run = await scenario(files=files, settings='permissions.deny = ["Bash(curl *)"]')
+
+    for typed, said in [
+        ("/depoly now", "Did you mean `/deploy`?"),
+        ("/Undo", "Did you mean `/undo`?"),
+        ("/xyzzy", "`/help` lists them."),
+        ("/inspect", "Permission rules\n  Bash(curl *)"),
+    ]:
+        assert said in (await run.prompt(typed)).text
+    assert not run.model.requests
+    for typed in ("/etc/hosts is wrong", "/tmp is full", "/orders returns 500"):
+        assert (await run.prompt(typed, model=[says("Ok")])).text.startswith("Ok")

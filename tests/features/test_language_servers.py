@@ -40,6 +40,7 @@ def edit(path, old, new):
         pytest.param("pyright", PYTHON, marks=needs("pyright-langserver")),
         pytest.param("tsc", TYPESCRIPT, marks=needs("tsc")),
         pytest.param("typescript", TYPESCRIPT, marks=needs("typescript-language-server")),
+        pytest.param("tsserver", TYPESCRIPT, marks=needs("tsserver")),
         pytest.param("gopls", GO, marks=needs("gopls")),
     ],
 )

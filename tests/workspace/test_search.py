@@ -6,7 +6,7 @@ import anyio
 import pytest
 
 from acp_server.workspace.listing import find_files, matching
-from acp_server.workspace.search import BadPattern, search
+from acp_server.workspace.search import BadPattern, Query, search
 from tests.rig import needs
 
 
@@ -28,7 +28,7 @@ def grep(request, tmp_path, monkeypatch):
     if request.param == "fallback":
         monkeypatch.setattr(shutil, "which", lambda _: None)
 
-    async def grep(pattern, files, most=10_000):
+    async def grep(pattern, files, most=10_000, **how):
         write(tmp_path, files)
         hits = []
 
@@ -36,7 +36,7 @@ def grep(request, tmp_path, monkeypatch):
             hits.append((str(hit.path.relative_to(tmp_path)), hit.line, hit.text))
             return len(hits) < most
 
-        await search(pattern, tmp_path, await find_files(tmp_path), take)
+        await search(Query(pattern, **how), tmp_path, await find_files(tmp_path), take)
         return hits
 
     return grep
@@ -106,7 +106,7 @@ async def test_both_engines_find_the_same(grep):
         ("a b:1:é.txt", 2, "hit é hit"),
         ("bom", 1, "hit"),
         ("crlf", 2, "hit"),
-        ("latin", 1, "\ufffd hit"),
+        ("latin", 1, "é hit"),
         ("wide", 1, "hit"),
     ]
 
@@ -114,6 +114,29 @@ async def test_both_engines_find_the_same(grep):
 @pytest.mark.parametrize("pattern", ["--files", "(?<=-)files", "(?i)FILES"])
 async def test_patterns_that_look_like_options_or_need_another_engine(grep, pattern):
     assert await grep(pattern, {"a": "--files\n"}) == [("a", 1, "--files")]
+
+
+async def test_text_is_found_in_every_encoding_that_can_be_read(grep):
+    text = "# coding: {}\nno\nun café noir\n"
+    codecs = ("cp1252", "utf-16", "utf-16-be", "utf-16-le", "utf-32", "utf-8")
+    files = {codec: text.format(codec).encode(codec) for codec in codecs}
+    files["with-cr"] = text.replace("\n", "\r")
+
+    assert await grep("CAFÉ", files, ignore_case=True) == [(n, 3, "un café noir") for n in files]
+    assert await grep("CAFÉ", files) == []
+
+
+async def test_context_and_first_matches(grep):
+    files = {"a": "1\n2\nx\n4\nx\n6\n7\n8\nx\n", "b": "x"}
+
+    assert [hit[1] for hit in await grep("x", files, context=1)] == [2, 3, 4, 5, 6, 8, 9, 1]
+    assert await grep("x", files, first_only=True) == [("a", 3, "x"), ("b", 1, "x")]
+
+
+async def test_the_match_in_a_very_long_line_is_shown(grep):
+    ((_, _, text),) = await grep("needle", {"a": "é" * 200_000 + "needle" + "b" * 200_000})
+
+    assert "éneedleb" in text and len(text) < 400
 
 
 async def test_a_pattern_that_no_engine_reads(grep):

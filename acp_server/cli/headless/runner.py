@@ -74,7 +74,7 @@ async def _cancel_on_signal(session: Session) -> None:
 
 def exit_code(ending: Ending, goal: Goal) -> int:
     if not ending.verdict:
-        return 0
+        return 2 if ending.mistyped else 0
     if ending.verdict.outcome == "no_changes" and (goal.read_only or ending.verdict.commits):
         return 0
     return 2 if isinstance(ending.error, UsageError) else EXIT_CODES[ending.verdict.outcome]

@@ -20,6 +20,7 @@ class Instruction(Data):
     text: str
     globs: tuple[str, ...] = ()  # It applies once a matching file is touched. None: always.
     base: Path | None = None  # What the globs are relative to.
+    is_rule: bool = False  # One of a folder of rules, which get the room that other files leave.
 
 
 class Skill(Data):
@@ -41,6 +42,7 @@ class Skill(Data):
     disallowed_tools: tuple[str, ...] = ()
     agent: str | None = None  # It runs in this subagent.
     variables: dict[str, str] = msgspec.field(default_factory=dict)
+    alias: str = ""  # Its folder's name, by which it can be called too.
 
 
 class Hook(Data):

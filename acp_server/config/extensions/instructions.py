@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from acp_server.config import paths
 from acp_server.config.claude import claude_home
 from acp_server.config.extensions.catalog import Instruction, Skill
@@ -82,7 +84,7 @@ def _add(reader: CatalogReader, new: Instruction, owner: Owner, hops: int = 0) -
             reader.skip(path, f"it is more than {MOST_HOPS} imports away")
         elif path:
             text = reader.markdown(path, owner).strip()
-            _add(reader, Instruction(path, text, new.globs, new.base), owner, hops + 1)
+            _add(reader, replace(new, path=path, text=text), owner, hops + 1)
         elif word.endswith(".md"):
             reader.skip(new.path, f"it imports {word}, which does not exist")
 
@@ -111,7 +113,8 @@ def _add_rules(reader: CatalogReader, folder: Path, base: Path, owner: Owner) ->
             page = Page(reader.markdown(path, owner))
             globs = () if page.flag("alwaysApply") else page.items("paths") + page.items("globs")
             if globs or page.flag("alwaysApply") or not is_cursors:
-                _add(reader, Instruction(path, page.body, globs, base if globs else None), owner)
+                file = Instruction(path, page.body, globs, base if globs else None, is_rule=True)
+                _add(reader, file, owner)
             elif page.body:
                 name = command_name(path.parent.name if path.stem == "RULE" else path.stem)
                 about = page.text("description")

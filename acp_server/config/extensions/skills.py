@@ -79,6 +79,7 @@ def _read(reader: CatalogReader, path: Path, owner: Owner, command: str | None) 
             disallowed_tools=page.items("disallowed-tools", spaces=True),
             agent=agent if page.word("context") == "fork" else None,
             variables=owner.variables | {"CLAUDE_SKILL_DIR": str(path.parent)},
+            alias="" if command else owner.prefix + command_name(path.parent.name),
         )
         hooks = page.value("hooks") if "hooks" in page else None
         if add_skill(reader, skill):

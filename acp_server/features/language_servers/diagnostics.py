@@ -18,7 +18,7 @@ from acp_server.processes.running import Launch
 from acp_server.tools.call import Call, CallHook
 
 if TYPE_CHECKING:
-    from acp_server.features.language_servers.client import LanguageClient
+    from acp_server.features.language_servers.servers import Client
 
 PATIENCE = 20  # Seconds that an edit waits, also for its server to start.
 MOST_SHOWN = 10
@@ -93,7 +93,7 @@ class AddedErrors(CallHook):
 
 
 async def _compare(
-    server: LanguageServer, client: "LanguageClient", changes: list[Change]
+    server: LanguageServer, client: "Client", changes: list[Change]
 ) -> list[tuple[Path, Diagnostic]]:
     """Ask about the old texts, then the new. Files used lately are asked about too."""
     changes = [change for change in changes if server.serves(Path(change.path))]

@@ -23,6 +23,8 @@ _C = {".c": "c"} | dict.fromkeys((".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp"), "
 _OFFLINE = {"disableAutomaticTypeAcquisition": True}
 _NATIVE_OFFLINE = {"typescript": _OFFLINE, "js/ts": _OFFLINE}
 
+TSSERVER = "tsserver"  # The one that has a protocol of its own.
+
 # For each language, the first that starts is used.
 KNOWN = {
     "ty": Server(("ty", "server"), _PYTHON),
@@ -37,12 +39,13 @@ KNOWN = {
             "tsserver": {"useSyntaxServer": "never"},  # That one guesses while the project loads.
         },
     ),
+    TSSERVER: Server(("tsserver", "--disableAutomaticTypingAcquisition"), _TYPESCRIPT),
     "gopls": Server(("gopls",), {".go": "go"}),
     "rust-analyzer": Server(("rust-analyzer",), {".rs": "rust"}),
     "clangd": Server(("clangd", "--background-index=false"), _C),
 }
 # They run build scripts, or load the compiler that the project has installed.
-_RUN_PROJECT_CODE = {"typescript", "gopls", "rust-analyzer"}
+_RUN_PROJECT_CODE = {"typescript", TSSERVER, "gopls", "rust-analyzer"}
 _PROJECT_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
 
 

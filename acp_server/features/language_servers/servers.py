@@ -14,12 +14,15 @@ from anyio.to_thread import run_sync
 
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
-from acp_server.features.language_servers.installed import Installed
+from acp_server.features.language_servers.installed import TSSERVER, Installed
+from acp_server.features.language_servers.tsserver import TsServerClient
 from acp_server.processes.running import Launch, last_words, open_process
 from acp_server.workspace.listing import find_files
 
 if TYPE_CHECKING:
     from acp_server.features.language_servers.client import LanguageClient
+
+    Client = LanguageClient | TsServerClient
 
 START_PATIENCE = 60  # Seconds.
 MOST_STARTS = 3
@@ -48,7 +51,7 @@ class LanguageServer:
         self.problem = installed.problem
         self.stale = False  # Set when files may have changed behind its back.
         self._root, self._tasks, self._warn = root, tasks, warn
-        self._client: LanguageClient | None = None
+        self._client: Client | None = None
         self._settled = anyio.Event()
         self._in_use = anyio.Lock()
         self._scope = anyio.CancelScope()
@@ -78,7 +81,7 @@ class LanguageServer:
         return self.state == "ready"
 
     @asynccontextmanager
-    async def client(self) -> AsyncIterator["LanguageClient"]:
+    async def client(self) -> AsyncIterator["Client"]:
         """The started server, for one user at a time, and up to date with the disk."""
         async with self._in_use:
             if not (client := self._client):
@@ -89,12 +92,12 @@ class LanguageServer:
                 client.close(path)
             yield client
 
-    def wrote(self, client: "LanguageClient", path: Path, existed: bool) -> None:
+    def wrote(self, client: "Client", path: Path, existed: bool) -> None:
         """Tell the server about our own edit. It has been shown the text, which may be unsaved."""
         self._stamps |= _stamps(self._root, [os.path.relpath(path, self._root)])
         client.changed_on_disk(path, existed, path.exists())
 
-    async def _catch_up(self, client: "LanguageClient") -> None:
+    async def _catch_up(self, client: "Client") -> None:
         old, self._stamps = self._stamps, await self._scan()
         self.stale = False
         for name in {name for name, _ in old.items() ^ self._stamps.items()}:
@@ -146,7 +149,9 @@ class LanguageServer:
             group.cancel_scope.cancel()
         return problem
 
-    def _new_client(self) -> "LanguageClient":
+    def _new_client(self) -> "Client":
+        if self.installed.name == TSSERVER:
+            return TsServerClient()
         from acp_server.features.language_servers.client import LanguageClient
 
         return LanguageClient(self._root, self.installed.server)

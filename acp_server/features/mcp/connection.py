@@ -1,7 +1,6 @@
 """One connection to an MCP server, through the official SDK. Import this in a thread."""
 
 import base64
-import json
 import logging
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -24,6 +23,7 @@ from acp_server import __version__
 from acp_server.config.mcp import McpServerSettings
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Image
+from acp_server.features.mcp.mending import mend_listing, with_structured
 from acp_server.features.mcp.offers import NeedsSignIn, Offers, RemotePrompt, RemoteTool
 from acp_server.features.mcp.sign_in import tokens_for
 from acp_server.models.network import certificates, proxy_url
@@ -93,8 +93,7 @@ class McpConnection:
     async def call(self, tool: str, arguments: dict[str, Any]) -> Output:
         result = await self._ask(self._client.call_tool(tool, arguments))
         text, images = _content(result.content)
-        if not text and result.structured_content is not None:
-            text = json.dumps(result.structured_content, ensure_ascii=False)
+        text = with_structured(text, result.structured_content)
         return Output(text, failed=result.is_error, images=images)
 
     async def read(self, uri: str) -> Output:
@@ -162,6 +161,7 @@ class McpConnection:
                 with forward, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                     async for message in read:
                         self._has_spoken = True
+                        mend_listing(getattr(getattr(message, "message", None), "result", None))
                         await forward.send(message)
                 self._lose(ConnectionError("it closed the connection"))
 

@@ -13,7 +13,7 @@ from acp_server.core.events import CommandInfo
 from acp_server.core.messages import UserMessage
 from acp_server.core.text import one_line
 from acp_server.features.instructions import SKILLS, skill_lines, skill_room
-from acp_server.features.skills.tool import SkillUsed, UseSkill
+from acp_server.features.skills.tool import SkillUsed, UseSkill, aliases
 from acp_server.policy.decisions import Allow, Policy
 from acp_server.session.asker import Asker
 from acp_server.session.commands import Commands
@@ -35,6 +35,7 @@ class Skills:
     ) -> None:
         self.tool = UseSkill(self._all, project.root, project.trust.ask)
         self.commands = PromptCommands(commands)
+        self._all_commands = commands
         self._project = project
         self._user = user
         self._agent = agent
@@ -71,18 +72,22 @@ class Skills:
         ):
             turn.journal.keep(ToolsLoaded((self.tool.name,)))
         used = {each.name for each in turn.history.records.all(SkillUsed)}
-        for name in self._agent.skills if self._agent else ():
+        for given in self._agent.skills if self._agent else ():
+            name = aliases(self._all()).get(given, given)
             if name not in self._all():
                 await self._user.warn_once(f"A subagent names an unknown skill, {name}.")
             elif name not in used:
                 await self._preload(self._all()[name], turn)
 
     async def offer_commands(self) -> None:
-        offered = {}
+        offered, names = {}, {}
         for skill in filter(lambda skill: skill.for_user, self._all().values()):
             name = f"skill:{skill.name}" if self.commands.is_taken(skill.name) else skill.name
+            names[skill.name] = name
             info = CommandInfo(name, one_line(skill.description, 200), skill.hint)
             offered[info] = partial(self._expand, skill)
+        known = aliases(self._all()).items()
+        self._all_commands.aliases = {alias: names[own] for alias, own in known if own in names}
         await self.commands.offer(offered)
 
     async def _preload(self, skill: Skill, turn: Turn) -> None:

@@ -5,13 +5,14 @@ Invariant: an argument is only ever text. It adds no command, and is one word in
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from acp_server.config.extensions.catalog import Skill
 from acp_server.core.messages import Data
 
 _COMMAND = re.compile(r"(?<![^\s(\"'*:])!`([^`\n]+)`")
 _FENCED = re.compile(r"^[ \t]*(`{3,})([^`\n]*)\n(.*?)^[ \t]*\1[ \t]*$", re.MULTILINE | re.DOTALL)
+_FILE_RULE = re.compile(r"(?i)(read|edit|write|multiedit|grep|glob)\(\s*")
 _PLACEHOLDER = re.compile(
     r"\$(?:ARGUMENTS\[([0-9]{1,4})\]|([0-9]{1,4})\b|\{(\w+)\}|([A-Za-z_]\w*))"
 )
@@ -53,6 +54,18 @@ def fill(skill: Skill, arguments: str, variables: Mapping[str, str]) -> list[str
         if piece
     ]
     return [*pieces, f"\n\nARGUMENTS: {arguments}"] if arguments and not taken else pieces
+
+
+def fill_rules(rules: Iterable[str], variables: Mapping[str, str]) -> tuple[str, ...]:
+    """A skill's permission rules, with variables such as `${CLAUDE_PLUGIN_ROOT}` filled in."""
+
+    def value(found: re.Match[str]) -> str:
+        text = variables.get(found[3] or found[4], found[0])
+        # In a rule for files, an absolute path starts with two slashes.
+        starts_path = _FILE_RULE.fullmatch(found.string[: found.start()])
+        return f"/{text}" if starts_path and text.startswith("/") else text
+
+    return tuple(_PLACEHOLDER.sub(value, rule) for rule in rules)
 
 
 def split_arguments(text: str) -> list[str]:

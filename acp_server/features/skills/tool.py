@@ -10,7 +10,7 @@ from acp_server.core.effects import Start
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
 from acp_server.core.text import one_line
-from acp_server.features.skills.text import Inline, fill
+from acp_server.features.skills.text import Inline, fill, fill_rules
 from acp_server.policy.rules import TurnRules
 from acp_server.tools.call import Call
 from acp_server.tools.runtime import ToolRuntime
@@ -63,11 +63,14 @@ class UseSkill(Tool[SkillArguments]):
         return any(skill.for_model for skill in self._skills().values())
 
     def intent(self, args: SkillArguments, workspace: Workspace) -> Intent:
-        return Intent(f"Use the skill {one_line(args.name)}", (Start((_name(args),)),))
+        name = self._name(args)
+        alias = self._skills()[name].alias if name in self._skills() else ""
+        names = (name, alias) if alias in aliases(self._skills()) else (name,)
+        return Intent(f"Use the skill {one_line(args.name)}", (Start(names),))
 
     async def run(self, args: SkillArguments, call: Call) -> Output:
         usable = {name: skill for name, skill in self._skills().items() if skill.for_model}
-        name = _name(args)
+        name = self._name(args)
         if name not in usable:
             why = "Only the user can start" if name in self._skills() else "There is no skill"
             raise ToolError("not_found", f"{why} {name!r}. Use one of: {', '.join(usable)}.")
@@ -80,9 +83,11 @@ class UseSkill(Tool[SkillArguments]):
         trusted = not skill.want or await self._ask_trust(skill.want)
         allowed = skill.allowed_tools if trusted else ()
         journal.keep(SkillUsed(skill.name))
-        if allowed or skill.disallowed_tools:
-            journal.keep(TurnRules(f"skill {skill.name}", allowed, skill.disallowed_tools))
         known = {"CLAUDE_PROJECT_DIR": str(self._project), "CLAUDE_SESSION_ID": journal.header.id}
+        if allowed or skill.disallowed_tools:
+            allow = fill_rules(allowed, known | skill.variables)
+            deny = fill_rules(skill.disallowed_tools, known | skill.variables)
+            journal.keep(TurnRules(f"skill {skill.name}", allow, deny))
         text, pieces = "", fill(skill, arguments, known)
         for number, piece in enumerate(pieces):
             if isinstance(piece, Inline):
@@ -100,9 +105,15 @@ class UseSkill(Tool[SkillArguments]):
             return f"A subagent has carried out the skill {skill.name}. Its report:\n{report}"
         return text
 
+    def _name(self, args: SkillArguments) -> str:
+        name = args.name.strip().removeprefix("/")
+        return aliases(self._skills()).get(name, name)
 
-def _name(args: SkillArguments) -> str:
-    return args.name.strip().removeprefix("/")
+
+def aliases(skills: Mapping[str, Skill]) -> dict[str, str]:
+    """The skills' names, by those of their folders that name no skill."""
+    others = (skill for skill in reversed(list(skills.values())) if skill.alias not in skills)
+    return {skill.alias: skill.name for skill in others if skill.alias}
 
 
 async def _perform(runtime: ToolRuntime, name: str, call_id: str, **arguments: str) -> str:

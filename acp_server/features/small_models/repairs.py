@@ -37,7 +37,10 @@ _ARGUMENTS = {
     "command": "cmd script commandline",
     "pattern": "regex query globpattern glob searchpattern",
     "glob": "include filepattern",
-    "offset": "startline",
+    "ignore_case": "i caseinsensitive",
+    "context": "c contextlines",
+    "files_only": "l fileswithmatches",
+    "offset": "startline linestart",
     "limit": "maxlines",
     "background": "runinbackground isbackground",
     "items": "todos tasks plan steps",
@@ -60,7 +63,8 @@ def repaired(call: ToolCall, schemas: Mapping[str, Schema]) -> ToolCall:
     arguments = _object(call.arguments)
     if arguments is None:
         return replace(call, name=name)
-    text = json.dumps(_fitted(_unwrapped(arguments, schemas[name]), schemas[name]))
+    fitted = _fitted(_unwrapped(arguments, schemas[name]), schemas[name])
+    text = json.dumps(_with_limit(fitted) if name == "read_file" else fitted)
     try:
         sound = json.dumps(json.loads(call.arguments)) == text
     except (ValueError, RecursionError):
@@ -107,6 +111,15 @@ def _unwrapped(arguments: dict[str, Any], schema: Schema) -> dict[str, Any]:
         if is_wrapper and isinstance(inner := arguments[key], dict):
             return inner
     return arguments
+
+
+def _with_limit(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Turn the last line to read into a number of lines."""
+    key = next((key for key in arguments if _plain(key) in ("endline", "lineend")), "")
+    first, last = arguments.get("offset", 1), arguments.get(key)
+    if "limit" in arguments or not (isinstance(first, int) and isinstance(last, int)):
+        return arguments
+    return {k: v for k, v in arguments.items() if k != key} | {"limit": last - max(first, 1) + 1}
 
 
 def _fitted(value: Any, schema: Any) -> Any:
