@@ -82,18 +82,34 @@ class Notebook:
     def edited(self, shown: str) -> str:
         """The JSON for an edited form of `shown()`. A changed cell loses its outdated outputs."""
         omitted = {_stand_in(data): data for data in _BASE64.findall("\n".join(self._sources))}
-        unused, written = set(range(len(self._cells))), []
-        for index, kind, body in _parse(shown):
+        wanted, written = list(_parse(shown)), []
+        unchanged = self._unchanged(wanted)
+        unused = set(range(len(self._cells))) - set(unchanged.values())
+        for place, (index, kind, body) in enumerate(wanted):
+            if place in unchanged:
+                written.append(self._written[unchanged[place]])
+                continue
             old = self._cells[index] if index in unused else None
             unused.discard(index)
-            if old and (kind, body) == (old["cell_type"], _shown(self._sources[index])):
-                written.append(self._written[index])
-                continue
             source = _ESCAPED_MARK.sub("", body.removesuffix("\n"))
             source = _OMITTED.sub(lambda found: omitted.get(found[0], found[0]), source)
             cell = old or self._new_cell(f"{len(written)} {shown}")
             written.append(self._write(_with_source(cell, kind, source)))
         return self._with_cells(written)
+
+    def _unchanged(self, wanted: list[tuple[int, str, str]]) -> dict[int, int]:
+        """The old index of each cell whose text is as it was, by its place. Models renumber."""
+        left = {n: (c["cell_type"], _shown(self._sources[n])) for n, c in enumerate(self._cells)}
+        found = {}
+        for place, (index, kind, body) in enumerate(wanted):
+            if left.get(index) == (kind, body):
+                found[place] = index
+                del left[index]
+        by_text = {text: index for index, text in left.items()}
+        for place, (_, kind, body) in enumerate(wanted):
+            if place not in found and (kind, body) in by_text:
+                found[place] = by_text.pop((kind, body))
+        return found
 
     def _new_cell(self, seed: str) -> Cell:
         # Not random: a parked edit must come out the same when it is made again.
@@ -122,7 +138,8 @@ class Notebook:
         end = opening.end()
         for cell in self._written:
             end = self._text.index(cell, end) + len(cell)
-        cells = ",".join(self._cell_margin + cell for cell in written)
+        margin = self._cell_margin
+        cells = margin + f",{margin or ' '}".join(written)
         closing = "" if self._written else self._cell_margin.removesuffix(self._indent or "")
         return self._text[: opening.end()] + cells + closing + self._text[end:]
 

@@ -47,7 +47,8 @@ class TsServerClient:
                 group.cancel_scope.cancel()
         finally:
             self._ended = True
-            for stream in (self._outbox, self._unsent, *self._waiting.values()):
+            self._unsent.close()
+            for stream in (self._outbox, *self._waiting.values()):
                 stream.close()
 
     async def initialize(self) -> None:
