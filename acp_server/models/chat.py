@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from acp_server.core.messages import (
     AssistantMessage,
     Image,
@@ -113,12 +115,14 @@ def _reply(message: AssistantMessage) -> Json:
 
 
 def read(event: Json, draft: Draft) -> None:
-    if usage := event.get("usage"):
-        draft.usage = _usage(usage)
+    several = count(draft.sent, "n") > 1
+    if usage := event.get("usage"):  # Each of several choices counts only its own output.
+        own = _usage(usage)
+        draft.usage = replace(own, output=own.output + draft.usage.output * several)
     if count(progress := event.get("prompt_progress"), "time_ms") > SLOW_READING:
         done, total = count(progress, "processed"), count(progress, "total")
         draft.unheard.append(Delta("progress", f"Read {done:,} of {total:,} tokens."))
-    if count(draft.sent, "n") > 1:
+    if several:
         _read_choices(event.get("choices") or [], draft)
         return
     for choice in (event.get("choices") or [])[:1]:

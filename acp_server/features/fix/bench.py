@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,10 +28,10 @@ class TrialSuite:
     suite: Suite
     trial: Trial
 
-    async def run(self, only: str | None, timeout: float, setup: str = "") -> Report:
+    async def run(self, only: Sequence[str], timeout: float, setup: str = "") -> Report:
         return await self.checker.run(
             self.suite,
-            [only] if only else (),
+            only,
             trial=self.trial,
             timeout=timeout,
             quiet=True,
@@ -47,7 +48,7 @@ class TrialSuite:
             'PYTEST_PLUGINS="${PYTEST_PLUGINS:+$PYTEST_PLUGINS,}acp_agent_tracer"'
             + (f" ACP_TRACE_EVENTS={WHOLE_TEST}" if only else "")
         )
-        report = await self.run(only, timeout, setup)
+        report = await self.run([only] if only else (), timeout, setup)
         return report, await run_sync(_collect_traces, folder)
 
     def read(self, name: str) -> Document | None:

@@ -59,7 +59,7 @@ async def diagnose(
     names = {path for path, _ in target.lines + target.frames}
     if not target.lines:
         python = trial_suite.suite.runner in ("pytest", "unittest")
-        wanted = LANGUAGES[:1] if python else LANGUAGES
+        wanted = LANGUAGES[:1] if python else [each for each in LANGUAGES if each != "go"]
         listed = await find_files(trial_suite.trial.root / trial_suite.suite.folder)
         sources = [trial_suite.suite.name_of(n) for n in listed if syntax.language_of(n) in wanted]
         names.update(sources[:FILES_READ])
@@ -77,7 +77,7 @@ async def diagnose(
         }
         others = [trace for trace in traces if not _is_trace_of(trace, test)]
         suspects = tuple(rank(target, code, others, files))
-        evidence = FailingTest(code or test, target.failure or "")
+        evidence = FailingTest(code or test, target.failure or "", target.values)
         failures = tuple(trace for trace in others if trace.failure is not None)
         return Diagnosis(evidence, suspects, documents, failures)
 

@@ -4,6 +4,8 @@ A small machine reads a prompt slowly, so these are short, and all that are abou
 begin alike: the server then reads only the last sentence of each.
 """
 
+from msgspec.structs import replace
+
 from acp_server.core.messages import AssistantMessage, Data, Message, Text, UserMessage
 from acp_server.core.model import Request
 from acp_server.core.text import fenced
@@ -22,6 +24,7 @@ class FailingTest(Data):
 
     test: str  # Its code, as far as the line that fails.
     failure: str
+    values: tuple[tuple[str, int, str], ...] = ()  # As `Trace.values`.
 
 
 def excerpt(lines: list[str], failing: int | None) -> str:
@@ -38,6 +41,35 @@ def excerpt(lines: list[str], failing: int | None) -> str:
 def for_function(evidence: FailingTest, function: Function) -> Request:
     ask = f"Find the bug, and write the corrected function `{function.name}`."
     return _request(_user(f"{_case(evidence, function, function.code)}\n{ask}"))
+
+
+def for_rest(evidence: FailingTest, function: Function, line: SourceLine | None) -> Request:
+    """The request for a whole function, for a server that lets us begin the reply.
+
+    The reply is begun with the code before the suspect line and a comment that announces a fix. So
+    the model cannot just copy the function, and it may insert lines as well as change them.
+    """
+    shown = function.shown
+    body = next(
+        (x for x in shown[1:] if x.text[:1].isspace() and _may_precede(shown, x)), shown[-1]
+    )
+    at = shown.index(line) if line in shown and line.number > body.number else shown.index(body)
+    while at > 1 and not _may_precede(shown, shown[at]):
+        at -= 1
+    margin = shown[at].text[: len(shown[at].text) - len(shown[at].text.lstrip())]
+    mark = "#" if function.language == "python" else "//"
+    begun = [*(each.text for each in shown[:at]), f"{margin}{mark} Fix:"] if line and at else []
+    start = "\n".join([f"```{function.language}", *begun]) + "\n" * (not begun)
+    limit = len(function.code) // 3 + 120
+    return replace(for_function(evidence, function), start=start, max_output=limit)
+
+
+def _may_precede(shown: list[SourceLine], line: SourceLine) -> bool:
+    """Whether a statement could be put before this line."""
+    before = "".join(
+        token for each in shown[: shown.index(line)] for token in each.tokens if token in "()[]"
+    )
+    return not line.in_string and not _is_open(before)
 
 
 def for_line(evidence: FailingTest, function: Function, line: SourceLine) -> Request:
@@ -75,8 +107,17 @@ def _case(evidence: FailingTest, function: Function, code: str) -> str:
         evidence.failure.strip()[:FAILURE],
         f"The bug is in this function:\n{fenced(code, function.language)}",
         purpose and f"Its documentation: {purpose}",
+        _values(evidence, function),
     )
     return "\n".join(filter(None, paragraphs))
+
+
+def _values(evidence: FailingTest, function: Function) -> str:
+    lines = {(function.path, line.number): line.text.strip() for line in function.lines}
+    for path, number, told in reversed(evidence.values):
+        if told and (path, number) in lines:
+            return f"Its last call ended at `{lines[path, number]}`, with {told[:FAILURE]}"
+    return ""
 
 
 def _request(*messages: Message) -> Request:

@@ -29,6 +29,8 @@ class Trace(Data):
     lines: tuple[Place, ...] = ()  # The one that ran last comes last.
     frames: tuple[Place, ...] = ()  # The innermost comes last.
     failure: str | None = None
+    # The variables at each place where a function ended. The latest comes last.
+    values: tuple[tuple[str, int, str], ...] = ()
 
 
 class Suspect(Data):

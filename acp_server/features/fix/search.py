@@ -1,19 +1,23 @@
 """Trying samples until the tests accept one."""
 
+import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import pairwise
 
 import anyio
 
 from acp_server.agent.turn import Turn
 from acp_server.core.effects import Change
+from acp_server.core.errors import ModelError, TurnStopped
+from acp_server.core.events import Notice
 from acp_server.core.messages import Data
 from acp_server.core.text import count
 from acp_server.features.budget import keep_budget
 from acp_server.features.fix.bench import TrialSuite
 from acp_server.features.fix.diagnosis import Diagnosis
-from acp_server.features.fix.sampling import draw
+from acp_server.features.fix.sampling import AT_ONCE, draw, draw_several
 from acp_server.features.fix.schedule import SampleTarget, asks
 from acp_server.source.functions import Function
 from acp_server.source.splicing import Dropped, Sample
@@ -27,6 +31,7 @@ BROKE = "broke other tests"
 PARTLY = "passed, but another test of that function still fails"
 # That other test may fail for a reason of its own, so it is not worth the whole budget.
 FURTHER_SAMPLES = 8
+LONG = 40  # Lines. Several samples of a longer function take minutes on a CPU.
 
 
 class Candidate(Data):
@@ -54,13 +59,16 @@ class Search:
     async def run(self) -> Candidate | None:
         settings, info = self.turn.settings, self.turn.model.info
         # Code has about three characters to a token, and the function is both read and written.
-        planned = asks(self.diagnosis.suspects, 3 * min(info.max_output, info.window // 3))
-        further = 0
-        with anyio.move_on_after(settings.fix_seconds):
-            for number, ask in enumerate(islice(planned, settings.fix_samples), 1):
-                further += bool(self._found)
-                if await self._try(number, ask) == PASSED or further == FURTHER_SAMPLES:
-                    break
+        longest = 3 * min(info.max_output, info.window // 3)
+        planned = asks(self.diagnosis.suspects, longest, min(info.slots, AT_ONCE))
+        try:
+            with anyio.move_on_after(settings.fix_seconds):
+                await self._try_all(planned)
+        except (ModelError, TurnStopped) as error:
+            if not self._found:
+                raise
+            words = f"The search for a better fix stopped: {str(error).rstrip('.')}."
+            await self.turn.user.emit(Notice(words, "warning"))
         return min(self._found, key=lambda found: len(found.left), default=None)
 
     def account(self) -> str:
@@ -75,12 +83,28 @@ class Search:
             f"for {', '.join(self.tried)}: {fates}"
         )
 
-    async def _try(self, number: int, ask: SampleTarget) -> str:
-        function, turn = ask.function, self.turn
-        source = self.diagnosis.documents[function.path].text
-        seed = None if turn.settings.fix_seed is None else turn.settings.fix_seed + number
+    async def _try_all(self, planned: Iterable[SampleTarget]) -> None:
+        further = 0
+        for ask in planned:
+            for sample in await self._draw(ask):
+                further += bool(self._found)
+                if await self._try(ask, sample) == PASSED or further == FURTHER_SAMPLES:
+                    return
+            if self.fates.total() >= self.turn.settings.fix_samples:
+                return
+
+    async def _draw(self, ask: SampleTarget) -> list[Sample | Dropped]:
+        turn, evidence, drawn = self.turn, self.diagnosis.evidence, self.fates.total()
+        source = self.diagnosis.documents[ask.function.path].text
+        seed = None if turn.settings.fix_seed is None else turn.settings.fix_seed + drawn + 1
+        if turn.model.info.steerable and len(ask.function.shown) <= LONG:
+            most, say = turn.settings.fix_samples - drawn, self.trial_suite.checker.say
+            return await draw_several(turn, evidence, ask, source, seed, most, say)
         await keep_budget(turn)
-        sample = await draw(turn.model, turn.user, self.diagnosis.evidence, ask, source, seed)
+        return [await draw(turn.model, turn.user, evidence, ask, source, seed)]
+
+    async def _try(self, ask: SampleTarget, sample: Sample | Dropped) -> str:
+        function, turn, number = ask.function, self.turn, self.fates.total() + 1
         fate = sample.why if isinstance(sample, Dropped) else await self._test(function, sample)
         self.tried[function.title] += 1
         self.fates[fate] += 1
@@ -95,6 +119,8 @@ class Search:
             return REPEATED
         self._seen.add(key)
         document = self.diagnosis.documents[function.path]
+        if special_cases(function, sample, self.diagnosis.evidence.test):
+            return "only singled out the test's values"
         try:
             data = document.encode(sample.source)
         except UnicodeEncodeError:
@@ -105,10 +131,10 @@ class Search:
         return fate
 
     async def _run_tests(self, function: Function, change: Change) -> str:
-        alone = await self.trial_suite.run(self.test, _timeout(self.alone))
+        alone = await self.trial_suite.run([self.test], _timeout(self.alone))
         if not passes(alone, self.test):
             return HUNG if alone.timed_out else STILL_FAILS
-        whole = await self.trial_suite.run(None, _timeout(self.baseline))
+        whole = await self.trial_suite.run((), _timeout(self.baseline))
         if whole.timed_out:
             return HUNG
         kept = all(whole.tests.get(name) == "passed" for name in self.baseline.named("passed"))
@@ -117,6 +143,16 @@ class Search:
         left = self.diagnosis.through(function, whole.named("failed"))
         self._found.append(Candidate(change, tuple(left)))
         return PARTLY if left else PASSED
+
+
+def special_cases(old: Function, sample: Sample, test: str) -> bool:
+    """Whether the sample compares with a value of the test, and returns another of its values."""
+    literals = r""""[^"\n]+"|\b\d[\d.]*"""
+    own = {token for line in old.lines for token in line.tokens}
+    given = set(re.findall(literals, test.replace("'", '"'))) - own - {"0", "1"}
+    lines = [tokens for _, tokens in sample.code if given.intersection(tokens)]
+    compares = any(a in ("==", "===") and b in given for x in lines for a, b in pairwise(x))
+    return compares and any(a == "return" and b in given for x in lines for a, b in pairwise(x))
 
 
 def passes(report: Report, test: str) -> bool:

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import json
 import os
+import reprlib
 import signal
 import sys
 import threading
@@ -29,6 +30,8 @@ EVENTS = int(os.environ.get("ACP_TRACE_EVENTS", "200000"))
 DEADLINE = time.monotonic() + 90
 PATIENCE = float(os.environ.get("ACP_TRACE_PATIENCE", "30"))  # Seconds of processor time.
 
+WITH_VALUES = "ACP_TRACE_EVENTS" in os.environ  # Only one test is run.
+
 _names: dict[str, str] = {}
 _current: list[Recording] = []
 
@@ -40,6 +43,21 @@ def own_name(filename: str) -> str:
         own = path.startswith(ROOT) and path.endswith(".py") and not path.startswith(FOLDER)
         _names[filename] = path[len(ROOT) :] if own and "site-packages" not in path else ""
     return _names[filename]
+
+
+class _PlainRepr(reprlib.Repr):
+    """Spells a value without calling the project's code, which could change what the test does."""
+
+    def repr_instance(self, x: Any, level: int) -> str:
+        plain = x is None or type(x) in (bool, float, bytes)
+        return repr(x)[:40] if plain else f"<{type(x).__name__}>"
+
+    def repr1(self, x: Any, level: int) -> str:
+        built_in = type(x).__module__ == "builtins"
+        return super().repr1(x, level) if built_in else self.repr_instance(x, level)
+
+
+_spelt = _PlainRepr().repr
 
 
 class EndlessLoop(BaseException):
@@ -59,6 +77,7 @@ class Recording:
         self.record: dict[str, Any] = {"test": test}
         self._steps: dict[tuple[str, int], int] = {}  # When each line ran last.
         self._events = 0
+        self._values: dict[tuple[str, int], str] = {}  # As each function's last call left them.
         self._before = sys.gettrace()
         _current.append(self)
         if threading.current_thread() is threading.main_thread():
@@ -83,8 +102,9 @@ class Recording:
         _current.clear()
         steps = dict(self._steps)
         lines = [(own_name(file), line) for file, line in sorted(steps, key=steps.__getitem__)]
+        values = [(own_name(file), line, text) for (file, line), text in self._values.items()]
         with open(os.path.join(FOLDER, f"{os.getpid()}.jsonl"), "a") as file:
-            print(json.dumps(dict(self.record, lines=lines)), file=file)
+            print(json.dumps(dict(self.record, lines=lines, values=values)), file=file)
 
     def _on_call(self, frame: FrameType, event: str, arg: Any) -> Any:
         if self._events > EVENTS:
@@ -97,7 +117,17 @@ class Recording:
             self._events += 1
             self._steps[frame.f_code.co_filename, frame.f_lineno] = self._events
             frame.f_trace_lines = self._events <= EVENTS
+        elif event == "return" and WITH_VALUES and self._events < 20_000:
+            self._note_values(frame)
         return self._on_line
+
+    def _note_values(self, frame: FrameType) -> None:
+        code = frame.f_code
+        if not code.co_name.startswith("<"):
+            pairs = [f"{name} = {_spelt(value)}" for name, value in list(frame.f_locals.items())]
+            told = ", ".join([pair for pair in pairs if "= <" not in pair][:8])
+            self._values.pop((code.co_filename, frame.f_lineno), None)
+            self._values[code.co_filename, frame.f_lineno] = told
 
 
 def pytest_runtest_logstart(nodeid: str) -> None:

@@ -3,7 +3,7 @@
 import pytest
 
 from acp_server.core.text import fenced
-from tests.rig import cut_off, endless, says, stalls
+from tests.rig import cut_off, endless, fails, says, stalls
 from tests.rig.support import needs
 
 CALC = '''\
@@ -47,6 +47,7 @@ async def test_samples_are_tried_until_the_tests_accept_one(scenario):
         add("return a * b"),
         add("return a*b  # Again."),
         add("return 5"),
+        add("if b == 3:\n        return 5\n    return a - b"),
         add("return bytearray(10**11)"),
         cut_off(says("```python\ndef add(a, b):\n    return a + b")),
         add("return a + b") + says("\n") + endless(says("Let me explain.\n")),
@@ -64,11 +65,12 @@ async def test_samples_are_tried_until_the_tests_accept_one(scenario):
         "still failed",
         "repeated",
         "broke",
+        "singled out",
         "cut off",
     ):
         assert fate in progress
     first = run.model.requests_for("fix")[0]
-    for shown in ("add(double(1), 3)", "-1 != 5", "return a - b", "The sum."):
+    for shown in ("add(double(1), 3)", "-1 != 5", "return a - b", "The sum.", "a = 2, b = 3"):
         assert shown in first.text
     assert ("def double" in first.text, first.tools) == (False, [])
 
@@ -98,6 +100,16 @@ async def test_an_incomplete_fix_is_offered_if_none_is_better_but_is_not_verifie
     assert (done.code, done.files["calc.py"]) == (4, FIXED["calc.py"])
     assert "still fails test_calc.py::Calc::test_wrong" in done.stdout + done.stderr
     assert ("Sample 9 " in done.stderr, "Sample 10 " in done.stderr) == (True, False)
+
+
+async def test_an_incomplete_fix_outlasts_a_server_that_fails(cli):
+    more = "\n    def test_wrong(self):\n        self.assertEqual(add(1, 1), 3)\n"
+    files = FILES | {"test_calc.py": TESTS + more}
+    script = {"fix": [add("return a + b"), fails(400, "No more.")]}
+    done = await cli("fix", "test_add", files=files, model=script, mode="full")
+
+    assert (done.code, done.files["calc.py"]) == (4, FIXED["calc.py"])
+    assert "The search for a better fix stopped" in done.stderr
 
 
 async def test_a_sample_that_hangs_is_just_a_failed_sample(cli):
