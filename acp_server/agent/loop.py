@@ -38,10 +38,10 @@ async def _step(turn: Turn) -> None:
     if turn.state.steps >= turn.settings.max_steps:
         raise OutOfSteps(turn.settings.max_steps)
     await turn.connect()
-    await _deliver_queued(turn)
+    await deliver_queued(turn)
     for prepare in turn.parts.before_step:
         await prepare(turn)
-    await _deliver_queued(turn)
+    await deliver_queued(turn)
 
     request = turn.request()
     with ShownReply(turn.user, turn.journal) as shown:
@@ -59,7 +59,8 @@ async def _guarded(
     return await guards[0](turn, request, listen, partial(_guarded, turn, guards[1:]))
 
 
-async def _deliver_queued(turn: Turn) -> None:
+async def deliver_queued(turn: Turn) -> None:
+    """Let the features see each waiting message, and put them all into the conversation."""
     for message in turn.history.queued:  # It may grow while a hook runs.
         if message.author == "user":
             for hook in turn.parts.on_prompt:

@@ -37,6 +37,7 @@ from acp_server.features.language_servers.access import LanguageAccess
 from acp_server.features.language_servers.diagnostics import AddedErrors
 from acp_server.features.language_servers.navigation import FindDefinition, FindReferences
 from acp_server.features.language_servers.servers import LanguageServers
+from acp_server.features.led.leader import Leader
 from acp_server.features.mcp.command import McpCommand
 from acp_server.features.mcp.offering import Mcp
 from acp_server.features.mcp.servers import McpServers
@@ -207,6 +208,7 @@ class Wiring:
         self.undo = UndoCommands(self.undoer, around.store, project, tasks)
         self.reviews = Reviews(change_log, self.undoer)
         self.snapshots = change_log.snapshots
+        self.leader = Leader(self.snapshots, self.instructions.section, self.turn_hooks.on_stop)
         self.fix = FixCommand(change_log.snapshots, journal, user, mode)
 
     async def parts(self) -> SessionParts:
@@ -247,7 +249,7 @@ class Wiring:
                 self.verdicts.begin,
                 self.undo.start_pruning,
             ),
-            lead=run_loop,
+            lead=run_loop if self._parent else self.leader.lead,
             on_prompt=(
                 hooks.on_prompt,  # First: nothing is done for a prompt that a hook blocks.
                 memory.on_prompt,

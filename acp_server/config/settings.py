@@ -99,6 +99,7 @@ class Settings(Data):
     context_window: Tokens | None = None
     mode: Mode = "ask"
     profile: Literal["auto", "compact", "full"] = "auto"
+    lead: Literal["auto", "runtime", "model"] = "auto"  # Who decides a turn's steps.
     tool_format: Literal["auto", "text"] = "auto"
     max_steps: Annotated[int, Meta(ge=1)] = 5000
     budget: Annotated[float, Meta(gt=0)] | None = None

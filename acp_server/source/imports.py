@@ -55,8 +55,7 @@ def project_import(wanted: Definition, path: str, source: str, files: Container[
     target = posixpath.relpath(wanted.path, posixpath.dirname(path) or ".")
     if wanted.language != "javascript":
         target = posixpath.splitext(target)[0] + ".js" * bool(re.search(r"""\.js['"]""", source))
-    like = source or wanted.text
-    return _script_import(f"{{ {wanted.name} }}", re.sub(r"^(?!\.\./)", "./", target), like)
+    return _script_import(f"{{ {wanted.name} }}", re.sub(r"^(?!\.\./)", "./", target), source)
 
 
 def module_name(path: str, files: Container[str]) -> str:
@@ -83,9 +82,16 @@ def with_import(language: str, source: str, statement: str) -> str:
         )
     else:
         at = _after_preamble(language, source)
-        gap = [""] * (1 + (language == "python") - sum(not x for x in lines[at : at + 2]))
+        gap = [""] * (
+            bool(lines[at : at + 1] != [""]) + (language == "python" and _defines(lines[at:]))
+        )
         lines[at:at] = [*[""] * bool(at), statement, *gap]
     return "\n".join(lines)
+
+
+def _defines(lines: list[str]) -> bool:
+    """Whether a function or class begins within two lines, and so needs more room above it."""
+    return any(re.match(r"(async )?def |class |@", line) for line in lines[:2])
 
 
 def _place_among(present: list[tuple[str, int, int]], statement: str) -> int:
@@ -120,3 +126,24 @@ def _script_import(what: str, module: str, source: str) -> str:
     if re.search(r"^(import|export)\b", source, re.M):
         return f"import {what} from '{module}';"
     return f"const {what} = require('{module}');"
+
+
+def bindings(source: str) -> dict[str, list[tuple[str, str]]]:
+    """For each name that a Python text imports: its module, and a statement for it alone."""
+    found: dict[str, list[tuple[str, str]]] = {}
+    for text, _, _ in imports_in("python", source):
+        plain = re.sub(r"#.*|[()\\]", " ", text)
+        head, _, names = " ".join(plain.split()).partition("import ")
+        for each in filter(None, map(str.strip, names.split(","))):
+            module = head.split()[1] if head else each.split()[0]
+            name = each.split()[-1].partition(".")[0]
+            found.setdefault(name, []).append((module, f"{head}import {each}"))
+    return found
+
+
+def without_unused(source: str) -> str:
+    """Remove the standard packages that a Go file no longer uses, which its compiler refuses."""
+    for path in _GO_PACKAGES.split():
+        if not re.search(rf"\b{path.rpartition('/')[2]}\.\w", source):
+            source = re.sub(rf'^(import |\t)"{path}"\n', "", source, flags=re.M)
+    return re.sub(r"^import \(\s*\)\n\n?", "", source, flags=re.M)

@@ -17,6 +17,17 @@ def inserted(source: str, new: Definition, after: Definition | None, indent: str
     return "\n".join(lines) + "\n"
 
 
+def in_class(source: str, new: Definition, home: Definition, members: list[Definition]) -> str:
+    """Add a method after the last member of a class."""
+    if members:
+        return inserted(source, new, members[-1], members[-1].indent)
+    indent = home.indent + (_step(source) or "    ")
+    if new.language == "python":
+        return inserted(source, new, home, indent)
+    body = "\n".join(_placed(new, indent.removeprefix(home.indent), source))
+    return replaced(source, home, f"{home.text.rstrip('};').rstrip()}\n{body}\n}}")
+
+
 def replaced(source: str, old: Definition, text: str) -> str:
     lines = source.split("\n")
     lines[old.first - 1 : old.last] = [x and old.indent + x for x in text.split("\n")]

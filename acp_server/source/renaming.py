@@ -40,6 +40,10 @@ def renamed(path: str, source: str, old: Definition, new: str, unique: bool) -> 
     return re.sub(call, rf"\g<1>{new}", data.decode(), flags=re.M) if unique else data.decode()
 
 
+def mentions(source: str, name: str) -> bool:
+    return bool(re.search(rf"(?<![\w$]){re.escape(name)}(?![\w$])", source))
+
+
 def _of_member(path: str, leaves: list["Node"], old: Definition, unique: bool) -> Iterator["Node"]:
     for node in leaves:
         inside = path == old.path and _class_of(node) in (old.owner, "")

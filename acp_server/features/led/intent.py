@@ -1,0 +1,73 @@
+"""Has the model say what kind of work a request asks for. All of this is pure.
+
+The model judges the language, whichever it is. Only names that the request really holds are taken
+from its answer.
+"""
+
+import re
+from typing import Literal, get_args
+
+from acp_server.core.messages import AssistantMessage, Data, Message, Text, UserMessage
+from acp_server.core.model import Request
+
+Kind = Literal["function", "method", "property", "change", "rename", "test", "question", "other"]
+_KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
+ADDITIONS = ("function", "method", "property")
+MOST_STEPS = 3
+PURPOSE = "plan"
+
+_SYSTEM = """\
+Label each request to a programmer. Copy the names of the code that it is about.
+function, method, property: add a new one
+change: fix or alter code that exists, or a table or constant
+rename: give code another name
+test: write a test
+question: explain code
+other: anything else"""
+_EXAMPLES = (
+    ("Add a helper is_even(n) beside is_odd.", "function is_even"),
+    ("load_user crashes on an empty file.", "change load_user"),
+    ("Cart needs a clear() that empties it.", "method clear"),
+    ("Add yen to the currencies.", "change"),
+    ("Add a `strict` option to read and read_all.", "change read read_all"),
+    ("Call getUsr fetchUser instead.", "rename getUsr fetchUser"),
+    ("Que fait retry en cas d'erreur ?", "question retry"),
+    ("Give Box a read-only area, and use it in describe.", "property area; change describe"),
+    ("Write a test for wrap.", "test wrap"),
+    ("Commit this and run the linter.", "other"),
+)
+
+
+class Step(Data):
+    """One piece of work, and the names of the code that it is about."""
+
+    kind: Kind
+    names: tuple[str, ...] = ()
+
+
+def request_for(words: str) -> Request:
+    """All but its last message is always the same, so a server reads it only once."""
+    messages: list[Message] = []
+    for asked, label in _EXAMPLES:
+        messages += UserMessage((Text(asked),)), AssistantMessage(label)
+    messages.append(UserMessage((Text(words[:600]),)))
+    return short_request(_SYSTEM, *messages, limit=24)
+
+
+def short_request(system: str, *messages: Message, limit: int) -> Request:
+    """A request for the model's one best guess, on one line."""
+    return Request(
+        system, messages, (), PURPOSE, limit, temperature=0, reasoning="none", stop=("\n",)
+    )
+
+
+def steps_in(reply: str, words: str) -> tuple[Step, ...]:
+    said = set(re.findall(r"[\w$]+", words))
+    steps: list[Step] = []
+    for part in reply.strip().partition("\n")[0].split(";")[:MOST_STEPS]:
+        label, *rest = re.findall(r"[\w$]+", part) or [""]
+        names = tuple(dict.fromkeys(name for name in rest if name in said))
+        kind = _KINDS.get(label.lower(), "other")
+        if not steps or (names and kind in (*ADDITIONS, "change", "test", "rename")):
+            steps.append(Step(kind, names))
+    return tuple(dict.fromkeys(steps))

@@ -1,0 +1,185 @@
+"""Decides where a step's work is done: by names, by ranking, by the model or by the user."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePosixPath
+
+from anyio.to_thread import run_sync
+
+from acp_server.agent.turn import Turn
+from acp_server.core.events import Notice
+from acp_server.core.messages import Data, Text, UserMessage
+from acp_server.core.model import Request
+from acp_server.core.questions import Option, Question
+from acp_server.core.text import one_line
+from acp_server.core.views import CallView
+from acp_server.features.budget import keep_budget
+from acp_server.features.led.index import Index
+from acp_server.features.led.intent import ADDITIONS, Step, short_request
+from acp_server.features.led.ranking import Match, files_in, rank, spelt_as_code, words_in
+from acp_server.source.definitions import Definition
+
+CLEAR_LEAD = 1.6  # A match that scores so many times the next one is taken.
+CHANCE = 3.0  # A score that any definition may get from the common words of a request.
+LISTED = 5
+MOST_PLACES = 3
+NOWHERE = Option("nowhere", "None of these", "reject_once")
+
+
+class Place(Data):
+    """A definition, named so that it is found again after its file has changed."""
+
+    path: str
+    title: str
+
+
+class Lost(Exception):
+    """Nobody could say where to work."""
+
+
+@dataclass
+class Locator:
+    """Finds the definitions that a step is about."""
+
+    turn: Turn
+    index: Index
+    request: str
+    recent: Sequence[Place]  # What the request before this one changed.
+    question_id: str
+
+    async def places(self, step: Step) -> list[Definition]:
+        """What to change, rename or test. For an addition, its class or its neighbour."""
+        pool = _pool(step, self.index.definitions)
+        if files := files_in(self.request, self.index.texts):
+            pool = [each for each in pool if each.path in files] or pool
+        matches = await run_sync(rank, self.request, pool)
+        names = self._names(step, pool)
+        if step.kind == "function" and not names:  # Any neighbour will do, and the diff shows it.
+            return [m.definition for m in (await self._in_english(matches, pool))[:1]]
+        if not names:
+            return [await self._pick(await self._in_english(matches, pool), self.recent)]
+        return [
+            await self._pick([m for m in matches if m.definition.name == name], (), sure=True)
+            for name in names[: MOST_PLACES if step.kind == "change" else 1]
+        ]
+
+    async def best(self) -> list[Definition]:
+        """The definitions from which a question is answered."""
+        pool = [each for each in self.index.definitions if each.kind != "class" or each.doc]
+        matches = await self._in_english(await run_sync(rank, self.request, pool), pool)
+        found = [m.definition for m in matches[:MOST_PLACES] if m.score > matches[0].score / 2]
+        recent = [d for place in self.recent if (d := self.index.find(place.path, place.title))]
+        return found if spelt_as_code(self.request) else [*recent[:1], *found][:MOST_PLACES]
+
+    def _names(self, step: Step, pool: Sequence[Definition]) -> list[str]:
+        """The names in the request that settle the place."""
+        known = {each.name for each in pool}
+        said = [word for word in re.findall(r"[\w$]+", self.request) if word in known]
+        spelt = [word for word in dict.fromkeys(said) if word in spelt_as_code(self.request)]
+        if step.kind in ("method", "property"):
+            return said[:1]
+        if step.kind in ADDITIONS:
+            return spelt[:1]
+        return [name for name in step.names if name in known] or spelt[:1]
+
+    async def _in_english(self, matches: list[Match], pool: Sequence[Definition]) -> list[Match]:
+        """Rank again by a translation, if the project knows few of the request's words."""
+        said = set(words_in(re.sub(r"`.*?`|'.*?'|\w*_\w*|\b\w{1,3}\b", " ", self.request)))
+        known = await run_sync(_vocabulary, self.index)
+        if len(pool) <= LISTED or 2 * len(said & known) >= len(said):
+            return matches
+        system = "Translate the message into English. Answer with the translation only."
+        asked = short_request(system, UserMessage((Text(self.request[:400]),)), limit=80)
+        return await run_sync(rank, f"{self.request}\n{await ask(self.turn, asked)}", pool)
+
+    async def _pick(
+        self, matches: Sequence[Match], recent: Sequence[Place], sure: bool = False
+    ) -> Definition:
+        """`sure`: the request means one of these, however little else matches."""
+        best = [match.definition for match in matches[:LISTED]]
+        if not best:
+            raise Lost
+        first, second = matches[0].score, matches[1].score if len(matches) > 1 else 0
+        lately = [m.definition for m in matches if place_of(m.definition) in recent]
+        clear = first > CLEAR_LEAD * second and first > CHANCE and lately in ([], best[:1])
+        if clear or len(matches) == 1:
+            return best[0]
+        if lately and first < 2 * CHANCE:
+            return lately[0]
+        listed = list(dict.fromkeys([*lately, *best]))[:LISTED]
+        if sure or first > CHANCE:
+            reply = await ask(self.turn, _which(self.request, listed, lately))
+            if picked := picked_in(reply, listed):
+                return picked
+        return await self._ask_user(listed)
+
+    async def _ask_user(self, listed: Sequence[Definition]) -> Definition:
+        options = [
+            Option(f"{each.path}:{each.title}", f"{each.title} ({each.path})", "allow_once")
+            for each in listed
+        ]
+        about = CallView(self.question_id, "ask_user", "Where should this be done?", "other")
+        reason = "The request fits no place in the code clearly. These are the best guesses."
+        answer = await self.turn.user.ask(Question(about, (*options, NOWHERE), reason))
+        if answer.option not in options:
+            raise Lost
+        return listed[options.index(answer.option)]
+
+
+def place_of(definition: Definition) -> Place:
+    return Place(definition.path, definition.title)
+
+
+async def ask(turn: Turn, request: Request) -> str:
+    """The model's answer to a short request, which the user is not shown."""
+    await keep_budget(turn)
+    return (await turn.model.reply(request, partial(_pass_notices, turn))).text
+
+
+async def _pass_notices(turn: Turn, piece: object) -> None:
+    if isinstance(piece, Notice):
+        await turn.user.emit(piece)
+
+
+def picked_in(reply: str, listed: Sequence[Definition]) -> Definition | None:
+    number = re.match(r"\W*(\d)\b", reply)
+    if number and 1 <= int(number[1]) <= len(listed):
+        return listed[int(number[1]) - 1]
+    said = set(re.findall(r"[\w$]+", reply))
+    return next((each for each in listed if each.name in said), None)
+
+
+def _which(request: str, listed: Sequence[Definition], lately: Sequence[Definition]) -> Request:
+    lines = [
+        f"{number}. {each.title} in {PurePosixPath(each.path).name}"
+        f"{', just changed' * (each in lately)}: {one_line(each.summary or each.code, 90)}"
+        for number, each in enumerate(listed, 1)
+    ]
+    words = "\n".join([*lines, f"\nRequest: {request[:600]}", "Which one is the request about?"])
+    return short_request("Answer with one number.", UserMessage((Text(words),)), limit=8)
+
+
+def _pool(step: Step, definitions: Sequence[Definition]) -> list[Definition]:
+    """The definitions that can be the step's place, each title of a file once."""
+    longest_last = sorted(definitions, key=lambda each: len(each.code))
+    kept = {id(each) for each in {place_of(each): each for each in longest_last}.values()}
+    pool = [each for each in definitions if id(each) in kept]
+    if step.kind in ("method", "property"):
+        return [each for each in pool if each.kind == "class"]
+    if step.kind == "function":
+        return [each for each in pool if not each.owner and each.name != "__all__"]
+    if step.kind == "change":  # A class is too long to write back, unless it holds only data.
+        owners = {(each.path, each.owner) for each in pool if each.kind == "function"}
+        return [
+            d
+            for d in pool
+            if d.name != "__all__" and (d.language == "go" or (d.path, d.name) not in owners)
+        ]
+    return pool
+
+
+def _vocabulary(index: Index) -> set[str]:
+    words = {word for text in index.texts.values() for word in re.findall(r"\w+", text)}
+    return set(words_in(" ".join(words)))

@@ -1,0 +1,249 @@
+"""The pure parts of a led turn."""
+
+import pytest
+
+from acp_server.core.text import fenced
+from acp_server.features.led.assembling import assemble
+from acp_server.features.led.choosing import Evidence, best, complaint, examples_in
+from acp_server.features.led.index import Index
+from acp_server.features.led.intent import Step, steps_in
+from acp_server.features.led.jobs import job_for, new_file
+from acp_server.features.led.leader import is_small
+from acp_server.features.led.prompts import for_code
+from acp_server.features.led.ranking import rank
+from acp_server.source.renaming import renamed
+
+
+def index_of(texts):
+    return Index(dict(texts), set(texts))
+
+
+def carried_out(texts, label, titles, sample, request=""):
+    """The files after one sample, or why it was dropped."""
+    index, (kind, *names) = index_of(texts), label.split()
+    about = [each for title in titles.split() for each in index.definitions if each.title == title]
+    job = job_for(Step(kind, tuple(names)), request, about, index)
+    assert (
+        sample.startswith(for_code(job, index, "").start.partition("\n")[2]) or "import" in sample
+    )
+    result = assemble(job, index, fenced(sample))
+    return getattr(result, "files", None) or result.why
+
+
+@pytest.mark.parametrize(
+    ("name", "stated", "small"),
+    [
+        ("local:HuggingFaceTB/SmolLM3-3B", None, True),
+        ("ollama/qwen3:1.7b", None, True),
+        ("SmolLM2-135M-Instruct", None, True),
+        ("default", 3_075_098_624, True),
+        ("Qwen3-30B-A3B", None, False),
+        ("qwen2.5-7b-instruct-1m", None, False),
+        ("gpt-4.1-mini", None, False),
+        ("mixtral-8x7b", None, False),
+        ("draft-1b", 70_000_000_000, False),
+    ],
+)
+def test_a_model_is_small_by_its_stated_size_or_else_its_name(name, stated, small):
+    assert is_small(name, stated) == small
+
+
+@pytest.mark.parametrize(
+    ("reply", "steps"),
+    [
+        ("Change: `load`, save, invented", [Step("change", ("load", "save"))]),
+        ("method load; change save; test", [Step("method", ("load",)), Step("change", ("save",))]),
+        ("Sure, I can help!", [Step("other")]),
+        ("", [Step("other")]),
+    ],
+)
+def test_only_names_of_the_request_are_taken_from_a_label(reply, steps):
+    assert list(steps_in(reply, "load and save")) == steps
+
+
+@pytest.mark.parametrize(
+    ("request_", "title"),
+    [
+        ("The price is not rounded", "round_price"),
+        ("Cart.clear keeps things", "Cart.clear"),
+        ("clear is wrong in b.py", "clear"),
+        ('File "/x/a.py", line 6, in f\nKeyError', "Cart.clear"),
+        ("Add yen to the currencies", "CURRENCIES"),
+    ],
+)
+def test_ranking(request_, title):
+    a = "def round_price(n):\n    return n\n\nclass Cart:\n    def clear(self):\n        pass\n"
+    index = index_of({"a.py": a, "b.py": "CURRENCIES = []\ndef clear():\n    pass\n"})
+    functions = [each for each in index.definitions if each.kind != "class"]
+
+    assert rank(request_, functions)[0].definition.title == title
+
+
+@pytest.mark.parametrize(
+    ("request_", "path"),
+    [
+        ("Create util/text.py with shout.", "util/text.py"),
+        ("In a.py, use os.path", None),
+        ("Create ../b.py or /tmp/b.py for Node.js", None),
+    ],
+)
+def test_a_new_file_is_one_that_the_project_lacks(request_, path):
+    assert new_file(request_, index_of({"src/a.py": ""})) == path
+
+
+LONG_TABLE = "T = {\n" + "".join(f"    'k{n}': {n},  # Kept.\n" for n in range(9)) + "}\n"
+CASES = {
+    "a property, in the file's indentation": (
+        {"a.py": "class A:\n\tdef f(self):\n\t\treturn 1\n"},
+        ("property g", "A", "@property\ndef g(self):\n    return 2"),
+        "class A:\n\tdef f(self):\n\t\treturn 1\n\n\t@property\n\tdef g(self):\n\t\treturn 2\n",
+    ),
+    "a function is exported, and keeps its helper but no demonstration": (
+        {"a.py": "__all__ = ['f']\n\n\ndef f():\n    pass\n"},
+        (
+            "function g",
+            "f",
+            "def g():\n    return h()\ndef h():\n    pass\ndef i():\n    pass\ng()",
+        ),
+        "__all__ = ['f', 'g']\n\n\ndef f():\n    pass\n\n\n"
+        "def g():\n    return h()\n\n\ndef h():\n    pass\n",
+    ),
+    "imports come from the project and the library, in order": (
+        {
+            "p/a.py": "import sys\n\nfrom .b import x\n\n\ndef f():\n    pass\n",
+            "p/c.py": "def y():\n    pass\n",
+        },
+        ("change f", "f", "def f():\n    return re.escape(y())"),
+        "import re\nimport sys\n\nfrom .b import x\nfrom .c import y\n\n\n"
+        "def f():\n    return re.escape(y())\n",
+    ),
+    "two places": (
+        {"a.py": "def f():\n    return 1\n\n\ndef g():\n    return 1\n"},
+        ("change f g", "f g", "def f():\n    x = 2\n    return x\ndef g():\n    return 3"),
+        "def f():\n    x = 2\n    return x\n\n\ndef g():\n    return 3\n",
+    ),
+    "a table keeps what the model leaves out": (
+        {"a.py": LONG_TABLE},
+        ("change", "T", 'T = {"k1": 10, "new": 5}'),
+        LONG_TABLE.replace("'k1': 1", '"k1": 10').replace(": 8,", ': 8,\n    "new": 5,'),
+    ),
+    "an entry goes if the request names it": (
+        {"a.py": "T = ['a', 'b', 'c']\n"},
+        ("change", "T", "T = ['a']", "Remove b"),
+        "T = ['a', 'c']\n",
+    ),
+    "a constant": ({"a.py": "N = 1\nM = 2\n"}, ("change", "N", "N = 5"), "N = 5\nM = 2\n"),
+    "a test joins unittest's class, with its import": (
+        {
+            "test_a.py": "import unittest\n\n\nclass T(unittest.TestCase):\n"
+            "    def test_x(self):\n        pass\n",
+            "a.py": "def f():\n    pass\n",
+        },
+        ("test f", "f", "def test_f():\n    assert f() is None"),
+        "import unittest\nfrom a import f\n\n\nclass T(unittest.TestCase):\n"
+        "    def test_x(self):\n        pass\n\n"
+        "    def test_f(self):\n        assert f() is None\n",
+    ),
+    "a method of TypeScript": (
+        {"a.ts": "export class A {\n  f(): number {\n    return 1;\n  }\n}\n"},
+        ("method g", "A", "g(n: number): number {\n    return n;\n}"),
+        "export class A {\n  f(): number {\n    return 1;\n  }\n\n"
+        "  g(n: number): number {\n    return n;\n  }\n}\n",
+    ),
+    "a function of an ES module": (
+        {"a.ts": "export const f = () => 1;\n", "lib/b.ts": "export function h() {}\n"},
+        ("function g", "f", "function g() {\n  return h();\n}"),
+        "import { h } from './lib/b';\n\nexport const f = () => 1;\n\n"
+        "export function g() {\n  return h();\n}\n",
+    ),
+    "a function of CommonJS": (
+        {"a.js": "function f() {}\n\nmodule.exports = { f };\n"},
+        ("function g", "f", "function g([a], { b }) {\n  return a.map((c) => c + b);\n}"),
+        "function f() {}\n\nfunction g([a], { b }) {\n  return a.map((c) => c + b);\n}\n\n"
+        "module.exports = { f, g };\n",
+    ),
+    "Go gains and loses imports": (
+        {
+            "a.go": 'package a\n\nimport (\n\t"fmt"\n)\n\n'
+            "func F() string {\n\treturn fmt.Sprint(1)\n}\n"
+        },
+        ("change F", "F", "func F() string {\n    return strconv.Itoa(1)\n}"),
+        'package a\n\nimport (\n\t"strconv"\n)\n\nfunc F() string {\n\treturn strconv.Itoa(1)\n}\n',
+    ),
+    "a table of Go": (
+        {"a.go": 'package a\n\nvar t = map[string]int{\n\t"a": 1,\n}\n'},
+        ("change", "t", 'var t = map[string]int{"b": 2}'),
+        'package a\n\nvar t = map[string]int{\n\t"a": 1,\n\t"b": 2,\n}\n',
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_sample_is_put_in_its_place(case):
+    texts, how, wanted = CASES[case]
+
+    assert carried_out(texts, *how) == {next(iter(texts)): wanted}
+
+
+def test_a_new_file_and_a_new_test_file():
+    texts = {"a.js": "export function f() {}\n"}
+    made = carried_out(texts, "function g", "", "def g():\n    return os.sep", "Create x/b.py")
+    assert made == {"x/b.py": "import os\n\n\ndef g():\n    return os.sep\n"}
+
+    (text,) = carried_out(texts, "test f", "f", "test('f', () => assert(!f()));").values()
+    assert "import { f } from './a.js';" in text
+    assert "import { test } from 'node:test';" in text
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "sample", "why"),
+    [
+        ("a.py", "def f():\n    pass\n", "def f():\n    return (", "did not parse"),
+        ("a.py", "def f():\n    pass\n", "def f():\n    pass  # Done.", "changed nothing"),
+        ("a.py", "def f():\n    pass\n", "def f():\n    return nil", "used `nil`"),
+        ("a.js", "function f() {}\n", "function f() { return nil; }", "used `nil`"),
+    ],
+)
+def test_a_useless_sample_is_dropped(path, source, sample, why):
+    assert carried_out({path: source}, "change f", "f", sample).startswith(why)
+
+
+@pytest.mark.parametrize(
+    ("title", "texts"),
+    [
+        (
+            "old",
+            {
+                "p/a.py": "__all__ = ['NEW']\ndef NEW():\n    '>>> old'\n    return g(old=NEW)\n",
+                "b.py": "from p.a import NEW\nNEW(x.old, a.NEW)\ndef f(old):\n    return old\n",
+                "c.py": "def old():\n    return old\n",
+            },
+        ),
+        ("A.old", {"a.py": "class A:\n    def NEW(self):\n        return self.NEW, x.NEW, old\n"}),
+        ("old", {"a.go": "package a\nfunc NEW() {}\n", "b.go": "package a\nvar x = NEW(y.old)\n"}),
+        (
+            "old",
+            {
+                "a.ts": "export function NEW() {}\n",
+                "b.ts": "import { NEW } from './a';\nNEW({ old: 1 });\n",
+            },
+        ),
+    ],
+)
+def test_a_rename_leaves_other_meanings_alone(title, texts):
+    before = {path: text.replace("NEW", "old") for path, text in texts.items()}
+    old = next(each for each in index_of(before).definitions if each.title == title)
+
+    assert {path: renamed(path, text, old, "NEW", True) for path, text in before.items()} == texts
+
+
+def test_the_requests_own_example_outweighs_the_models_and_agreement_breaks_ties():
+    reply = fenced("from x import f\nassert f('a') == 1\nassert f('b') == 2\nassert f(")
+    examples = examples_in(reply, 'f("a") should give 1')
+    assert [each.from_request for each in examples] == [True, False]
+
+    given, guessed = (("held", "1"), ("false", "3")), (("false", "0"), ("held", "2"))
+    lonely = (("held", "1"), ("false", "4"))
+    evidence = [Evidence(3, guessed), Evidence(1, lonely), Evidence(1, given), Evidence(1, given)]
+    assert best(evidence, examples) == 2
+    assert [bool(complaint(each, examples)) for each in evidence] == [True, False, False, False]

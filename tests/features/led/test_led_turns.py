@@ -1,0 +1,179 @@
+"""Led turns through the real process, with real test runners."""
+
+from acp_server.core.text import fenced
+from tests.rig import calls, cut_off, says
+from tests.rig.support import needs
+
+SHOP = '''\
+"""A shop."""
+
+RATES = {"eur": 1}
+
+
+def total(prices):
+    """The sum of the prices."""
+    return sum(prices)
+
+
+def cheapest(prices):
+    """The lowest price."""
+    return min(prices)  # Not sorted.
+'''
+TESTS = """\
+import unittest
+
+from shop import cheapest, total
+
+
+class Shop(unittest.TestCase):
+    def test_prices(self):
+        self.assertEqual((total([1, 2]), cheapest([2, 1])), (3, 1))
+"""
+FILES = {"shop.py": SHOP, "test_shop.py": TESTS}
+SMALL = {"ACP_AGENT_CHECK": "python -m unittest", "ACP_AGENT_MODEL": "tiny-3b"}
+EMPTY = "cheapest([]) crashes. It should give 0."
+MENDED = SHOP.replace("min(prices)  # Not sorted.", "min(prices, default=0)")
+
+
+def code(text):
+    return says(fenced(text, "python"))
+
+
+def cheapest(body):
+    return code(f"def cheapest(prices):\n    {body}")
+
+
+def script(label, *samples, examples="assert cheapest([]) == 0"):
+    drawn = list(samples) if len(samples) > 1 else samples[0]
+    return {"plan": says(label), "code": drawn, "examples": code(examples)}
+
+
+async def test_a_small_model_is_led_and_the_evidence_picks_among_its_samples(scenario):
+    samples = [
+        cheapest("return min(prices)"),
+        cheapest("return 0"),
+        cheapest("return min(prices, default=None)"),
+        cut_off(says("```python\ndef cheapest(prices):")),
+        cheapest("return lowest(prices)"),
+        cheapest("return min(prices, default=0)"),
+    ]
+    run = await scenario(
+        files=FILES,
+        prompt=EMPTY,
+        model=script("change cheapest", *samples),
+        permissions=["allow_once"] * 3,
+        env=SMALL,
+    )
+
+    assert run.files == FILES | {"shop.py": MENDED}
+    assert "Changed cheapest in shop.py." in run.text
+    for fate in ("changed nothing", "failed a test", "met 0 of 1", "cut off", "`lowest`", "met 1"):
+        assert fate in str(run.updates)
+    first, *_, last = run.model.requests_for("code")
+    assert ("def total" in first.text, first.tools) == (False, [])
+    assert "`assert cheapest([]) == 0` fails: it gets None" in last.text
+
+    await run.prompt("/undo")
+    assert run.files == FILES
+
+
+async def test_a_follow_up_keeps_its_place_and_a_question_is_answered_from_the_code(scenario):
+    mean = "def mean(prices):\n    return fsum(prices) / len(prices)"
+    run = await scenario(
+        files=FILES,
+        prompt="Add mean(prices), the sum divided by the count.",
+        model=script("function mean", code(mean), examples="assert mean([1, 3]) == 2"),
+        mode="full",
+        env=SMALL,
+    )
+    assert run.outcome == "unverified"
+    assert '"""A shop."""\n\nfrom math import fsum\n\nRATES' in run.files["shop.py"]
+
+    guarded = mean.replace("len(prices)", "max(len(prices), 1)")
+    await run.prompt("Now also without any.", model=script("change", code(guarded)))
+    assert guarded in run.files["shop.py"]
+    assert "Done already: Add mean" in run.model.requests_for("code")[-1].text
+
+    answer = {"plan": says("question cheapest"), "answer": says("The lowest.")}
+    await run.prompt("Was macht `cheapest`?", model=answer)
+    assert run.text.startswith("The lowest.\n\nThe model was shown `cheapest` (shop.py:")
+    assert "min(prices)" in run.model.last_request.text
+
+
+async def test_the_user_is_asked_where_and_a_parked_turn_draws_only_once(cli):
+    model = script("change", cheapest("return min(prices, default=0)"))
+    done = await cli(
+        "run", "Make it robust", "--output", "json", files=FILES, model=model, env=SMALL
+    )
+    assert (done.code, "cheapest (shop.py)" in done.stdout) == (3, True)
+
+    session = done.json["session_id"]
+    done = await cli("resume", session, "--option", "shop.py:cheapest", model=model)
+    for _ in range(2):  # The checks, and then the diff.
+        assert (done.code, done.files) == (3, FILES)
+        done = await cli("resume", session, "--approve", model=model if not _ else {})
+
+    assert done.files["shop.py"] == MENDED
+
+
+async def test_a_rename_needs_no_code_from_the_model_and_stops_at_a_refusal(scenario):
+    model = {"plan": says("rename total sum_up")}
+    run = await scenario(
+        files=FILES, prompt="total → sum_up", model=model, permissions=["reject_once"], env=SMALL
+    )
+    assert (run.outcome, run.files) == ("no_changes", FILES)
+    assert "shop.py was not changed. The user rejected" in run.text
+
+    await run.prompt("total → sum_up", model=model, permissions=["allow_once"] * 3)
+    assert run.files == {name: text.replace("total", "sum_up") for name, text in FILES.items()}
+
+
+async def test_declined_checks_run_no_sample(scenario):
+    ran = "open('ran', 'w'); return min(prices, default=0)"
+    run = await scenario(
+        files=FILES,
+        prompt=EMPTY,
+        model={"plan": says("change cheapest"), "code": cheapest(ran)},
+        permissions=["reject_once", "allow_once"],
+        env=SMALL,
+    )
+
+    assert (run.outcome, ran in run.files["shop.py"]) == ("unverified", True)
+    assert "Sample 1 fitted" in str(run.updates)
+
+
+async def test_other_work_and_the_setting_leave_the_turn_to_the_model(cli, project):
+    steps = [calls("write_file", path="a.txt", content="a"), says("Done.")]
+    model = {"plan": says("other"), "step": steps}
+    done = await cli("run", "Take a note", files=FILES, model=model, mode="full", env=SMALL)
+    assert done.files["a.txt"] == "a"
+
+    done = await cli("ask", "What is total?", model=[says("A sum.")], settings='lead = "model"')
+    assert "A sum." in done.stdout
+
+
+async def test_a_file_that_may_not_be_read_is_neither_shown_nor_replaced(cli):
+    files = FILES | {"vault.py": "def unlock():\n    return 'secret'\n"}
+    settings = '[permissions]\ndeny = ["Read(vault.py)"]'
+    model = {"plan": says("question unlock"), "answer": says("No idea."), "step": says("No idea.")}
+    done = await cli(
+        "ask", "What does `unlock` do?", files=files, model=model, settings=settings, env=SMALL
+    )
+
+    assert "No idea." in done.stdout
+    assert not any("secret" in request.text for request in done.model.requests_for("answer"))
+
+
+@needs("go")
+async def test_in_go_the_compiler_throws_samples_out(cli):
+    source = "package shop\n\ntype Cart struct {\n\tItems []string\n}\n"
+    files = {"go.mod": "module shop\n\ngo 1.20\n", "shop.go": source}
+    method = 'func (c Cart) Label() string {\n\treturn strings.Join(c.%s, ", ")\n}'
+    samples = [says(fenced(method % field, "go")) for field in ("Names", "Names", "Items")]
+    model = {"plan": says("method Label"), "code": samples}
+    done = await cli(
+        "run", "Add Label to Cart", "--model", "tiny-3b", files=files, model=model, mode="full"
+    )
+
+    assert done.files["shop.go"].endswith(f"}}\n\n{method % 'Items'}\n")
+    assert 'package shop\n\nimport "strings"\n\ntype' in done.files["shop.go"]
