@@ -97,7 +97,7 @@ async def test_a_follow_up_keeps_its_place_and_a_question_is_answered_from_the_c
     answer = {"plan": says("question cheapest"), "answer": says("The lowest.")}
     await run.prompt("Was macht `cheapest`?", model=answer)
     assert run.text.startswith("The lowest.\n\nThe model was shown `cheapest` (shop.py:")
-    assert "min(prices)" in run.model.last_request.text
+    assert "min(prices)" in run.model.requests_for("answer")[-1].text
 
 
 async def test_the_user_is_asked_where_and_a_parked_turn_draws_only_once(cli):
