@@ -154,6 +154,9 @@ def _doubts(facts: Facts, seen: Comparison) -> Iterator[str]:
         yield f"{count(len(facts.flaky), 'test')} failed and then passed"
     if left := _left_failing(facts, seen):
         yield f"the fix may be incomplete: the changed function still fails {first_few(left)}"
+    ran = {*after.named("passed"), *after.named("failed")}
+    if unrun := [name for name in facts.requested.same_function if name not in ran]:
+        yield f"the fix may be incomplete: the checks left out {first_few(unrun)}"
     measured = facts.collected.coverage.measured
     if facts.wants_evidence and (foreign := [n for n in facts.foreign if n not in measured]):
         yield f"no check runs the language of {first_few(foreign)}"
@@ -180,7 +183,7 @@ def _shortfall(facts: Facts) -> int:
 def _left_failing(facts: Facts, seen: Comparison) -> list[str]:
     """The failing tests that run a changed function, by their coverage or their traceback."""
     after = facts.after
-    left = [name for name in facts.requested.same_function if after.tests.get(name) != "passed"]
+    left = [name for name in facts.requested.same_function if after.tests.get(name) == "failed"]
     if facts.wants_evidence and seen.fixed:
         names = [re.escape(name) for name in facts.functions if not name.startswith("__")]
         call = re.compile(rf"\b(?:{'|'.join(names)}) ?\(")

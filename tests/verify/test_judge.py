@@ -196,6 +196,12 @@ def test_the_evidence(runs, facts, outcome, reason):
     assert (found.outcome, found.reason) == (outcome, reason)
 
 
+@pytest.mark.parametrize(("after", "words"), [("a -b", "still fails b"), ("a", "left out b")])
+def test_a_test_of_the_fixed_function_is_said_to_fail_only_if_it_ran(after, words):
+    found = verdict(after.replace("a", "-a"), after, requested=named_in((), (), ["b"]))
+    assert (found.outcome, words in found.reason) == ("unverified", True)
+
+
 def test_nothing_broke_is_not_said_when_nothing_ran():
     assert "nothing broke" not in verdict("-f -g", "-f -g").reason
 
