@@ -1,6 +1,6 @@
-"""`acp-agent demo`: runs `fix` on a copy of a small project.
+"""`acp-agent demo`: runs `fix`, and then a request in plain words, on a copy of a small project.
 
-The bug is prepared; the fix is not.
+The bug and the request are prepared; the code is not.
 """
 
 import argparse
@@ -10,13 +10,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from acp_server.cli.headless.runner import run_prompt
+from acp_server.cli.headless.runner import EXIT_CODES, run_prompt
 from acp_server.cli.options import add_fix_flags, add_output_flag, add_session_flags
 from acp_server.core.errors import UsageError
 from acp_server.core.turns import Goal
 
 # Its files end in .txt, so that no tool takes them for part of this package.
 PROJECT = Path(__file__).with_name("demo_project")
+REQUEST = "Add a function mode(values) that returns the most common value, and write a test for it."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +41,10 @@ def main(args: argparse.Namespace) -> int:
     args.check = f"{python} -m unittest"  # Not a check that the settings name for other projects.
     print(f"A small project with a failing test is now in {args.cwd}.", file=sys.stderr)
     code = run_prompt(args, "/fix", Goal(needs_changes=True))
+    if code == 0 and args.output == "text":  # A script expects one result.
+        print(f"\nNow a request in plain words: {REQUEST}", file=sys.stderr)
+        code = run_prompt(args, REQUEST, Goal(needs_changes=True))
+        code = 0 if code == EXIT_CODES["unverified"] else code  # It was done, and says its doubts.
     if code == 0:
         print("\nNext, in a project of yours: acp-agent fix [TEST], or run TASK", file=sys.stderr)
     return code

@@ -27,12 +27,11 @@ def online(project, tmp_path, monkeypatch):
 
 async def test_the_smallest_model_is_converted_and_makes_sense(cli):
     """A conversion that mixes up the attention rows still runs, but cannot copy from a prompt."""
-    done = await cli(
-        "demo", "--yes", "--model", f"local:{SMALLEST}", "--samples", "4", "--seed", "1"
-    )
+    flags = ("--samples", "4", "--seed", "1", "--output", "jsonl")
+    done = await cli("demo", "--yes", "--model", f"local:{SMALLEST}", *flags)
 
     assert done.code in (0, 5), done.text
-    assert re.search(r"Sample \d .* (passed|changed nothing|still failed)", done.stderr), done.text
+    assert re.search(r"Sample \d .*? (passed|changed nothing|still failed)", done.text), done.text
 
 
 async def test_the_demo_reaches_verified(cli):

@@ -40,6 +40,12 @@ def add(body):
     return says(fenced(f"def add(a, b):\n    {body}", "python"))
 
 
+def about_add(*samples):
+    """A model that gives these samples for `add`, and none for another suspect."""
+    left = iter(samples)
+    return {"fix": lambda request: next(left) if "def add" in request.text else says("No.")}
+
+
 async def test_samples_are_tried_until_the_tests_accept_one(scenario):
     samples = [
         add("return a - b"),
@@ -53,7 +59,10 @@ async def test_samples_are_tried_until_the_tests_accept_one(scenario):
         add("return a + b") + says("\n") + endless(says("Let me explain.\n")),
     ]
     run = await scenario(
-        files=FILES, prompt="/fix test_add", model={"fix": samples}, permissions=["allow_once"] * 2
+        files=FILES,
+        prompt="/fix test_add",
+        model=about_add(*samples),
+        permissions=["allow_once"] * 2,
     )
 
     assert (run.outcome, run.files) == ("verified", FIXED)
@@ -84,7 +93,7 @@ async def test_a_fix_that_leaves_a_test_of_the_same_function_failing_is_bettered
         self.assertEqual(double(2), 5)
 """
     files = FILES | {"test_calc.py": TESTS + more}
-    script = {"fix": [add("return a + abs(b)"), add("return a + b")]}
+    script = about_add(add("return a + abs(b)"), add("return a + b"))
     done = await cli("fix", "test_add", files=files, model=script, mode="full")
 
     assert (done.code, done.files["calc.py"]) == (0, FIXED["calc.py"])
@@ -114,7 +123,7 @@ async def test_an_incomplete_fix_outlasts_a_server_that_fails(cli):
 
 async def test_a_sample_that_hangs_is_just_a_failed_sample(cli):
     samples = [add("while True: pass"), says("`return a + b`")]
-    done = await cli("fix", files=FILES, model={"fix": samples}, mode="full", env=UNITTEST)
+    done = await cli("fix", files=FILES, model=about_add(*samples), mode="full", env=UNITTEST)
 
     assert (done.code, done.files) == (0, FIXED)
     assert "1. add (calc.py:1-3)\n  2. double" in done.stderr
@@ -237,8 +246,15 @@ async def test_the_demo_asks_and_works_in_a_folder_of_its_own(cli, tmp_path):
     done = await cli("demo", model=script, mode="full", env={"TMPDIR": tmp_path})
     assert done.code == 3
 
-    done = await cli("demo", "--yes")
-    assert (done.code, done.files) == (0, {})
+    mode = "def mode(values):\n    return max(values, key=values.count)"
+    test = "def test_mode(self):\n    self.assertEqual(mode([1, 2, 2]), 2)"
+    script = {
+        "plan": says("function mode; test mode"),
+        "code": lambda request: says(fenced(test if "new test" in request.text else mode)),
+        "examples": says("None."),
+    }
+    done = await cli("demo", "--yes", "--model", "tiny-3b", model=script)
+    assert (done.code, done.files, done.text.count("Verified")) == (0, {}, 2), done.text
     assert "+    return max(values) - min(values)" in done.stderr
 
 
