@@ -81,7 +81,8 @@ class Walker:
         tops = ["", *sorted({*map(str, outside)} - homes)]
         found.unlisted |= homes
         passed = {*self._own, str(self._root)}
-        waiting, room, known = deque(tops), MOST_LOOSE, {}
+        waiting, room = deque(tops), MOST_LOOSE
+        known: dict[str, _Folder] = {}
         while waiting:
             name = waiting.popleft()
             stamp = self._stamp(name)
@@ -90,7 +91,8 @@ class Walker:
             above, _, last = name.rpartition("/")
             loose = name not in held.folders and name not in tops
             closed = loose and (room <= 0 or (last in ignoring.HISTORIES and above in tops))
-            if loose and (self._path(name) in passed or ignoring.is_generated(last)):
+            beside = known[above].names if above in known else ()
+            if loose and (self._path(name) in passed or ignoring.is_generated(name, beside)):
                 found.generated[name] = stamp
             elif closed or not (folder := self._read(name, stamp, found)):
                 found.unlisted.add(name)

@@ -77,6 +77,7 @@ def attribute(
         if name in found.visible or name in edited:
             return True
         named = name in words or root / name in writer.targets.destroyed
+        named = named or (not change.after and writer.targets.endangers(root / name, False))
         return named and change.before is not None and not name.startswith("/")
 
     work = {each.path for each in files if is_work(each)}
@@ -94,3 +95,12 @@ def attribute(
     if made:
         made[0] = replace(made[0], removed=tuple(found.removed), folders=found.folders)
     return made
+
+
+def deleted_aside(changes: list[CommandChanged], writer: Writer, lost: list[str]) -> list[str]:
+    """The kept files that a process deleted as a side effect, which no verdict will mention."""
+    if writer.kind in ("background", "killed"):  # Over so long a time, the user deletes files too.
+        return []
+    files = [each for change in changes if change.aside for each in change.files]
+    arrived = {each.after for change in changes for each in change.files}
+    return sorted({d.path for d in files if not d.after and d.before not in arrived} - {*lost})

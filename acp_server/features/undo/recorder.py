@@ -17,7 +17,13 @@ from acp_server.core.errors import AgentError
 from acp_server.core.events import Notice
 from acp_server.core.frontend import User
 from acp_server.features.undo import wording
-from acp_server.features.undo.attribution import BACKGROUND, KILLED, Writer, attribute
+from acp_server.features.undo.attribution import (
+    BACKGROUND,
+    KILLED,
+    Writer,
+    attribute,
+    deleted_aside,
+)
 from acp_server.features.undo.notes import Notes
 from acp_server.journal import entries
 from acp_server.journal.past import destroyed_by
@@ -172,6 +178,8 @@ class Recorder:
             self._journal.append(change)
         if lost:
             await self._user.emit(Notice(wording.destroyed(lost), "warning"))
+        if unnoticed := deleted_aside(changes, writer, lost):
+            await self._user.emit(Notice(wording.deleted(unnoticed, writer.kind), "warning"))
         return after
 
     def _hear(self, entry: entries.Entry) -> None:

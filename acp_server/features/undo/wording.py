@@ -37,6 +37,11 @@ def destroyed(files: Sequence[str]) -> str:
     return f"{names(files)} changed or went while a command ran. Undo has no copy to bring back."
 
 
+def deleted(files: Sequence[str], kind: str) -> str:
+    process = "the checks" if kind == "checks" else f"a {kind}"
+    return f"Deleted while {process} ran: {names(files)}. `/undo PATH` brings a file back."
+
+
 def committed(files: Sequence[str]) -> list[str]:
     said = f"The change to {names(files)} was committed meanwhile; that commit still has it."
     return [said] if files else []

@@ -42,6 +42,7 @@ async def test_ignored_large_and_odd_files_come_back_with_their_permissions(scen
     files = {".gitignore": ".env\ndata\n*.txt\n", "app/example": "E", "app/.env": "KEY"}
     project.prepare(files=files | {"odd\nname": "1", "secret": "s"}, git=True)
     project.write({"data/a.csv": "1", "my notes.txt": "n", "big": bytes(12_000_000), "lib/x": "x"})
+    project.write({"data/target/labels": "not a build's"})
     project.git("init", "-q", "lib")
     project.git("-C", "lib", "add", "x")
     for name, mode in {"app/.env": 0o600, "secret": 0o640, "app": 0o750}.items():
@@ -59,6 +60,7 @@ async def test_ignored_large_and_odd_files_come_back_with_their_permissions(scen
         command = f"(cd {project.root}; {command})"
         await run.prompt("Go", model=[shell(command), DONE])
         assert state(project.root) != before
+        assert run.outcome != "no_changes", command
         await run.prompt("/undo")
         assert state(project.root) == before, command
 
@@ -76,9 +78,11 @@ async def test_a_further_directory_comes_back(scenario, project):
 
 
 async def test_what_cannot_be_kept_is_asked_about_and_its_archive_stays(scenario, project):
-    run = await scenario(files={"small": "1", "node_modules/x": "1"}, mode="auto")
+    files = {"small": "1", "node_modules/x": "1", "Makefile": "", ".gitignore": "dist\n"}
+    run = await scenario(files=files | {"dist/x": ""}, mode="auto")
+    make_huge(project.root / "dist/x")
     make_huge(project.root / "huge")
-    await run.prompt("Go", model=[shell("rm -r small node_modules"), DONE])
+    await run.prompt("Go", model=[shell("rm -r small node_modules dist"), DONE])
     assert run.questions == []
 
     await run.prompt("Go", model=[shell("rm huge"), DONE], permissions=["reject_once"])
@@ -138,6 +142,7 @@ async def test_what_checks_and_hooks_change_comes_back_and_is_not_in_the_verdict
         files=files | hooks, settings=settings, mode="full", prompt="Go", model=model
     )
     assert (run.files, run.verdict["changed"]) == ({"a.py": "22\n", "report": ""}, ["a.py"])
+    assert "Deleted while the checks ran: `notes`" in str(run.notices)
 
     await run.prompt("/undo")
     assert (run.files, run.questions) == (files | {"report": ""}, [])
