@@ -1,7 +1,7 @@
 """Carries out undo, redo, rewind and fork, for an editor or the command line, in Markdown."""
 
 import os
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -63,7 +63,8 @@ class Undoer:
         name = self.change_log.name(str(given.parent.resolve() / given.name))
         past = await self._past()
         for turn in reversed(past.turns):
-            cut = {line: self._only(name, write) for line, write in turn.recorded.items()}
+            sources = _moved_to(name, turn)
+            cut = {line: self._only(name, sources, write) for line, write in turn.recorded.items()}
             writes = {line: write for line, write in cut.items() if write}
             if any((await self.change_log.steps(list(writes.values()))).values()):
                 done = await self._take_back(past, [turn], on_conflict, tell=True, only=writes)
@@ -143,11 +144,11 @@ class Undoer:
                 return await run_sync(read_past, self.change_log.journal)
         return past
 
-    def _only(self, name: str, write: Write) -> Write | None:
-        """The part of a write that is about one file or folder."""
+    def _only(self, name: str, sources: Set[str], write: Write) -> Write | None:
+        """The part of a write that is about one file or folder, or the files moved to it."""
 
         def wanted(path: str) -> bool:
-            return Path(path).is_relative_to(name)
+            return path in sources or Path(path).is_relative_to(name)
 
         if isinstance(write, entries.Edited):
             return write if wanted(self.change_log.name(write.change.path)) else None
@@ -181,6 +182,15 @@ class Undoer:
 
     def _note(self, text: str) -> None:
         self.change_log.journal.append(entries.Queued(UserMessage.from_runtime(text)))
+
+
+def _moved_to(name: str, turn: PastTurn) -> set[str]:
+    """The files that the turn's commands moved to this file or folder. They go back with it."""
+    commands = (w for w in turn.recorded.values() if isinstance(w, entries.CommandChanged))
+    files = [each for write in commands for each in write.files]
+    arrived = {d.after.content for d in files if d.after and Path(d.path).is_relative_to(name)}
+    gone = (d for d in files if not d.after)
+    return {d.path for d in gone if d.before and d.before.content in arrived}
 
 
 def _finished(moved: Moved, verb: str) -> str:

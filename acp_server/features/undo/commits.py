@@ -12,7 +12,9 @@ _COMPARED = 200
 
 async def committed_since(root: Path, started: str, undone: Sequence[Difference]) -> list[str]:
     """The files that a commit has changed since `started`, and that undo made differ from it."""
-    with suppress(GitError):  # No repository, or no commit.
+    if not any((folder / ".git").exists() for folder in (root, *root.parents)):
+        return []
+    with suppress(GitError):  # No commit, or a broken repository.
         flags = ("-z", "--format=", "--name-only", "--relative", "--no-renames", f"-{_COMPARED}")
         touched = set(fields(await git(root, "log", f"--since={started[:19]}Z", *flags)))
         if files := [each for each in undone if each.path in touched][:_COMPARED]:

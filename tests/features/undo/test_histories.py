@@ -12,6 +12,7 @@ import re
 import shlex
 import shutil
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from types import SimpleNamespace
 
@@ -192,11 +193,13 @@ class History:
         shutil.copytree(self.journal.folder, self.spare)
 
     async def undo(self):
-        name = self.random.choice(NAMES)
+        had = set(self.disk().values())
+        await self.restore(self.undoer.undo)
+        assert not had & self.owed.keys() - set(self.disk().values()), "It took the user's away."
+
+    async def undo_file(self):
         with suppress(UsageError):
-            await self.restore(
-                self.random.choice([self.undoer.undo, lambda: self.undoer.undo_file(name)])
-            )
+            await self.restore(partial(self.undoer.undo_file, self.random.choice(NAMES)))
 
     async def redo(self):
         await self.restore(self.undoer.redo)
@@ -257,12 +260,8 @@ async def test_nothing_of_the_users_is_lost_unasked(tmp_path, monkeypatch, seed)
     await history.restart()
     try:
         for _ in range(7):
-            acts = [history.turn, history.user_saves, history.undo, history.redo]
-            [act] = history.random.choices(acts, [5, 1, 3, 1])
-            had = set(history.disk().values())
-            await act()
-            if act == history.undo:  # What is the user's stays on the disk.
-                assert not had & history.owed.keys() - set(history.disk().values())
+            acts = [history.turn, history.user_saves, history.undo, history.undo_file, history.redo]
+            await history.random.choices(acts, [5, 1, 2, 1, 1])[0]()
         assert not history.owed.keys() - await history.reachable()
     finally:
         print(history.mode, *history.log, sep="\n")

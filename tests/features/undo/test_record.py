@@ -212,6 +212,13 @@ async def test_one_file_is_undone_and_a_commit_is_mentioned(cli, project):
     assert (await cli("undo")).files == {"a.txt": "1\n2\n3\nmine\n", "b": "b"}
 
 
+async def test_undoing_a_moved_file_moves_it_back(scenario):
+    model = [shell("mv a b; rm c"), DONE]
+    run = await scenario(files={"a": "1", "c": "2"}, mode="full", prompt="Go", model=model)
+    await run.prompt("/undo b")
+    assert run.files == {"a": "1"}
+
+
 @pytest.mark.parametrize("how", ["copied", "renamed", "renamed, with an older journal"])
 async def test_undo_follows_the_project(cli, project, how):
     await cli("run", "Go", files={"a.txt": "1\n"}, mode="full", model=[edits("1", "2"), DONE])
