@@ -1,0 +1,226 @@
+"""Finds the statements that a change touched, and where each can be seen to run. Blocks.
+
+Comments, types and layout are no part of a statement, so changing only those changes none.
+"""
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from acp_server.source.syntax import parse_file, text_of
+from acp_server.verify.edits import Edit, Side, title_of
+from acp_server.verify.evidence.coverage.grammars import GRAMMARS, Grammar
+from acp_server.verify.roles import language_family
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_STUB = re.compile(r"pass|\.\.\.|raise NotImplementedError\b.*", re.DOTALL)
+_LAYOUT = frozenset("( ) { } , ; : -> end".split())  # noqa: SIM905
+_DECORATED = ("function_definition", "class_definition")
+_BODIES = ("body", "consequence")
+_NO_STATEMENTS = ("value", "parameters", "condition")  # Fields of a block, as of a `case`.
+
+
+class Point(NamedTuple):
+    """Where a statement starts. Lines count from 1, and columns count bytes from 0."""
+
+    line: int
+    column: int
+    last_line: int
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A changed statement, or the changed head of a function or branch."""
+
+    lines: tuple[int, ...]  # Those of its own lines that changed. A nested statement has its own.
+    point: Point  # It has run if execution got here.
+    entry: Point | None  # The first statement of its function.
+    is_head: bool = False
+
+
+@dataclass(eq=False)
+class _Unit:
+    """A statement, function or branch, with the tokens that belong to none inside it."""
+
+    node: "Node"
+    parent: "_Unit | None"
+    function: "Node | None"
+    words: list[str] = field(default_factory=list)
+    lines: set[int] = field(default_factory=set)
+
+    @property
+    def signature(self) -> tuple[tuple[str, ...], ...]:
+        return tuple(self.words), tuple(self.parent.words if self.parent else ())
+
+
+def changed_statements(edit: Edit, excluded: Collection[int] = ()) -> list[Statement] | None:
+    """The statements to measure, in order, or None if the file's language has no known grammar.
+
+    One that has an `excluded` line is left out, with all that it holds. Where code was only
+    removed, the first statement of its function stands for it, with no lines.
+    """
+    grammar = GRAMMARS.get(language_family(edit.name))
+    new = _Walk.of(edit.new, grammar) if grammar else None
+    if not (grammar and new):
+        return None
+    old = _Walk.of(edit.old, grammar)
+    removed = old.touching(edit.old.changed) if old else []
+    known, changed, found = Counter(unit.signature for unit in removed), set(edit.new.changed), []
+    for unit in new.touching(edit.new.changed):
+        if known[unit.signature]:  # It was only moved, indented or annotated.
+            known[unit.signature] -= 1
+        elif not _is_excluded(unit, excluded) and (point := new.point_of(unit)):
+            lines = tuple(sorted(unit.lines & changed))
+            is_head = unit.node.type in grammar.functions | grammar.branches
+            found.append(Statement(lines, point, new.entry_of(unit.function), is_head))
+    gone = {n for unit in removed if known[unit.signature] and unit.function for n in unit.lines}
+    for function in _losing_code(edit, gone, new):
+        entry = new.entry_of(function.node)
+        is_open = entry and not any(each.entry == entry for each in found)
+        if entry and is_open and not _is_excluded(function, excluded):
+            found.append(Statement((), entry, entry))
+    return sorted(found, key=lambda each: (each.lines[:1] or (each.point.line,), each.point))
+
+
+def _losing_code(edit: Edit, gone: set[int], new: "_Walk") -> Iterator[_Unit]:
+    """The functions that are still there, and from which one of the `gone` lines was removed."""
+    for gap in edit.gaps:
+        line = next((n for n in range(gap.start + 1, gap.end + 1) if n in gone), None)
+        owner = edit.old.definition_at(line) if line else None
+        if owner and (near := gap.new_start):
+            around = (u for u in new.around([near]) if u.node == u.function)
+            yield from (u for u in around if title_of(u.node) == owner[0])
+
+
+def _is_excluded(unit: "_Unit | None", excluded: Collection[int]) -> bool:
+    while unit:
+        if any(line in excluded for line in (*unit.lines, unit.node.start_point[0] + 1)):
+            return True
+        # What is said of an `if` or a `try` does not hold for its other branches.
+        is_other_branch = unit.node.type.endswith("_clause") and unit.node.type != "case_clause"
+        unit = unit.parent.parent if is_other_branch and unit.parent else unit.parent
+    return False
+
+
+class _Walk:
+    """Splits one version of a file into units."""
+
+    def __init__(self, root: "Node", grammar: Grammar) -> None:
+        self._root = root
+        self._grammar = grammar
+
+    @classmethod
+    def of(cls, side: Side, grammar: Grammar) -> "_Walk | None":
+        tree = parse_file(side.name, side.text.removeprefix("\ufeff"))
+        return cls(tree.root_node, grammar) if tree else None
+
+    def touching(self, lines: Sequence[int]) -> list[_Unit]:
+        """The units that have a token on one of these lines, which are in order."""
+        wanted = set(lines)
+        return [unit for unit in self.around(lines) if unit.lines & wanted]
+
+    def around(self, lines: Sequence[int]) -> list[_Unit]:
+        """The units that reach over one of these lines."""
+        units: list[_Unit] = []
+        waiting: list[tuple[Node, _Unit | None, bool]] = [(self._root, None, False)]
+        while waiting:
+            node, unit, is_statement = waiting.pop()
+            if node.is_extra or node.type in self._grammar.types:
+                continue
+            is_function = node.is_named and node.type in self._grammar.functions
+            if unit and unit.node.type == "decorated_definition" and node.type in _DECORATED:
+                unit.node, unit.function = node, node if is_function else unit.function
+            elif is_statement or is_function or self._starts_branch(node):
+                if not _reaches(node, lines) or (is_statement and self._is_inert(node)):
+                    continue
+                unit = _Unit(node, unit, node if is_function else unit and unit.function)
+                units.append(unit)
+            if node.child_count and node.type != "string_content":
+                own = self._statements_in(node)
+                waiting += ((child, unit, child.id in own) for child in reversed(node.children))
+            elif unit and (word := text_of(node)) not in _LAYOUT:
+                unit.words.append(word.replace("'", '"'))
+                unit.lines.update(range(node.start_point[0] + 1, node.end_point[0] + 2))
+        return units
+
+    def point_of(self, unit: _Unit) -> Point | None:
+        """Where a unit can be seen to run, if anywhere."""
+        node, grammar = unit.node, self._grammar
+        if unit.function and not self.entry_of(unit.function):
+            return None
+        if node.type in grammar.functions or node.type in grammar.branches:
+            return self.entry_of(node)
+        if not (unit.function or grammar.runs_at_top) or self._only_declares(unit):
+            return None
+        # A class's body may have a namespace of its own, in which a probe must look up nothing.
+        while unit.parent and unit.parent.node.type == "class_definition":
+            unit = unit.parent
+        return _point(unit.node)
+
+    def entry_of(self, holder: "Node | None") -> Point | None:
+        """The first statement in a function or branch, unless the function is a stub."""
+        if holder is None:
+            return None
+        body = self._body_of(holder)
+        is_function = holder.type in self._grammar.functions
+        if is_function and len(body) == 1 and _STUB.fullmatch(text_of(body[0])):
+            return None
+        return _point(body[0]) if body else None
+
+    def _only_declares(self, unit: _Unit) -> bool:
+        """Whether it is `pass`, a name with only a type, or an `export` before a function."""
+        return unit.words in ([], ["pass"], ["..."], ["export"], ["export", "default"]) or (
+            unit.node.child_count == 1
+            and unit.node.children[0].type == "assignment"
+            and not unit.node.children[0].child_by_field_name("right")
+        )
+
+    def _body_of(self, holder: "Node") -> "list[Node]":
+        own = self._statements_in(holder)
+        body = [child for child in holder.children if child.id in own]
+        inner = (child for child in holder.named_children if child.type in self._grammar.blocks)
+        if not body and (block := next(inner, None)):
+            return self._body_of(block)
+        body = [each for each in body if not self._is_inert(each)]
+        return self._body_of(body[0]) if body and body[0].type == "statement_block" else body
+
+    def _statements_in(self, node: "Node") -> set[int]:
+        """The ids of the children that are statements, also where they stand without braces."""
+        blocks = self._grammar.blocks
+        if node.type in blocks:
+            others = {c.id for name in _NO_STATEMENTS for c in node.children_by_field_name(name)}
+            own = (c for c in node.named_children if not c.is_extra and c.id not in others)
+            return {c.id for c in own if c.type != "statement_list"}
+        if node.type == "else_clause":
+            bare = node.named_children[-1:]
+        elif node.type.endswith("_statement") or node.type in self._grammar.functions:
+            bare = [c for name in _BODIES for c in node.children_by_field_name(name)]
+        else:
+            return set()
+        return {c.id for c in bare if c.type not in blocks and not c.type.endswith("_body")}
+
+    def _starts_branch(self, node: "Node") -> bool:
+        kinds = node.type in self._grammar.branches or node.type in ("elif_clause", "elsif")
+        return node.is_named and kinds
+
+    def _is_inert(self, statement: "Node") -> bool:
+        only = statement.children[0] if statement.child_count == 1 else None
+        is_docstring = only and only.type in ("string", "concatenated_string")
+        start = (statement.text or b"")[:80].decode(errors="replace")
+        return bool(is_docstring or self._grammar.inert.match(start))
+
+
+def _reaches(node: "Node", lines: Sequence[int]) -> bool:
+    first = bisect_left(lines, node.start_point[0] + 1)
+    return first < len(lines) and lines[first] <= node.end_point[0] + 1
+
+
+def _point(node: "Node") -> Point:
+    if node.type == "decorated_definition":
+        node = node.child_by_field_name("definition") or node
+    return Point(node.start_point[0] + 1, node.start_point[1], node.end_point[0] + 1)
