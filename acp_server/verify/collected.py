@@ -13,6 +13,7 @@ class Coverage(Data):
     run: int = 0  # How many a passing test ran.
     unrun: tuple[Lines, ...] = ()
     measured: tuple[str, ...] = ()  # The changed source files that these figures are about.
+    loaded: tuple[str, ...] = ()  # Those of them in which something ran.
     failing: tuple[str, ...] = ()  # Failing tests that ran a changed function.
 
 
@@ -29,5 +30,6 @@ class Collected:
 
     coverage: Coverage = field(default_factory=Coverage)
     problems: Sequence[Problem] = ()  # Of the kinds build, types, lint and gaming.
+    unparsed: Sequence[str] = ()  # The places of syntax errors in files that no test loaded.
     mutations: Mutations = field(default_factory=Mutations)
     unchecked: Sequence[str] = ()  # What could not be checked and why, each as a clause.

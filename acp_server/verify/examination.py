@@ -17,6 +17,7 @@ from acp_server.verify import vanishing
 from acp_server.verify.comparison import compare, fail_differently, fails_in, merged, now_passing
 from acp_server.verify.edits import Edit
 from acp_server.verify.evidence.case import Case
+from acp_server.verify.evidence.coverage.measuring import Measurement
 from acp_server.verify.evidence.gathering import with_evidence
 from acp_server.verify.expectations import changed_expectations
 from acp_server.verify.expected import selected_by
@@ -67,9 +68,14 @@ class Examination:
         return await with_evidence(self._case, lambda: self._run_tests(turn_started))
 
     async def _run_tests(self, turn_started: float) -> Facts:
+        measurement = Measurement()
+        if self._settings.evidence:
+            measurement = await run_sync(Measurement.of, self._case.root, self._plan)
+        self._trees.probes = measurement.setup
         for suite in self._plan.suites:
             self._after[suite] = await self._first.run(suite)
         facts = await run_sync(self._first_facts)
+        facts.collected.coverage = await run_sync(measurement.read, self._after.values())
         try:
             if self._plan.changes:
                 await self._judge_edited_tests(facts)

@@ -65,8 +65,11 @@ def missing_evidence(facts: Facts) -> Iterator[str]:
     if not facts.wants_evidence:
         return
     collected = facts.collected
+    if collected.unparsed:
+        yield f"{first_few(collected.unparsed)} {_do(collected.unparsed)} not parse"
     if unrun := collected.coverage.unrun:
-        yield f"no test runs {first_few([place_of(lines, facts) for lines in unrun])}"
+        test = "passing test" if facts.after.named("failed") else "test"
+        yield f"no {test} runs {first_few([place_of(lines, facts) for lines in unrun])}"
     if facts.uncollected:
         yield f"the suite never runs the new {first_few(facts.uncollected)}"
     if _tests_cannot_tell(facts):
@@ -187,7 +190,9 @@ def _left_failing(facts: Facts, seen: Comparison) -> list[str]:
     if facts.wants_evidence and seen.fixed:
         names = [re.escape(name) for name in facts.functions if not name.startswith("__")]
         call = re.compile(rf"\b(?:{'|'.join(names)}) ?\(")
-        covered = facts.collected.coverage.failing
+        # Beside a new test, an old failure that merely passes through the function says little.
+        mended_old = set(seen.fixed) - set(facts.changed_tests)
+        covered = facts.collected.coverage.failing if mended_old else ()
         left += (
             name
             for name in seen.still_failing

@@ -1,7 +1,7 @@
 """Runs test suites on the current files, or on a copy with some changes taken back."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -73,6 +73,7 @@ class Trees:
         self._plan = plan
         self._present: Snapshot | Unavailable = Unavailable("no snapshot was taken")
         self.since = 0.0  # Results from before this time are not used.
+        self.probes: Callable[[Suite], str] = lambda _: ""  # Shell lines that measure coverage.
 
     async def take_snapshot(self) -> None:
         """Take a snapshot. Call this before any test runs, since tests leave files behind."""
@@ -89,7 +90,7 @@ class Trees:
 
     async def now(self, suite: Suite, only: tuple[str, ...], timeout: float) -> Report:
         """Run the suite in the workspace itself, never using the cache."""
-        report = await self._checker.run(suite, only, timeout=timeout)
+        report = await self._checker.run(suite, only, timeout=timeout, setup=self.probes(suite))
         if isinstance(self._present, Snapshot):
             self._results.add((self._present.key, suite, only), report)
         return report

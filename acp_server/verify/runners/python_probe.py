@@ -123,7 +123,11 @@ def _chosen(suite: Any) -> Any:
 
 def _report_on(result: Any) -> Any:
     """Make a unittest result write down what it is told."""
-    add_success, stop_run = result.addSuccess, result.stopTestRun
+    start, add_success, stop_run = result.startTest, result.addSuccess, result.stopTestRun
+
+    def started(test: Any) -> None:
+        os.environ["ACP_CURRENT_TEST"] = _name(test)  # For the coverage probe.
+        start(test)
 
     def succeeded(test: Any) -> None:
         add_success(test)
@@ -139,7 +143,7 @@ def _report_on(result: Any) -> Any:
         if not result.shouldStop and sys.exc_info()[0] is None:
             _write(end=True)
 
-    result.addSuccess, result.stopTestRun = succeeded, stopped
+    result.startTest, result.addSuccess, result.stopTestRun = started, succeeded, stopped
     return result
 
 

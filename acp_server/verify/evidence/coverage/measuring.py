@@ -54,7 +54,8 @@ class Measurement:
                 unrun += _ranges(target.name, missed, ran)
                 measured.append(target.name)
         failing = dict.fromkeys(name for reading in readings for name in reading.failing)
-        return Coverage(run, tuple(unrun), tuple(measured), tuple(failing))
+        loaded = {name for r in readings for name, each in r.reached.items() if any(each.values())}
+        return Coverage(run, tuple(unrun), tuple(measured), tuple(sorted(loaded)), tuple(failing))
 
 
 def _targets(root: Path, plan: CheckPlan) -> Iterator[Target]:

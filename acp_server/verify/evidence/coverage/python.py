@@ -29,7 +29,7 @@ class Python(Meter):
             + probe_file("python_probe.py", "python/sitecustomize.py")
             + json_file("python/targets", targets)
             + f'printf %s {to_workspace(suite)} > "$ACP_TMP/python/root"\n'
-            + "unset PYTEST_CURRENT_TEST\n"
+            + "unset PYTEST_CURRENT_TEST ACP_CURRENT_TEST\n"
             + 'export PYTHONPATH="$ACP_TMP/python${PYTHONPATH:+:$PYTHONPATH}"'
         )
 

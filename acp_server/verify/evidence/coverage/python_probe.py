@@ -145,6 +145,8 @@ def _on_event(event: str, arguments: "Any") -> None:
     elif event == "os.putenv" and arguments[0].decode(errors="replace") in _TEST_VARIABLES:
         _marks.clear()
         _marks.test = arguments[1].decode(errors="replace")
+        for lines in _traced.values() if sys.gettrace() is not _on_call else ():
+            _write(f"unmeasured {min(lines.values())[0]}\t")  # Another tracer has taken over.
         if not _marks.announced:
             _marks.announced = True
             _write("testing\t")
