@@ -62,7 +62,7 @@ NODE = {
 }
 DOCTEST = {
     "calc.py": GREEN["calc.py"],
-    "test_calc.py": TESTS,
+    "test_calc.py": f"import half\nhalf.half(0)\n{TESTS}",
     "half.py": 'def half(a):\n    """\n    >>> half(4)\n    2\n    """\n    return a\n',
     "pytest.ini": "[pytest]\naddopts = --doctest-modules\n",
 }

@@ -85,7 +85,7 @@ def _with_markers(source: bytes, path: str, points: "Any") -> "Any":
     import ast
 
     marks = {(line, column): mark for line, column, _, mark in points}
-    tree = compile(source, path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    tree: Any = compile(source, path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
     for node in list(ast.walk(tree)):
         for part in ("body", "orelse", "finalbody"):
             block = getattr(node, part, None)

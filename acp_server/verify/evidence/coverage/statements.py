@@ -138,7 +138,7 @@ class _Walk:
             elif is_statement or is_function or self._starts_branch(node):
                 if not _reaches(node, lines) or (is_statement and self._is_inert(node)):
                     continue
-                unit = _Unit(node, unit, node if is_function else unit and unit.function)
+                unit = _Unit(node, unit, node if is_function else unit.function if unit else None)
                 units.append(unit)
             if node.child_count and node.type != "string_content":
                 own = self._statements_in(node)

@@ -1,0 +1,45 @@
+"""What follows from missing evidence, through the real process."""
+
+from tests.rig import calls, says
+from tests.verify.samples import TESTS
+from tests.verify.turns import DONE, FILES, GREEN, edits
+
+ADDS_HALF = edits("calc.py", "def double", "def half(a):\n    return a / 2\n\n\ndef double")
+TESTS_HALF = calls(
+    "write_file", path="test_half.py", content="import calc\ndef test_half(): assert calc.half(2)\n"
+)
+
+
+async def test_the_model_is_sent_back_with_the_lines_and_its_test_settles_it(turn):
+    run = await turn(ADDS_HALF, DONE, TESTS_HALF, files=GREEN, settings="")
+
+    assert "no test runs calc.py:6 (half)" in run.model.last_request.text
+    assert run.verdict["reason"] == (
+        "3 tests pass. All 2 changed lines ran, and test_half fails without the change"
+    )
+
+
+async def test_the_model_may_answer_that_tests_are_ruled_out(turn):
+    objects = says("OBJECTION: the user wants no tests")
+    run = await turn(model=[ADDS_HALF, DONE, objects], files=GREEN, settings="")
+
+    assert (run.outcome, run.verdict["objection"]) == ("unverified", "the user wants no tests")
+    assert run.verdict["evidence"]["unrun"] == [{"path": "calc.py", "start": 6, "end": 6}]
+
+
+async def test_files_that_no_test_can_run_count_only_with_evidence(cli, project):
+    project.prepare(files=GREEN, git=True)
+    files = {"new.py": "def f(:\n", "Main.java": "class Main {}\n", "deploy.sh": "exit 1\n"}
+    done = await cli("verify", files=files)
+
+    assert done.code == 4
+    assert "no check runs the language of Main.java, deploy.sh" in done.stdout
+    assert "new.py:1 does not parse" in done.stdout
+    assert (await cli("verify", settings="[checks]\nevidence = false\n")).code == 0
+
+
+async def test_a_function_that_still_fails_behind_another_is_noticed(turn):
+    more = "\ntotal = add\ndef test_more(): ok = total(2, 2) == 4; assert ok\n"
+    files = FILES | {"test_calc.py": TESTS + more, "test_old.py": "def test_old(): assert False"}
+    run = await turn(edits("calc.py", "a - b", "b + 1"), files=files)
+    assert run.verdict["reason"].endswith("function still fails test_calc.py::test_more")
