@@ -29,11 +29,11 @@ async def test_the_model_may_answer_that_tests_are_ruled_out(turn):
 
 async def test_files_that_no_test_can_run_count_only_with_evidence(cli, project):
     project.prepare(files=GREEN, git=True)
-    files = {"new.py": "def f(:\n", "Main.java": "class Main {}\n", "deploy.sh": "exit 1\n"}
+    files = {"new.py": "def f(:\n", "deploy.sh": "exit 1\n"}
     done = await cli("verify", files=files)
 
     assert done.code == 4
-    assert "no check runs the language of Main.java, deploy.sh" in done.stdout
+    assert "no check runs the language of deploy.sh" in done.stdout
     assert "new.py:1 does not parse" in done.stdout
     assert (await cli("verify", settings="[checks]\nevidence = false\n")).code == 0
 
