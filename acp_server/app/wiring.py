@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from acp_server.agent.loop import run_loop
 from acp_server.agent.turn import Turn
 from acp_server.app.commands import help_command, picker
+from acp_server.app.on_demand import OnDemand
+from acp_server.core.agents import ATTEMPT
 from acp_server.features import planning
-from acp_server.features.agents_file import InitCommand
 from acp_server.features.briefing import Briefing
 from acp_server.features.budget import Budget
-from acp_server.features.commit.command import CommitCommand
 from acp_server.features.compaction.commands import compaction_commands
 from acp_server.features.compaction.compactor import Compactor
 from acp_server.features.compaction.facts import NoteTestRuns
@@ -24,6 +26,7 @@ from acp_server.features.compaction.window import WindowEstimate
 from acp_server.features.editor_prompt import EditorPrompt
 from acp_server.features.everyday import AddFolder, Clear, Status
 from acp_server.features.fix.command import FixCommand
+from acp_server.features.goal.command import Goals
 from acp_server.features.guards.edits import EditGuard
 from acp_server.features.guards.loops import watch_for_loops
 from acp_server.features.guards.shortening import ShorteningGuard
@@ -127,6 +130,7 @@ class Wiring:
         journals = (journal, parent._session.journal) if parent else (journal,)
         agent = child.agent if child else None
         main = parent or self
+        self._may_be_led = not agent or replace(agent, model=None) == ATTEMPT
 
         # Only these two change later, as MCP servers and skills come and go.
         self.tools: dict[str, Tool[Any]] = {}
@@ -204,6 +208,7 @@ class Wiring:
         self.tool_finder = FindTools()
 
         self.verdicts = Verdicts(change_log, tasks, mode)
+        self.goals = Goals(journal, self.verdicts, self.commands)
         self.undoer = Undoer(change_log, user, self.recorder.catch_up)
         self.undo = UndoCommands(self.undoer, around.store, project, tasks)
         self.reviews = Reviews(change_log, self.undoer)
@@ -249,7 +254,7 @@ class Wiring:
                 self.verdicts.begin,
                 self.undo.start_pruning,
             ),
-            lead=run_loop if self._parent else self.leader.lead,
+            lead=partial(self.goals.lead, self.leader.lead if self._may_be_led else run_loop),
             on_prompt=(
                 hooks.on_prompt,  # First: nothing is done for a prompt that a hook blocks.
                 memory.on_prompt,
@@ -325,7 +330,7 @@ class Wiring:
             carried=(
                 self.shell_tasks.still_running,
                 self.shell.carried,
-                *main(planning.approved_plan, planning.users_answers),
+                *main(planning.approved_plan, planning.users_answers, self.goals.carried),
                 skills.in_use,
             ),
         )
@@ -387,14 +392,14 @@ class Wiring:
 
     def _default_commands(self) -> tuple[Command | TurnCommand, ...]:
         """The commands whose names people also give to commands of their own, which then win."""
-        session, journal = self._session, self._session.journal
+        session, journal, change_log = self._session, self._session.journal, self.undoer.change_log
         return (
             Clear(self.undoer, self._around.store, self.turn_hooks.after_clear).command(),
-            Status(journal, session.options, self.rules).command(),
+            Status(journal, session.options, self.rules, [self.goals.status]).command(),
             self.budget.command("cost"),
             AddFolder(journal, self.rules).command(),
-            InitCommand(self.delegation).command(),
-            CommitCommand(self.undoer.change_log).command(),
+            self.goals.command(),
+            *OnDemand(self.delegation, change_log, self.rules, self.verdicts.verifier).commands(),
         )
 
     def _launcher(self) -> Launcher:

@@ -21,6 +21,7 @@ COMMANDS = {
     "fix": "fix a failing test, in a way that small models can manage",
     "verify": "give the verdict on the working tree or a branch, with no model",
     "hook": "give Claude Code the verdict when it stops; see `setup claude-hook`",
+    "review": "have a model look for defects in a change, and test what it finds",
     "demo": "watch a real model fix a small project in a temporary folder",
     "resume": "answer a parked question, or continue a session",
     "inspect": "show the instructions, skills, hooks and servers that are loaded",
@@ -141,10 +142,18 @@ def _parse_task(argv: list[str]) -> argparse.Namespace:
     return args
 
 
+def _with_bare_worktree(argv: list[str]) -> list[str]:
+    """Keep `--worktree` from taking the command or the task after it for its name."""
+    return [
+        "--worktree=" if word == "--worktree" and (then in COMMANDS or then.split()[1:]) else word
+        for word, then in zip(argv, [*argv[1:], ""], strict=False)
+    ]
+
+
 def _dispatch(argv: list[str]) -> int:
     with importing():
         parser = build_parser([word for word in argv if word in COMMANDS])
-    args = _parse(parser, argv)
+    args = _parse(parser, _with_bare_worktree(argv))
     if args.stdio and args.command not in (None, "setup"):  # An editor appends it to sign in.
         parser.error("--stdio takes no command")
     module = args.command or ("stdio" if args.stdio else "interactive")
@@ -153,6 +162,10 @@ def _dispatch(argv: list[str]) -> int:
     with importing():
         _start_recording(module, getattr(args, "trace", None))
         command = import_module(f"{__name__}.{module}")
+    if "worktree" in args:
+        from acp_server.cli.worktrees import in_worktree
+
+        return in_worktree(args, command.main)
     code: int = command.main(args)
     return code
 

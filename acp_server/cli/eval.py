@@ -66,11 +66,12 @@ def _add_run_flags(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="DIR", type=Path, required=True, help="where the results go")
     add("--repeat", metavar="N", type=_positive, default=1, help="runs of each task and tier")
     add = parser.add_argument_group(
-        "subjects (repeat one of the first three to compare)"
+        "subjects (repeat one of the first four to compare)"
     ).add_argument
     add("--model", dest="models", metavar="NAME", help="default: the configured one", **_MANY)
     add("--agent", metavar="CMD", help="another ACP agent; `acp-agent` is this one", **_MANY)
     add("--set", metavar="NAME=VALUE,...", help="settings to measure with", **_MANY)
+    add("--attempts", metavar="N", type=_positive, help="the best of N tries", **_MANY)
     for name in _CONNECTION:
         add(f"--{name.replace('_', '-')}", default=argparse.SUPPRESS, **SETTING_FLAGS[name])
     add = parser.add_argument_group("limits of one run").add_argument
@@ -128,7 +129,7 @@ def _run(args: argparse.Namespace) -> int:
     given = {name: value for name, value in vars(args).items() if value is not None}
     connection = {name: given[name] for name in (*_CONNECTION, "model") if name in given}
     sampling = {name: given[name] for name in _SAMPLING if name in given}
-    subjects = subjects_of(args.models, args.agent, args.set, connection, sampling)
+    subjects = subjects_of(args.models, args.agent, args.set, connection, sampling, args.attempts)
     limits = Limits(args.timeout, args.steps, args.samples)
     hidden = tuple(map(str, [args.out.resolve(), *task_files(args.tasks)]))
     alone = (args.jobs or 1) == 1 and not args.cluster

@@ -36,6 +36,8 @@ def add_session_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--trust", action="store_true", help="trust the project for this run")
     group.add_argument("--trace", metavar="FILE", type=Path, help="record ACP and model traffic")
     group.add_argument("--cwd", metavar="DIR", type=Path, help="the workspace (default: here)")
+    about = "work in a git worktree, made or found by this name"
+    group.add_argument("--worktree", nargs="?", const="", metavar="NAME", help=about)
 
 
 def add_fix_flags(parser: argparse.ArgumentParser) -> None:

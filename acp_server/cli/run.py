@@ -13,6 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("task", nargs="*", metavar="TASK", help="or give it on standard input")
     goals.add_expect_flag(parser)
     goals.add_schema_flag(parser)
+    goals.add_effort_flags(parser)
     add_output_flag(parser)
     add_session_flags(parser)
 
@@ -20,4 +21,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     expect, schema = goals.expected_from(args), goals.schema_from(args)
     goal = Goal(needs_changes=True, expect=expect, output_schema=schema)
-    return run_prompt(args, words_from(args.task, "a task"), goal)
+    return run_prompt(args, goals.prompt_from(args, words_from(args.task, "a task")), goal)

@@ -27,6 +27,10 @@ def cache_dir() -> Path:
     return _folder("user_cache_path") / "cache"
 
 
+def trials_dir() -> Path:
+    return cache_dir().resolve() / "trials"
+
+
 def user_config_file() -> Path:
     return config_dir() / "config.toml"
 

@@ -43,6 +43,7 @@ EXPLORER = AgentDefinition(
     "Search widely, read only what you need, and answer with paths and line numbers.",
     mode="plan",
 )
+ATTEMPT = AgentDefinition("attempt", "makes one try for `/attempts`", isolated=True)
 BUILT_IN = (WORKER, EXPLORER)
 # By Claude Code's names, which rules, hooks and instructions use.
 OUR_AGENTS = {"general-purpose": WORKER.name, "Explore": EXPLORER.name, "Plan": EXPLORER.name}

@@ -84,6 +84,17 @@ class Evidence(Struct, frozen=True):
     problems: tuple[Problem, ...] = ()
 
 
+class ReviewFinding(Struct, frozen=True):
+    """A defect that `/review` reports. It is `confirmed` only if the test for it fails."""
+
+    path: str
+    line: int
+    message: str
+    status: Literal["confirmed", "unconfirmed", "untested"] = "untested"
+    note: str = ""  # What became of its test.
+    test_code: str = ""
+
+
 class Verdict(Struct, frozen=True):
     """How a turn ended. `changed` is relative to the workspace; `checks` is null if none ran."""
 
@@ -94,3 +105,4 @@ class Verdict(Struct, frozen=True):
     evidence: Evidence | None = None  # Null if no checks ran.
     objection: str = ""  # Why the model holds that a test is wrong or the task cannot be done.
     commits: tuple[str, ...] = ()  # Those that the turn made: a short id and the subject.
+    findings: tuple[ReviewFinding, ...] | None = None  # Null unless the turn was a `/review`.

@@ -70,6 +70,8 @@ async def run_job(job: Job, baseline: Baseline, models: Models) -> RunResult:
     """
     ready, project = await models.ready(job.subject), await project_of(job.task)
     prompt = prompt_for(job.task, job.tier, project.start, baseline)
+    if job.subject.attempts > 1:
+        prompt = f"/attempts {job.subject.attempts} -- {prompt}"
     meter = ready and Meter(ready.choice, job.limits.steps if job.subject.agent else None)
     relay = (ready, meter) if ready and meter else None
     async with AsyncExitStack() as stack:

@@ -29,13 +29,17 @@ def subjects_of(
     variants: Sequence[str],
     connection: dict[str, Any],
     sampling: dict[str, Any],
+    attempts: Sequence[int] = (),
 ) -> list[Subject]:
-    """Returns a subject for each combination of model, agent and variant of the settings."""
+    """Returns a subject for each combination of model, agent, settings and attempts."""
     subjects: dict[str, Subject] = {}
-    for model, agent, variant in product(models or [""], agents or [OURS], variants or [""]):
+    choices = models or [""], agents or [OURS], variants or [""], attempts or [1]
+    for model, agent, variant, tries in product(*choices):
         argv, settings = _command(agent), _checked(sampling | _variant(variant))
         if argv and settings.keys() - set(SAMPLING):
             raise UsageError(f"With --agent, --set can change only {', '.join(SAMPLING)}.")
+        if argv and tries > 1:
+            raise UsageError("--attempts works only with acp-agent itself, not with --agent.")
         named = connection | ({"model": model} if model else {})
         choice = chosen(Subject("", named, settings, argv))[1]
         name = choice.name if choice else ""
@@ -43,7 +47,8 @@ def subjects_of(
         short = Path(name).name if name.startswith("local:/") else name
         who = " ".join(Path(word).name for word in argv) or OURS
         label = " ".join(filter(None, [who, short and f"on {short}", variant and f"({variant})"]))
-        subject = Subject(label, named, settings, argv)
+        label += f", best of {tries}" if tries > 1 else ""
+        subject = Subject(label, named, settings, argv, tries)
         if subjects.setdefault(label, subject) != subject:
             raise UsageError(
                 f"Two subjects would both be called {label} in the report. "
@@ -60,12 +65,13 @@ def runs_of(
         (task, tier, subject, repeat)
         for repeat, task, subject in product(range(1, repeats + 1), tasks, subjects)
         for tier in task.tiers
-        if (not tiers or tier in tiers) and (not subject.agent or tier in _WITH_ANY_AGENT)
+        if (not tiers or tier in tiers)
+        and (tier in _WITH_ANY_AGENT or not (subject.agent or subject.attempts > 1))
     ]
     if not runs:
         raise UsageError(
             "No task runs at that --tier. Tiers 1 and request take tasks with a prompt, and the "
-            "others take defects. Tiers 1.6 and fix do not run with --agent."
+            "others take defects. Tiers 1.6 and fix do not run with --agent or --attempts."
         )
     return runs
 

@@ -30,6 +30,7 @@ class Subject(Data):
     connection: dict[str, Any] = field(default_factory=dict)  # `model`, `base_url` and the like.
     settings: dict[str, Any] = field(default_factory=dict)  # For our agent, and `SAMPLING`.
     agent: tuple[str, ...] = ()  # Another agent's command.
+    attempts: int = 1  # Above 1, each task is run with `/attempts`.
 
 
 class Ready(Data):

@@ -14,7 +14,6 @@ from acp_server.agent.turn import Turn
 from acp_server.core.agents import AgentDefinition
 from acp_server.core.effects import Change, Write
 from acp_server.core.errors import TurnStopped, UsageError
-from acp_server.core.events import CommandInfo
 from acp_server.core.messages import Data
 from acp_server.core.text import code, count, fenced, inert
 from acp_server.core.turns import Goal
@@ -23,7 +22,6 @@ from acp_server.features.shell.once import OneCommand
 from acp_server.features.shell.tool import ShellArguments
 from acp_server.features.subagents.delegation import Assignment, Delegation
 from acp_server.features.subagents.errands import Errand
-from acp_server.session.commands import TurnCommand
 from acp_server.tools.call import Call
 from acp_server.tools.tool import Intent, Proposal, Tool
 from acp_server.verify.discovery import project_environment
@@ -58,11 +56,7 @@ class InitCommand:
 
     delegation: Delegation
 
-    def command(self) -> TurnCommand:
-        about = "Draft an AGENTS.md, and run the commands that it names"
-        return TurnCommand(CommandInfo("init", about, "[wishes]"), self._init)
-
-    async def _init(self, turn: Turn, wishes: str) -> Verdict:
+    async def run(self, turn: Turn, wishes: str) -> Verdict:
         if turn.mode() == "plan":
             raise UsageError(f"`plan` mode writes no {NAME}. Pick another mode with /mode.")
         old = await turn.workspace.read(turn.workspace.root / NAME)

@@ -1,10 +1,12 @@
-"""Ends the processes that commands leave behind.
+"""Ends the processes that commands leave behind, and removes the trial trees of a killed daemon.
 
 Run as a script, it outlives the daemon by a moment: it reads the id of each command's process group
 from a pipe, and ends them all when the pipe closes. The kernel closes it even after `kill -9`.
 It imports only the standard library, so that it starts fast and stays small.
 """
 
+import fcntl
+import glob
 import os
 import select
 import signal
@@ -69,6 +71,16 @@ def _exists(group: int) -> bool:
     return True
 
 
+def _remove_abandoned(trials: str) -> None:
+    """Remove the trial trees whose lock nobody holds, as after `kill -9`."""
+    for lock in glob.glob(f"{glob.escape(trials)}/*/.lock"):
+        import shutil
+
+        with suppress(OSError), open(lock, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(os.path.dirname(lock), ignore_errors=True)
+
+
 def _watch(mark: bytes) -> None:
     groups: set[int] = set()
     while True:
@@ -83,3 +95,4 @@ def _watch(mark: bytes) -> None:
 
 if __name__ == "__main__":
     _watch(sys.argv[1].encode())
+    _remove_abandoned(sys.argv[2])

@@ -26,6 +26,7 @@ from anyio.abc import Process
 from anyio.to_thread import run_sync
 from msgspec import field
 
+from acp_server.config import paths
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
 from acp_server.processes import reaper
@@ -190,7 +191,7 @@ class Supervised:
     def __init__(self) -> None:
         self._job = f"{next(_job_numbers)}."
         self.mark = {_MARK: self._job}
-        _start_reaper()
+        start_reaper()
 
     async def end(self) -> None:
         with anyio.CancelScope(shield=True):
@@ -222,7 +223,7 @@ async def _start(launch: Launch, job: str, stdin: int, stdout: int, stderr: int)
                 file.write(content)
                 file.seek(0)
                 descriptors[word] = file.fileno()
-            to_reaper = _start_reaper()
+            to_reaper = start_reaper()
             process = await anyio.open_process(
                 [str(descriptors.get(word, word)) for word in launch.argv],
                 stdin=stdin,
@@ -241,13 +242,13 @@ async def _start(launch: Launch, job: str, stdin: int, stdout: int, stderr: int)
 
 
 @functools.cache
-def _start_reaper() -> int:
+def start_reaper() -> int:
     """Start the process that cleans up after us, and return the pipe on which it learns of new
     process groups.
     """
     outlet, inlet = os.pipe()
     process = subprocess.Popen(
-        [sys.executable, "-I", "-S", reaper.__file__, _MARK],
+        [sys.executable, "-I", "-S", reaper.__file__, _MARK, paths.trials_dir()],
         stdin=outlet,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -36,8 +36,7 @@ class Asker:
             await self.emit(Notice(text, "warning"))
 
     async def ask(self, question: Question) -> Answer:
-        turn, key = self._journal.history.turn, question.key
-        if turn.running and (earlier := turn.answers.get(key)):
+        if earlier := self._earlier(question):
             return earlier
         try:
             answer = await self._ask_in_turn(question)
@@ -48,13 +47,21 @@ class Asker:
             raise
         if isinstance(answer, Unanswered):
             raise Parked(question, answer.why)
-        self._journal.append(Answered(key, answer))
         return answer
+
+    def _earlier(self, question: Question) -> Answer | None:
+        turn = self._journal.history.turn
+        return turn.answers.get(question.key) if turn.running else None
 
     async def _ask_in_turn(self, question: Question) -> Answer | Unanswered:
         async with self._one_at_a_time:
+            if earlier := self._earlier(question):  # Subagents side by side share one budget.
+                return earlier
             self.asking = question
             try:
-                return await self._frontend.ask(question)
+                answer = await self._frontend.ask(question)
             finally:
                 self.asking = None
+            if isinstance(answer, Answer):
+                self._journal.append(Answered(question.key, answer))
+            return answer

@@ -21,7 +21,7 @@ from msgspec.structs import replace
 
 from acp_server.config import paths
 from acp_server.processes.git import GitError
-from acp_server.processes.running import Launch
+from acp_server.processes.running import Launch, start_reaper
 from acp_server.snapshots import Difference, Entry, Snapshot, Snapshots, Unavailable
 from acp_server.snapshots.blobs import place
 from acp_server.snapshots.shadow import Shadow
@@ -157,7 +157,8 @@ async def open_trial(
     start = snapshot or await snapshots.take()
     mounted = mount and await run_sync(can_mount)
     with _explained():
-        trials = _trials_dir()
+        start_reaper()
+        trials = paths.trials_dir()
         trials.mkdir(mode=0o700, parents=True, exist_ok=True)
         await run_sync(sweep_trials)
         home = Path(tempfile.mkdtemp(dir=trials))
@@ -185,13 +186,9 @@ def can_mount() -> bool:
         return False
 
 
-def _trials_dir() -> Path:
-    return paths.cache_dir().resolve() / "trials"
-
-
 def sweep_trials() -> None:
     """Remove the trials of processes that have died."""
-    for lock in _trials_dir().glob("*/.lock"):
+    for lock in paths.trials_dir().glob("*/.lock"):
         with suppress(OSError), lock.open("rb") as file:
             if try_lock(file.fileno()):
                 remove(lock.parent)

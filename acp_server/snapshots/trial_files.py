@@ -37,7 +37,7 @@ class IgnoredFileLinker:
 
     def borrow(self, name: str) -> None:
         source, target = self._root / name, self._folder / name
-        if _is_cache(source) or not os.path.lexists(source):
+        if is_cache(source) or not os.path.lexists(source):
             return
         if target.parent.resolve() != target.parent:
             return
@@ -51,7 +51,7 @@ class IgnoredFileLinker:
             target.parent.mkdir(parents=True, exist_ok=True)
             if source.name == "node_modules" and _is_folder(source):
                 self._link_children(name)
-            elif source.name == ".git" or _is_environment(source) or not _is_small(source):
+            elif source.name == ".git" or _is_environment(source) or not is_small(source):
                 self._link(name)
             elif _is_folder(source):
                 shutil.copytree(source, target, True, shutil.ignore_patterns(*CACHES))
@@ -92,7 +92,7 @@ class IgnoredFileLinker:
         if not (linked and real and self.lent(name)) or ".git" in inside.parts:
             return False
         remove(self.own(name))
-        if _is_small(source):
+        if is_small(source):
             shutil.copytree(source, target, symlinks=True)
         else:
             self._link_children(name)
@@ -154,7 +154,7 @@ def _is_environment(path: Path) -> bool:
     return os.path.exists(path / "pyvenv.cfg")
 
 
-def _is_cache(path: Path) -> bool:
+def is_cache(path: Path) -> bool:
     """Whether this is a cache, which a trial must not share.
 
     cargo goes by file times, so with a shared `target` it would mistake one state for another.
@@ -163,7 +163,7 @@ def _is_cache(path: Path) -> bool:
     return tagged or any(fnmatch(path.name, pattern) for pattern in CACHES)
 
 
-def _is_small(path: Path) -> bool:
+def is_small(path: Path) -> bool:
     waiting, files, size = [path], 0, 0
     while waiting and files <= COPIED_FILES and size <= COPIED_BYTES:
         status = (path := waiting.pop()).lstat()

@@ -60,7 +60,7 @@ MAIN = {
     "after_compaction": "Memory.after_compaction TurnHooks.after_compaction",
     "carried": (
         "Tasks.still_running Shell.carried planning.approved_plan planning.users_answers "
-        "Skills.in_use"
+        "Goals.carried Skills.in_use"
     ),
 }
 SUBAGENT = MAIN | {

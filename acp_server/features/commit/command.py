@@ -9,7 +9,6 @@ from anyio.to_thread import run_sync
 
 from acp_server.agent.turn import Turn
 from acp_server.core.errors import UsageError
-from acp_server.core.events import CommandInfo
 from acp_server.core.messages import Data, ToolResult
 from acp_server.core.questions import Option, Question
 from acp_server.core.text import code, count, fenced, first_few, inert, literal, one_line
@@ -23,7 +22,6 @@ from acp_server.features.shell.once import OneCommand, approved
 from acp_server.features.shell.tool import MAX_TIMEOUT, ShellArguments
 from acp_server.processes.git import GitError, git
 from acp_server.session.arguments import Arguments, read_arguments
-from acp_server.session.commands import TurnCommand
 from acp_server.snapshots.changes import ChangeLog
 
 DIFF_SHOWN = 40_000  # Characters.
@@ -43,15 +41,11 @@ class MessageDrafted(Data, tag="commit_message"):
 
 @dataclass
 class CommitCommand:
-    """Offers `/commit`."""
+    """Leads a `/commit` turn."""
 
     change_log: ChangeLog
 
-    def command(self) -> TurnCommand:
-        hint = "[--all] [--with PATH] [--message TEXT] [wishes]"
-        return TurnCommand(CommandInfo("commit", "Commit the agent's changes", hint), self._commit)
-
-    async def _commit(self, turn: Turn, typed: str) -> Verdict:
+    async def run(self, turn: Turn, typed: str) -> Verdict:
         arguments = read_arguments(typed, ("with", "message"), ("all", "unsandboxed"))
         if turn.mode() == "plan":
             raise UsageError("`plan` mode commits nothing. Pick another mode with /mode.")

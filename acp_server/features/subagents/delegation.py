@@ -26,6 +26,7 @@ from acp_server.session.activity import Activity
 from acp_server.workspace.workspace import Workspace
 
 AT_ONCE = 4
+WENT_WELL = ("verified", "unverified", "no_changes")
 
 
 class ChildState(Data, tag="subagent"):

@@ -6,14 +6,12 @@ from dataclasses import dataclass
 from acp_server.agent.turn import Turn
 from acp_server.core.errors import AgentError, TurnStopped
 from acp_server.core.verdict import Verdict
-from acp_server.features.subagents.delegation import Assignment, ChildState, Delegation
+from acp_server.features.subagents.delegation import WENT_WELL, Assignment, ChildState, Delegation
 from acp_server.features.subagents.isolation import Isolation
 from acp_server.tools.call import Call
 from acp_server.tools.tool import Intent, Output, Tool
 from acp_server.verify.wording import verdict_message
 from acp_server.workspace.workspace import Workspace
-
-WENT_WELL = ("verified", "unverified", "no_changes")
 
 
 @dataclass

@@ -43,6 +43,26 @@ class Worktree(Data, tag="worktree"):
     changes: tuple[Difference, ...] = ()
 
 
+def stored_tree(journal: Journal, call_id: str) -> Worktree | None:
+    stored = journal.history.turn.records.all(Worktree)
+    return next((each for each in reversed(stored) if each.call_id == call_id), None)
+
+
+async def present_files(workspace: Workspace, snapshots: Snapshots) -> Snapshot:
+    """Snapshot the parent's files, including unsaved text in the editor."""
+    start = await snapshots.take()
+    unsaved: dict[str, Entry | None] = {}
+    for path in filter(workspace.contains, await workspace.unsaved(workspace.known_files())):
+        with suppress(ToolError, UnicodeError):
+            text, file = await workspace.read(path), await run_sync(disk.load, path)
+            if text is not None:
+                data = file.encode(text) if file else text.encode()
+                blob = await run_sync(snapshots.blobs.add, data)
+                entry = Entry("executable" if os.access(path, os.X_OK) else "file", blob)
+                unsaved[str(path.relative_to(workspace.root))] = entry
+    return replace(start, overlay=start.overlay | unsaved)
+
+
 async def clean_up_after_crashes() -> None:
     """Remove the copies that killed processes left behind."""
     with suppress(OSError):
@@ -92,7 +112,9 @@ class Isolation:
 
     @asynccontextmanager
     async def worktree(self) -> AsyncIterator[Workspace]:
-        state = self._state() or Worktree(self._call.id, await self._present_files())
+        state = stored_tree(self._journal, self._call.id) or Worktree(
+            self._call.id, await present_files(self._workspace, self._snapshots)
+        )
         # The same when a parked child goes on.
         name = f"{self._journal.header.id}-{self._call.id[-8:]}"
         async with open_trial(self._snapshots, state.start, mount=False, name=name) as self.trial:
@@ -113,7 +135,7 @@ class Isolation:
                 await run_sync(remove, Snapshots(self.trial.folder).folder)
 
     async def merge(self) -> Output:
-        state = self._state()
+        state = stored_tree(self._journal, self._call.id)
         if not state or not state.changes:
             return Output("")
         merge = Merge(self._snapshots, state.changes)
@@ -122,24 +144,6 @@ class Isolation:
             return Output(f"Its changes were merged:\n{result.text}")
         where = f"Its own version of each file is kept under {self._kept}."
         return Output(f"Its changes were not all merged:\n{result.text}\n{where}", failed=True)
-
-    def _state(self) -> Worktree | None:
-        stored = self._journal.history.turn.records.all(Worktree)
-        return next((each for each in reversed(stored) if each.call_id == self._call.id), None)
-
-    async def _present_files(self) -> Snapshot:
-        """Snapshot the parent's files, including unsaved text in the editor."""
-        start, workspace = await self._snapshots.take(), self._workspace
-        unsaved: dict[str, Entry | None] = {}
-        for path in filter(workspace.contains, await workspace.unsaved(workspace.known_files())):
-            with suppress(ToolError, UnicodeError):
-                text, file = await workspace.read(path), await run_sync(disk.load, path)
-                if text is not None:
-                    data = file.encode(text) if file else text.encode()
-                    blob = await run_sync(self._snapshots.blobs.add, data)
-                    entry = Entry("executable" if os.access(path, os.X_OK) else "file", blob)
-                    unsaved[str(path.relative_to(workspace.root))] = entry
-        return replace(start, overlay=start.overlay | unsaved)
 
     async def _withhold(self) -> None:
         """Remove from the copy the files that a rule hides from the parent's commands."""

@@ -14,8 +14,7 @@ from acp_server.core.text import one_line
 from acp_server.core.turns import Goal
 from acp_server.core.verdict import Verdict
 from acp_server.features.permissions.rules import Rules
-from acp_server.features.subagents.delegation import AT_ONCE, Assignment, Delegation
-from acp_server.features.subagents.errands import WENT_WELL
+from acp_server.features.subagents.delegation import AT_ONCE, WENT_WELL, Assignment, Delegation
 from acp_server.features.subagents.isolation import Isolation
 from acp_server.session.project import Project
 from acp_server.tools.call import Call

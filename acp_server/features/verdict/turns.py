@@ -78,7 +78,11 @@ class TurnVerdicts:
         """All changes since the last `verified` turn, so that a rerun hides no doubt."""
         turns = reversed(await self.past_turns())
         changing = [t for t in takewhile(lambda t: t.outcome != "verified", turns) if t.writes]
-        subject = await self.subject(writes_of(changing[::-1]), _start(changing[::-1]))
+        return await self.of_turns(changing[::-1])
+
+    async def of_turns(self, turns: Sequence[PastTurn]) -> Subject:
+        """These turns' changes, to be checked even if there are none."""
+        subject = await self.subject(writes_of(turns), _start(turns))
         subject.asked = True
         return subject
 

@@ -22,6 +22,8 @@ export interface Verdict {
   reason: string;
   changed: string[];
   checks: Checks | null;
+  /** Only the verdict of a `/review` has them. */
+  findings?: { path: string; line: number; message: string; status: string }[] | null;
 }
 
 export interface DiffLine {

@@ -14,6 +14,7 @@ import { Buffers } from "./buffers";
 import { Chats } from "./chats";
 import { commands } from "./commands";
 import { Drafts, PROPOSAL, SNAPSHOT, tabsShowing } from "./drafts";
+import { Findings } from "./findings";
 import { Marks } from "./marks";
 import { handle } from "./messages";
 import { Reviewing } from "./reviewing";
@@ -41,6 +42,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const answering = new Answering(chats, sidebar);
   const reviewing = new Reviewing(chats, drafts);
   const marks = new Marks(vscode.Uri.joinPath(context.extensionUri, "media"), chats);
+  const findings = new Findings(chats);
 
   /** An error may quote a file's name, so it goes to the chat, where it stays text. */
   async function reporting(work: () => unknown): Promise<void> {
@@ -57,12 +59,13 @@ export function activate(context: vscode.ExtensionContext): void {
     log,
     status,
     marks,
+    findings,
     drafts.register(),
     buffers.watch(),
     reviewing.watchTyping(),
     answering.watchTyping(),
     drafts.onDidChangeFile(() => chats.changed()),
-    ...[answering, sidebar, status, reviewing, marks].map((part) =>
+    ...[answering, sidebar, status, reviewing, marks, findings].map((part) =>
       chats.onChange(() => part.render()),
     ),
     vscode.window.onDidChangeVisibleTextEditors(() => chats.changed()),
