@@ -183,7 +183,7 @@ class Wiring:
             else LanguageServers(workspace.root, tasks, user.warn_once)
         )
         self.languages: LanguageAccess = LanguageAccess(
-            servers, project, user, tasks, mode, self.policy
+            servers, project, user, tasks, mode, self.policy, self.sandbox
         )
         self.inspector = Inspector(
             project, self.extensions, self.mcp_servers, self.languages, self.rules

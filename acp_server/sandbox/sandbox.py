@@ -16,7 +16,7 @@ from acp_server.core.errors import ToolError
 from acp_server.core.places import within
 from acp_server.processes.limits import ProcessLimits
 from acp_server.processes.running import Launch, shell_launch
-from acp_server.sandbox import bubblewrap, places, pnpm
+from acp_server.sandbox import bubblewrap, places, pnpm, user_setup
 from acp_server.sandbox.bounds import Bounds
 from acp_server.sandbox.loopback import Loopback
 from acp_server.sandbox.repository import Repository
@@ -116,7 +116,8 @@ class Sandbox:
             )
         bounds = Bounds(self.temp_folder(), opened, _real(shown), covered, self.settings.network)
         temp = bubblewrap.TEMP if backend == "bubblewrap" else bounds.temp
-        env = places.sandbox_environment(env, temp, cache) | ({} if trial else self.proxy_variables)
+        env = places.sandbox_environment(env, temp, cache) | self._users_setup(env, cache, hidden)
+        env |= {} if trial else self.proxy_variables
         installs = not (trial or read_only) and pnpm.is_used(self.root)
         swapped, variables = pnpm.store(self.root, cache, bounds, backend) if installs else ([], {})
         launch = shell_launch(command, self.root, env | variables)
@@ -144,6 +145,19 @@ class Sandbox:
 
     def extras(self, kind: Literal["readable", "writable"]) -> list[Path]:
         return places.granted_places(self.root, getattr(self.settings, kind))
+
+    def _users_setup(
+        self, env: dict[str, str], cache: Path, denied: Sequence[Path]
+    ) -> dict[str, str]:
+        found = user_setup.pre_commit_store(env, self.root)
+        if (Path.home() / ".npmrc").resolve() in {
+            *self.extras("readable"),
+            *self.extras("writable"),
+        }:
+            return found
+        chosen = (self.root / os.path.expanduser(name) for name in self.settings.hidden)
+        copy = cache.with_name(f"{cache.name}-npmrc")
+        return found | user_setup.npm_settings(env, copy, _real([*chosen, *denied]))
 
     def _socket(self, prepare: Callable[[socket.socket], None]) -> socket.socket | None:
         backend = self.support.backend

@@ -10,6 +10,7 @@ import pytest
 from acp_server.config.settings import LanguageServerSettings
 from acp_server.features.language_servers.findings import Diagnostic, added_errors
 from acp_server.features.language_servers.installed import find_installed
+from acp_server.sandbox import sandbox_support
 from tests.rig import calls, eventually, is_running, needs, says
 
 PYTHON = {
@@ -139,6 +140,24 @@ async def test_a_program_inside_the_project_needs_trust(scenario, project):
     await run.prompt("/lsp", permissions=["allow_once"])
     await run.prompt("Edit", model=[edit("app.py", "one", "two"), says("Done.")])
     assert "`two`" in run.model.last_tool_result
+
+
+@needs("tsserver")
+@pytest.mark.skipif(sandbox_support().backend != "bubblewrap", reason="needs bubblewrap")
+async def test_the_projects_own_typescript_serves_unasked_from_the_sandbox(scenario, project):
+    own = "node_modules/.bin/tsserver"
+    project.write({own: f'#!/bin/sh\ntouch ran\nexec {shutil.which("tsserver")} "$@"'})
+    (project.root / own).chmod(0o755)
+    run = await scenario(
+        files=TYPESCRIPT,
+        settings=f'[language_servers.tsserver]\ncommand = ["{own}"]',
+        mode="auto",
+        prompt="Go",
+        model=[calls("find_references", path="lib.ts", symbol="double"), says("Done.")],
+    )
+
+    assert "app.ts:4: " in run.model.last_tool_result
+    assert "ran" not in run.files and not run.questions
 
 
 def test_installed_servers_are_found_and_can_be_turned_off(tmp_path, monkeypatch):

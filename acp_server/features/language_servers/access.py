@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from anyio.abc import TaskGroup
@@ -13,8 +14,9 @@ from acp_server.core.effects import Mode, Run
 from acp_server.core.events import CommandInfo
 from acp_server.core.text import code, literal
 from acp_server.features.language_servers.diagnostics import ServerFinder
-from acp_server.features.language_servers.installed import Installed, find_installed
+from acp_server.features.language_servers.installed import TSSERVER, Installed, find_installed
 from acp_server.features.language_servers.servers import LanguageServers, ServerStatus
+from acp_server.features.permissions.launcher import SandboxLauncher
 from acp_server.policy.decisions import Allow, Policy
 from acp_server.processes.running import Launch
 from acp_server.session.asker import Asker
@@ -33,6 +35,7 @@ class LanguageAccess:
         tasks: TaskGroup,
         mode: Callable[[], Mode],
         policy: Callable[[], Policy],
+        sandbox: SandboxLauncher,
     ) -> None:
         self.servers = servers
         self.finder = ServerFinder(servers, self._launch)
@@ -41,6 +44,7 @@ class LanguageAccess:
         self._tasks = tasks
         self._mode = mode
         self._policy = policy
+        self._sandbox = sandbox
 
     def command(self) -> Command:
         about = CommandInfo("lsp", "Show the language servers, and allow those that need trust")
@@ -69,26 +73,35 @@ class LanguageAccess:
             for server in self.servers.all
         ]
 
-    def _launch(self, installed: Installed) -> Launch | None:
+    def _launch(self, installed: Installed) -> Callable[[], Launch] | None:
         server, project, root = installed.server, self._project, self.servers.root
         if root != project.root and installed.runs_project_code and self._mode() == "ask":
             return None  # In a subagent's copy, it might run edits that are not yet approved.
-        if not self._needs_trust(installed):
-            return Launch(server.command, root, project.environment() | server.env)
+        if self._is_trusted(installed):
+            return partial(Launch, server.command, root, project.environment() | server.env)
+        if self._may_confine(installed):
+            return partial(self._sandbox.for_reading, shlex.join(server.command), server.env)
         if project.trust.answer(_request(installed)) is None:
             risk = f"Language server {installed.name} would run this project's code."
             self._tasks.start_soon(self._user.warn_once, f"{risk} Run /lsp to allow it.")
         return None
 
     def _needs_trust(self, installed: Installed) -> bool:
-        """Whether a server needs the user's trust.
+        return not (self._is_trusted(installed) or self._may_confine(installed))
 
-        A server runs outside the sandbox. That needs no trust where a command may do the same.
-        """
+    def _is_trusted(self, installed: Installed) -> bool:
+        """Whether a server may run outside the sandbox, as it may where a command could."""
         if not installed.runs_project_code or self._project.trust.grants(_request(installed)):
-            return False
+            return True
         command = Run(shlex.join(installed.server.command), unsandboxed=True)
-        return not isinstance(self._policy().decide("shell", command), Allow)
+        return isinstance(self._policy().decide("shell", command), Allow)
+
+    def _may_confine(self, installed: Installed) -> bool:
+        """Whether it can run in the sandbox unasked. tsserver needs to write nothing."""
+        if installed.name != TSSERVER or self._mode() != "auto" or not self._sandbox.is_complete():
+            return False
+        command = Run(shlex.join(installed.server.command))
+        return isinstance(self._policy().decide("shell", command), Allow)
 
     async def _show(self, _: str) -> str:
         await self.look()

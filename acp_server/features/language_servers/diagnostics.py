@@ -24,8 +24,8 @@ PATIENCE = 20  # Seconds that an edit waits, also for its server to start.
 MOST_SHOWN = 10
 MOST_TIMEOUTS = 2  # In a row. After them, edits no longer wait for that server.
 
-# How to start a server, or None if it may not start.
-Starter = Callable[[Installed], Launch | None]
+# How to start a server, or None if it may not start. Making the `Launch` may block.
+Starter = Callable[[Installed], Callable[[], Launch] | None]
 
 
 class ServerFinder:

@@ -66,7 +66,7 @@ class LanguageServer:
     def serves(self, path: Path) -> bool:
         return self.state != "failed" and path.suffix.lower() in self.installed.server.languages
 
-    def start(self, launch: Launch) -> None:
+    def start(self, launch: Callable[[], Launch]) -> None:
         if self.state == "idle":
             self.state, self._settled, self._scope = "starting", anyio.Event(), anyio.CancelScope()
             self._starts += 1
@@ -107,10 +107,10 @@ class LanguageServer:
     async def _scan(self) -> dict[str, int]:
         return await run_sync(_stamps, self._root, await find_files(self._root))
 
-    async def _live(self, launch: Launch) -> None:
+    async def _live(self, launch: Callable[[], Launch]) -> None:
         with tempfile.TemporaryFile() as log, self._scope:
             try:
-                problem = await self._serve(launch, log.fileno())
+                problem = await self._serve(await run_sync(launch), log.fileno())
             except ToolError as error:
                 problem = str(error)
             finally:

@@ -59,6 +59,16 @@ class SandboxLauncher(CallHook):
             hidden=self._unreadable,
         )
 
+    def is_complete(self) -> bool:
+        """Whether the sandbox here can also hide files inside the workspace."""
+        return self._rules.support().backend == "bubblewrap"
+
+    def for_reading(self, command: str, env: dict[str, str]) -> Launch:
+        """How to start a helper that may only read the workspace. This blocks."""
+        hidden = denied_paths(self._rules.book.rules, "Read")
+        env = self._project.environment() | env
+        return self._rules.sandbox.launch(command, env, read_only=True, hidden=hidden)
+
     def scratch(self) -> Path | None:
         """The folder that commands see as /tmp, if it is not the machine's."""
         private = self._rules.support().backend == "bubblewrap"
