@@ -114,9 +114,12 @@ class Sandbox:
             shown += (
                 p for p in guarded if within(p, opened) and not _is_covered(p, covered, opened)
             )
+        setup = self._users_setup(env, cache, hidden)
+        # Our own folders may be hidden.
+        shown += [Path(setup[user_setup.NPM_FILE])] if user_setup.NPM_FILE in setup else []
         bounds = Bounds(self.temp_folder(), opened, _real(shown), covered, self.settings.network)
         temp = bubblewrap.TEMP if backend == "bubblewrap" else bounds.temp
-        env = places.sandbox_environment(env, temp, cache) | self._users_setup(env, cache, hidden)
+        env = places.sandbox_environment(env, temp, cache) | setup
         env |= {} if trial else self.proxy_variables
         installs = not (trial or read_only) and pnpm.is_used(self.root)
         swapped, variables = pnpm.store(self.root, cache, bounds, backend) if installs else ([], {})

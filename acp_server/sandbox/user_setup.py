@@ -8,6 +8,7 @@ from pathlib import Path
 
 from acp_server.core.places import within
 
+NPM_FILE = "npm_config_userconfig"
 # Only what is known to hold no secret: a switch, or one of these without a password in its address.
 _NPM_SETTING = re.compile(
     r"[a-z-]+\s*=\s*(true|false)"
@@ -24,14 +25,14 @@ def npm_settings(env: Mapping[str, str], copy: Path, withheld: Sequence[Path]) -
     able to write beside `copy`. `withheld` is what the user has chosen to hide.
     """
     original = Path.home() / ".npmrc"
-    if "npm_config_userconfig" in map(str.lower, env) or within(original.resolve(), withheld):
+    if NPM_FILE in map(str.lower, env) or within(original.resolve(), withheld):
         return {}
     with suppress(OSError):
         lines = map(str.strip, original.read_text("utf-8-sig", "replace").splitlines())
         text = "".join(f"{line}\n" for line in lines if _NPM_SETTING.fullmatch(line))
         if not copy.exists() or copy.read_text("utf-8") != text:
             copy.write_text(text, "utf-8")
-        return {"npm_config_userconfig": str(copy)}
+        return {NPM_FILE: str(copy)}
     return {}
 
 

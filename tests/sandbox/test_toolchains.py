@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.rig import needs
+
 VERSIONS = {"go": "go version", "pytest": "python -m pytest --version"}
 PROJECTS = {
     "pytest": (
@@ -50,3 +52,12 @@ def test_a_real_test_run_passes(world, tool):
 
     assert code == 0, output
     assert success in output
+
+
+@needs("npm")
+def test_npm_knows_the_users_registry_but_not_the_token(world):
+    world.write({"home/.npmrc": "registry=http://a.invalid/\n//a.invalid/:_authToken=SECRET"})
+
+    _, output = world.inside("npm config get registry; cat $npm_config_userconfig ~/.npmrc")
+
+    assert output.startswith("http://a.invalid/") and "SECRET" not in output

@@ -48,7 +48,8 @@ class TsServerClient:
         finally:
             self._ended = True
             self._unsent.close()
-            for stream in (self._outbox, *self._waiting.values()):
+            self._outbox.close()
+            for stream in self._waiting.values():
                 stream.close()
 
     async def initialize(self) -> None:
