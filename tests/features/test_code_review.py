@@ -35,6 +35,7 @@ async def test_a_finding_is_confirmed_only_by_its_failing_test(scenario, project
 
     told = run.model.requests[0].text
     assert "   4 +    return x // 2" in told
+    assert "no test ran: calc.py:3-3" in told
     assert "A wrong version that the tests let pass" in told
     assert "hunter2" not in told
     found = [(each["line"], each["status"]) for each in run.verdict["findings"]]
