@@ -9,7 +9,9 @@ from acp_server.session.commands import OURS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "examples:\n  acp-agent review\n  acp-agent review main --output json"
+    parser.epilog = (
+        "examples:\n  acp-agent review\n  acp-agent review main --mode auto --output json"
+    )
     about = "the commit to compare with; a branch means its merge base (default: HEAD)"
     parser.add_argument("ref", nargs="?", default="", metavar="REF", help=about)
     add_output_flag(parser)
@@ -17,7 +19,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    # A review edits nothing, so all that this mode spares is the question about sandboxed tests.
-    args.mode = getattr(args, "mode", "auto")
     code = run_prompt(args, f"/{OURS}review {args.ref}".strip(), Goal())
     return 0 if code == EXIT_CODES["no_changes"] else code

@@ -46,6 +46,13 @@ async def test_a_model_that_only_claims_success_ends_with_an_account(cli):
     assert "- no file has changed" in done.json["text"]
 
 
+async def test_checks_that_held_all_along_earn_no_verified(cli):
+    words = "run", "--goal", "--until", "true", "Add a feature"
+    done = await cli(*words, mode="full", settings='check = "true"', model=says("Done."))
+
+    assert (done.code, len(done.model.requests)) == (5, 2)
+
+
 def played(*states):
     return [Round((), ("open",), files, results) for files, results in states]
 

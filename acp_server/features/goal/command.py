@@ -66,7 +66,7 @@ class Goals:
             return await otherwise(turn)
         from acp_server.features.goal.rounds import Rounds
 
-        rounds, started = Rounds(goal, self.verdicts), anyio.current_time()
+        rounds = Rounds(goal, self.verdicts)
         # A round covers all that these two ask, and does not give up as soon.
         gates = (g for g in turn.parts.gates if not (g is open_todos or isinstance(g, ChecksGate)))
         turn.parts = copy_with(turn.parts, gates=(*gates, rounds.gate), judge=rounds.judge)
@@ -82,9 +82,7 @@ class Goals:
             parked = True
             raise
         finally:
-            seconds = goal.seconds + anyio.current_time() - started
-            played = len(rounds_of(turn.history, goal))
-            goal = replace(goal, rounds=played, seconds=seconds, ended=rounds.stopped)
+            goal = replace(rounds.so_far(turn), ended=rounds.stopped)
             turn.journal.keep(goal)
             with anyio.CancelScope(shield=True):
                 if not parked:
@@ -121,7 +119,7 @@ class Goals:
 
     def _account(self, goal: Pursuit) -> str:
         rounds = rounds_of(self.journal.history, goal)
-        goal, last = replace(goal, rounds=len(rounds)), rounds[-1] if rounds else None
+        last = rounds[-1] if rounds else None
         if not goal.ended:
             return f"{account_of(goal, last, 'Goal not reached yet')}\n\n{_OPEN}."
         reached = goal.ended == REACHED

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from itertools import dropwhile
 
+import anyio
 from msgspec.structs import replace
 
 from acp_server.agent.gates import may_change, send_back
@@ -49,18 +50,25 @@ class Rounds:
     def __init__(self, goal: Pursuit, verdicts: Verdicts) -> None:
         self.stopped = ""  # Why the goal has ended, once it has.
         self._goal = goal
+        self._started = anyio.current_time()
         self._verdicts = verdicts
         self._verdict = Verdict("incomplete", "the goal was not checked")
+
+    def so_far(self, turn: Turn) -> Pursuit:
+        """The goal, with what it has used up to now."""
+        seconds = self._goal.seconds + anyio.current_time() - self._started
+        return replace(self._goal, rounds=len(rounds_of(turn.history, self._goal)), seconds=seconds)
 
     async def gate(self, turn: Turn) -> Nudged | None:
         goal, notes = self._goal, _Notes()
         await self._run_commands(turn, notes)  # First, since they may change files.
         finding, files = await self._finding(turn)
         self._verdict = finding.verdict
-        self._weigh(finding, notes, turn.tools.room)
+        self._weigh(turn, finding, notes)
         _note_what_model_says(turn, notes)
         ended = Round(tuple(notes.done), tuple(notes.not_done), files, _digest(notes.results))
         turn.journal.keep(RoundEnded(goal.turn, ended))
+        turn.journal.keep(self.so_far(turn))
         rounds = rounds_of(turn.history, goal)
         self.stopped = why_to_stop(rounds, goal.most_rounds)
         if self.stopped or not may_change(turn):  # After a refusal, the user should speak next.
@@ -71,6 +79,8 @@ class Rounds:
 
     async def judge(self, _: Turn) -> Verdict:
         verdict = self._verdict
+        if self.stopped == REACHED and not verdict.changed:
+            return replace(verdict, outcome="no_changes", reason="the goal's checks hold")
         if self.stopped == REACHED:
             return verdict
         outcome = "incomplete" if verdict.outcome in ("verified", "no_changes") else verdict.outcome
@@ -102,7 +112,7 @@ class Rounds:
         changes = [(change.name, digest(change)) for change in subject.changes]
         return finding, _digest(changes) if changes else ""
 
-    def _weigh(self, finding: Finding, notes: _Notes, room: int) -> None:
+    def _weigh(self, turn: Turn, finding: Finding, notes: _Notes) -> None:
         verdict, checks = finding.verdict, finding.verdict.checks
         notes.results.append((verdict.outcome, verdict.reason, checks and checks.passed))
         if verdict.changed:
@@ -111,14 +121,14 @@ class Rounds:
             )
         if checks and checks.fixed:
             notes.done.append(f"now passing: {first_few(checks.fixed, 8)}")
-        # With no change, a green suite says something only of a goal that names its own checks.
+        # The checks that a goal names may have held all along, so the model is asked once more.
         has_checks = self._goal.until or (finding.facts and finding.facts.requested)
-        if not (verdict.changed or has_checks):
+        if not (verdict.changed or (has_checks and rounds_of(turn.history, self._goal))):
             notes.missing("no file has changed")
         if verdict.outcome == "verified":
             notes.done.append(f"verified: {verdict.reason}")
         else:
-            notes.missing(f"{verdict.outcome}: {verdict.reason}", account(finding, room))
+            notes.missing(f"{verdict.outcome}: {verdict.reason}", account(finding, turn.tools.room))
 
 
 def _note_what_model_says(turn: Turn, notes: _Notes) -> None:
