@@ -138,10 +138,12 @@ class TerminalCommands:
         how = Picker("Go back to before it? Later turns are dropped for good", REWINDS, "")
         if not (number and (part := await self._app.push_screen_wait(how))):
             return
-        self._composer.put_earlier(prompts[int(number) - 1])
+        shown = len(client.conversation.entries)
         await client.prompt(f"/rewind {number} {part}")
-        if len(await client.prompts()) < len(prompts):
-            await client.open(client.session_id)  # So that those turns leave the screen.
+        if dropped := prompts[len(await client.prompts()) :]:
+            client.conversation.drop_turns(dropped, shown)
+            self._composer.put_earlier(dropped[0])
+            client.on_change()
 
     async def _open(self, session_id: str | None) -> None:
         self._require_idle()

@@ -112,6 +112,16 @@ class Conversation:
                 self.title = update.get("title", self.title)
                 self.tasks = meta.get("acp-agent/tasks", self.tasks)
 
+    def drop_turns(self, prompts: list[str], end: int) -> None:
+        """Remove the turns that these prompts began, the last ones before the entry at `end`."""
+        start, sought = end, [prompt.strip() for prompt in prompts]
+        for index in reversed(range(end)):
+            match self.entries[index]:
+                case Said("user", text) if sought and text.strip() == sought[-1]:
+                    start = index
+                    sought.pop()
+        del self.entries[start:end]
+
     def set_options(self, holder: Json) -> None:
         self.options = {option["id"]: option for option in holder["configOptions"]}
 

@@ -42,12 +42,18 @@ class Source:
         line = next(iter(self._blocks[block][index:]), None)
         # A lexer may drop or rewrite text, and a diff must show what is there.
         text = inert(self.lines[number - 1]).removesuffix("\n").expandtabs(4)
-        return line.copy() if line and line.plain == text else None
+        return (
+            Text(text, spans=line.spans[:], overflow="fold")
+            if line and line.plain == text
+            else None
+        )
 
 
 @lru_cache(maxsize=256)
 def _language(name: str) -> str:
-    language = Syntax.guess_lexer(name, code=" ")
+    language = Syntax.guess_lexer(name)
+    if language == "default":  # With code it goes by the whole name, but loads every lexer first.
+        language = Syntax.guess_lexer(name, code=" ")
     return "" if language in ("default", "text") else language
 
 
@@ -58,8 +64,14 @@ class DiffRow(Lined):
     row: Row
     source: Source
     unrun: bool = False
+    _drawn: tuple[int, Lines] | None = None
 
     def lines(self, width: int) -> Lines:
+        if not self._drawn or self._drawn[0] != width:
+            self._drawn = width, self._draw(width)
+        return self._drawn[1]
+
+    def _draw(self, width: int) -> Lines:
         sign, number, text = self.row
         body = self.source.coloured(number) if sign != "-" else None
         body = body or plain(

@@ -17,7 +17,8 @@ from acp_server.terminal.hunks import hunks_of
 from acp_server.terminal.markup import Hanging, Prose, highlighted, plain, single
 from acp_server.verify.wording import verdict_message
 
-FOLDED_OUTPUT, FOLDED_DIFF, FOLDED_PROMPT = 5, 12, 8  # Lines.
+FOLDED_OUTPUT, FOLDED_DIFF = 5, 12  # Lines.
+PROMPT_LINES, PROMPT_CHARACTERS = 4, 400  # Shown at each end of a folded prompt.
 _STATUSES = {
     "pending": ("○ ", "dim"),
     "in_progress": ("● ", "yellow"),
@@ -70,11 +71,14 @@ def _welcome(cwd: Path) -> RenderableType:
 def _prompt(text: str) -> RenderableType:
     """A long prompt without its middle: the words around a paste come first or last."""
     lines = text.split("\n")
-    if len(lines) <= FOLDED_PROMPT + 2:
+    first = "\n".join(lines[:PROMPT_LINES])[:PROMPT_CHARACTERS]
+    last = "\n".join(lines[-PROMPT_LINES:])[-PROMPT_CHARACTERS:]
+    more_lines = len(lines) - 2 - first.count("\n") - last.count("\n")
+    more = len(text) - len(first) - len(last)
+    if more_lines < PROMPT_LINES and more < PROMPT_CHARACTERS:
         return plain(text, "bold")
-    half = FOLDED_PROMPT // 2
-    first, last = (plain("\n".join(part), "bold") for part in (lines[:half], lines[-half:]))
-    return Group(first, Text(f"▸ {count(len(lines) - 2 * half, 'more line')}", "dim"), last)
+    hidden = count(more_lines, "more line") if more_lines > 0 else count(more, "more character")
+    return Group(plain(first, "bold"), Text(f"▸ {hidden}", "dim"), plain(last, "bold"))
 
 
 def _call(call: CallEntry, unfolded: bool) -> Iterator[RenderableType]:

@@ -54,6 +54,8 @@ def to_lines(renderable: RenderableType, width: int) -> Lines:
             return [line for part in renderable.renderables for line in to_lines(part, width)]
         case Text(spans=[], plain=text) if text.isprintable() and 0 < renderable.cell_len <= width:
             return [[Segment(text, _CONSOLE.get_style(renderable.style or "none"))]]
+        case Text(plain=text, style="") if text.isprintable() and 0 < renderable.cell_len <= width:
+            return [list(renderable.render(_CONSOLE))]
     options = _CONSOLE.options.update(width=width, height=None)
     return _CONSOLE.render_lines(renderable, options, pad=False)
 

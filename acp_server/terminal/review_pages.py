@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rich.console import Group, RenderableType
+from rich.panel import Panel
 from rich.text import Text
 
 from acp_server.core.diffs import Row
@@ -17,7 +18,7 @@ from acp_server.terminal.markup import Hanging, plain, single
 
 CONTEXT = 3  # Lines around a hunk.
 AROUND_FAILURE = 6
-LONGEST_NAME = 48
+BESIDE_A_NAME = 24  # Columns for a file's status and totals.
 
 
 @dataclass
@@ -44,10 +45,12 @@ def heading(review: Review) -> RenderableType:
     return Group(*lines)
 
 
-def file_list(review: Review, current: int, room: int) -> RenderableType:
+def file_list(review: Review, current: int, room: int, columns: int) -> RenderableType:
     """Up to `room` files, around the current one."""
     first = max(0, min(current - room // 2, len(review.files) - room))
-    width = min(max((len(file.name) for file in review.files), default=0), LONGEST_NAME)
+    width = min(
+        max((len(file.name) for file in review.files), default=0), max(columns - BESIDE_A_NAME, 8)
+    )
     rows = []
     for index, file in enumerate(review.files[first : first + room], first):
         name = file.name if len(file.name) <= width else f"…{file.name[1 - width :]}"
@@ -57,7 +60,7 @@ def file_list(review: Review, current: int, room: int) -> RenderableType:
                 ("> " if index == current else "  ", "bold cyan"),
                 (f"{name:{width}}", "bold" if index == current else ""),
                 (f"  {file.status}", "dim"),
-                *_totals(file.added, file.removed),
+                *(_totals(file.added, file.removed) if file.hunks else []),
                 (f"  {UNRUN} {count(unrun, 'line')} that no test ran" if unrun else "", "yellow"),
             )
         )
@@ -80,12 +83,13 @@ def diff_page(review: Review, index: int) -> Page:
 
 def hunk_heading(number: int, total: int, current: bool) -> Text:
     words = f"Hunk {number} of {total}"
-    return Text(f"> {words}", "bold cyan") if current else Text(f"  {words}", "dim")
+    return Text(f"> {words}", "bold cyan") if current else Text(f"  {words}", "cyan")
 
 
 def verdict_page(review: Review) -> Page:
     assert review.verdict
-    return Page("The verdict", [verdict_card(review.verdict, undoable=False)])
+    card = verdict_card(review.verdict, undoable=False)
+    return Page("The verdict", [card.renderable if isinstance(card, Panel) else card])
 
 
 def failure_page(review: Review, index: int) -> Page:
@@ -112,10 +116,11 @@ def _source_around(test: FailingTest) -> Iterator[RenderableType]:
 def _hunk_rows(file: ReviewFile, new: list[str]) -> Iterator[list[Row]]:
     """The rows of each of the daemon's hunks. No unchanged line is shown twice."""
     old, shown = split_lines(file.before or ""), 1
-    limits = [*(hunk.new_start for hunk in file.hunks), len(new) + 1][1:]
+    # Lines between near hunks go to the later one, since what leads up to a change explains it.
+    limits = [*(hunk.new_start - CONTEXT for hunk in file.hunks), len(new) + 1][1:]
     for hunk, limit in zip(file.hunks, limits, strict=True):
         start, end = hunk.new_start, hunk.new_start + hunk.new_lines
-        first, shown = max(start - CONTEXT, shown), min(end + CONTEXT, limit)
+        first, shown = max(start - CONTEXT, shown), max(min(end + CONTEXT, limit), end)
         yield [
             *_rows(" ", new, first, start),
             *_rows("-", old, hunk.old_start, hunk.old_start + hunk.old_lines),

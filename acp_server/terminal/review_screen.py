@@ -23,6 +23,8 @@ from acp_server.terminal.outside_editor import open_at
 from acp_server.terminal.review_pages import Page
 from acp_server.terminal.scrolling import WHEEL, Place, moved
 
+TALL = 20  # Rows. A lower window lists only the current file.
+
 
 class PageView(Widget):
     """Scrolls through a page, and knows its current hunk. Only the rows in view are drawn."""
@@ -185,7 +187,9 @@ class ReviewScreen(ModalScreen[None]):
             self._show_file(self._file)
 
     def _show_frame(self) -> None:
-        files = review_pages.file_list(self._review, self._file, max(self.size.height // 4, 1))
+        columns, rows = self.size
+        room = rows // 4 if rows >= TALL else 1
+        files = review_pages.file_list(self._review, self._file, room, columns - 2)
         self._head.update(Group(review_pages.heading(self._review), files))
         keys = {"↑↓": "file", "n p": "hunk"} if self._in_diff else {}
         keys |= {key: hint for key, (hint, _) in self._actions().items()}

@@ -1,4 +1,6 @@
-from tests.rig import Gate, calls, says, stalls
+from textual import events
+
+from tests.rig import Gate, calls, eventually, says, stalls
 
 EDIT = calls("edit_file", path="app.py", old_text="1", new_text="3")
 FILES = {"app.py": "retries = 1\n"}
@@ -46,7 +48,7 @@ async def test_only_the_hunks_that_are_taken_are_written(terminal, project):
         await user.sees("Changed: a.py", "Took 1 of 2 hunks", "+ b = 2")
         await user.press("ctrl+o")
         await user.sees("x8 = 0")
-        assert "a = " not in user.screen.partition("Took")[0].rpartition("a.py  +1 -1")[2]
+        assert "+a = 1" not in user.screen
 
     assert "-a = 2\n+a = 1" in project.model.last_tool_result
     assert project.files == {"a.py": f"a = 1\n{middle}b = 2\n"}
@@ -95,6 +97,23 @@ async def test_a_question_never_takes_the_focus_from_a_draft(terminal, project):
     assert project.files == FILES
 
 
+async def test_a_conflict_in_the_review_is_asked_in_plain_view(terminal, project):
+    async with terminal(files=FILES, mode="auto", model=[EDIT, says("Done.")]) as user:
+        await user.sends("Retry more")
+        await user.sees("ctrl+t review")
+        await user.is_idle()
+        await user.press("ctrl+t")
+        await user.sees("X take back file")
+        project.write({"app.py": "retries = 9\n"})
+        await user.press("X")
+        await user.is_asked("over a later change")
+        await user.press("n", "enter")
+        await user.sees("you kept your version")
+        await user.is_idle()
+
+    assert project.files == {"app.py": "retries = 9\n"}
+
+
 async def test_a_sentence_typed_at_a_question_is_a_draft(terminal, project):
     async with terminal(files=FILES, model=[EDIT]) as user:
         await user.sends("Retry more")
@@ -103,7 +122,9 @@ async def test_a_sentence_typed_at_a_question_is_a_draft(terminal, project):
             await user.press(*sentence)
             assert user.app.composer.text == sentence
             await user.press("ctrl+c", "tab")
-        await user.press("n")
+        user.app.post_message(events.Paste("y"))
+        await eventually(lambda: user.app.composer.text == "y")
+        await user.press("ctrl+c", "tab", "n")
         await user.sees("enter to confirm: Reject")
         assert user.client.questions
 

@@ -180,6 +180,20 @@ async def test_an_edit_that_is_only_in_the_editor_is_not_verified(turn):
     assert "unsaved text of calc.py" in run.verdict["reason"]
 
 
+async def test_typing_that_was_dropped_is_no_longer_called_unsaved(turn, project):
+    buffers = Buffers({"notes.txt": "saved\ntyping\n"}, saves=False)
+
+    def reload(_):
+        buffers.held.clear()
+        return DONE
+
+    script = [calls("read_file", path="notes.txt"), FIXES, reload]
+    project.write({"notes.txt": "saved\n"})
+    run = await turn(model=script, buffers=buffers)
+    assert run.verdict["checks"]
+    assert "unsaved" not in run.verdict["reason"]
+
+
 async def test_a_test_weakened_in_the_background_is_noticed(turn, project):
     later = "(until test -e .DS_Store; do sleep .02; done; sed -i 's/== 3/== -1/' test_calc.py) &"
 
