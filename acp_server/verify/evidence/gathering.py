@@ -8,6 +8,7 @@ from acp_server.core.verdict import Problem
 from acp_server.verify.evidence.analysing import analyse
 from acp_server.verify.evidence.case import Case
 from acp_server.verify.evidence.gaming import look_for_gaming
+from acp_server.verify.evidence.half_fixes import find_half_fixes
 from acp_server.verify.evidence.mutants import try_mutations
 from acp_server.verify.evidence.unreached import find_unreached
 from acp_server.verify.facts import Facts
@@ -17,7 +18,12 @@ Collector = Callable[[Case, Facts], Awaitable[None]]
 
 BESIDE_THE_TESTS: tuple[Finder, ...] = (analyse,)
 # In order. Each adds to `facts.collected`.
-AFTER_THE_TESTS: tuple[Collector, ...] = (find_unreached, look_for_gaming, try_mutations)
+AFTER_THE_TESTS: tuple[Collector, ...] = (
+    find_unreached,
+    find_half_fixes,
+    look_for_gaming,
+    try_mutations,
+)
 
 
 async def with_evidence(case: Case, run_tests: Callable[[], Awaitable[Facts]]) -> Facts:

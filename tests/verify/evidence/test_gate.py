@@ -1,7 +1,7 @@
 """What follows from missing evidence, through the real process."""
 
-from tests.rig import calls, says
-from tests.verify.samples import TESTS
+from tests.rig import calls, needs, says
+from tests.verify.samples import PROJECTS, TESTS
 from tests.verify.turns import DONE, FILES, GREEN, edits
 
 ADDS_HALF = edits("calc.py", "def double", "def half(a):\n    return a / 2\n\n\ndef double")
@@ -43,3 +43,12 @@ async def test_a_function_that_still_fails_behind_another_is_noticed(turn):
     files = FILES | {"test_calc.py": TESTS + more, "test_old.py": "def test_old(): assert False"}
     run = await turn(edits("calc.py", "a - b", "b + 1"), files=files)
     assert run.verdict["reason"].endswith("function still fails test_calc.py::test_more")
+
+
+@needs("npm")
+async def test_so_is_one_in_a_language_without_coverage_for_each_test(cli, project):
+    files = PROJECTS["node"][0]
+    tests = files["calc.test.js"] + 'it("more", () => assert.ok(add(2, 2) === 4, "No."));\n'
+    project.prepare(files=files | {"calc.test.js": tests}, git=True)
+    done = await cli("verify", files={"calc.js": files["calc.js"].replace("a - b", "b + 1")})
+    assert "function still fails calc.test.js::more" in done.stdout

@@ -43,6 +43,7 @@ class JavaScript(Meter):
         in_the_dark = any(
             name.endswith(("js", "jsx")) and ".config." not in name for name in unknown
         )
+        in_the_dark |= files["started"] != files["ended"]
         reading = Reading()
         for target in self.targets:
             name = target.name

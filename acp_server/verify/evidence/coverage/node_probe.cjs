@@ -11,7 +11,7 @@ const { parse, stringify } = JSON; // A test may mock them.
 const root = readFileSync(join(__dirname, "root"), "utf8");
 // By the file's name: each statement's line, column and last line, or null if it runs on loading.
 const targets = parse(readFileSync(join(__dirname, "targets"), "utf8"));
-const TOOLS = /\/(npm|npx|yarn|pnpm|tsc|eslint|prettier|standard|xo|rollup)(-cli)?(\.c?js)?$/;
+const TOOLS = /\/(npm|npx|yarn|pnpm|tsc|eslint|prettier|standard|xo|rollup)(-cli)?(\.[cm]?js)?$/;
 // What jest and vitest put before a module's first line, which its source map knows nothing of.
 const WRAPPER = /^(\(\{"Object\.<anonymous>":function\(.*?\)\{|'use strict';async \(.*?\)=>\{\{)/;
 const DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -212,6 +212,12 @@ function start() {
   if (process.send) takeBeforeAnswers(process, "send", take);
   if (!isMainThread) takeBeforeAnswers(MessagePort.prototype, "postMessage", take);
   process.on("exit", take);
+  // A test may kill a server that it started, whose counters are then lost.
+  const program = nameOf(process.argv[1] || "");
+  if (isMainThread && program && !program.includes("node_modules/")) {
+    say("started", `${process.pid}`);
+    process.on("exit", () => attempt(() => say("ended", `${process.pid}`)));
+  }
 }
 
 if (!TOOLS.test(process.argv[1] || "")) attempt(start);

@@ -5,8 +5,8 @@ Comments, types and layout are no part of a statement, so changing only those ch
 
 import re
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,6 +21,12 @@ if TYPE_CHECKING:
 _STUB = re.compile(r"pass|\.\.\.|raise NotImplementedError\b.*", re.DOTALL)
 _LAYOUT = frozenset("( ) { } , ; : -> end".split())  # noqa: SIM905
 _DECORATED = ("function_definition", "class_definition")
+_SHAPELESS = (
+    "parenthesized_expression",
+    "typed_parameter",
+    "default_parameter",
+    "typed_default_parameter",
+)
 _BODIES = ("body", "consequence")
 _NO_STATEMENTS = ("value", "parameters", "condition")  # Fields of a block, as of a `case`.
 
@@ -51,50 +57,47 @@ class _Unit:
     parent: "_Unit | None"
     function: "Node | None"
     words: list[str] = field(default_factory=list)
+    shape: list[str] = field(default_factory=list)  # Its nodes and where each starts.
     lines: set[int] = field(default_factory=set)
 
     @property
     def signature(self) -> tuple[tuple[str, ...], ...]:
-        return tuple(self.words), tuple(self.parent.words if self.parent else ())
+        return tuple(self.words), tuple(self.shape), tuple(self.parent.words if self.parent else ())
 
 
 def changed_statements(edit: Edit, excluded: Collection[int] = ()) -> list[Statement] | None:
     """The statements to measure, in order, or None if the file's language has no known grammar.
 
     One that has an `excluded` line is left out, with all that it holds. Where code was only
-    removed, the first statement of its function stands for it, with no lines.
+    removed from a function, its neighbour stands for it, with no lines.
     """
     grammar = GRAMMARS.get(language_family(edit.name))
     new = _Walk.of(edit.new, grammar) if grammar else None
     if not (grammar and new):
         return None
     old = _Walk.of(edit.old, grammar)
-    removed = old.touching(edit.old.changed) if old else []
-    known, changed, found = Counter(unit.signature for unit in removed), set(edit.new.changed), []
+    new_gaps = {n + 1: gap for gap in edit.gaps for n in range(gap.new_start, gap.new_end)}
+    old_gaps = {n + 1: gap for gap in edit.gaps for n in range(gap.start, gap.end)}
+    removed: dict[tuple[int, object], list[_Unit]] = defaultdict(list)
+    for unit in old.touching(edit.old.changed) if old else ():
+        removed[old_gaps[min(unit.lines & old_gaps.keys())].new_start, unit.signature].append(unit)
+    found, replaced = [], set()
     for unit in new.touching(edit.new.changed):
-        if known[unit.signature]:  # It was only moved, indented or annotated.
-            known[unit.signature] -= 1
-        elif not _is_excluded(unit, excluded) and (point := new.point_of(unit)):
-            lines = tuple(sorted(unit.lines & changed))
-            is_head = unit.node.type in grammar.functions | grammar.branches
-            found.append(Statement(lines, point, new.entry_of(unit.function), is_head))
-    gone = {n for unit in removed if known[unit.signature] and unit.function for n in unit.lines}
-    for function in _losing_code(edit, gone, new):
-        entry = new.entry_of(function.node)
-        is_open = entry and not any(each.entry == entry for each in found)
-        if entry and is_open and not _is_excluded(function, excluded):
-            found.append(Statement((), entry, entry))
-    return sorted(found, key=lambda each: (each.lines[:1] or (each.point.line,), each.point))
-
-
-def _losing_code(edit: Edit, gone: set[int], new: "_Walk") -> Iterator[_Unit]:
-    """The functions that are still there, and from which one of the `gone` lines was removed."""
-    for gap in edit.gaps:
-        line = next((n for n in range(gap.start + 1, gap.end + 1) if n in gone), None)
-        owner = edit.old.definition_at(line) if line else None
-        if owner and (near := gap.new_start):
-            around = (u for u in new.around([near]) if u.node == u.function)
-            yield from (u for u in around if title_of(u.node) == owner[0])
+        lines = tuple(sorted(unit.lines & new_gaps.keys()))
+        place = new_gaps[lines[0]].new_start
+        if alike := removed[place, unit.signature]:  # It was only indented or annotated.
+            alike.pop()
+        else:
+            found.append((unit, lines))
+            replaced.add(place)
+    gone = {place: units[0] for (place, _), units in removed.items() if units}
+    neighbours = (new.beside(place, unit) for place, unit in gone.items() if place not in replaced)
+    found += ((unit, ()) for unit in neighbours if unit)
+    return [
+        Statement(lines, point, new.entry_of(unit.function), new.is_head(unit))
+        for unit, lines in sorted(found, key=lambda each: each[0].node.start_byte)
+        if not _is_excluded(unit, excluded) and (point := new.point_of(unit))
+    ]
 
 
 def _is_excluded(unit: "_Unit | None", excluded: Collection[int]) -> bool:
@@ -141,6 +144,8 @@ class _Walk:
                 unit = _Unit(node, unit, node if is_function else unit.function if unit else None)
                 units.append(unit)
             if node.child_count and node.type != "string_content":
+                if unit and node.type not in self._grammar.blocks and node.type not in _SHAPELESS:
+                    unit.shape.append(f"{node.type} {len(unit.words)}")
                 own = self._statements_in(node)
                 waiting += ((child, unit, child.id in own) for child in reversed(node.children))
             elif unit and (word := text_of(node)) not in _LAYOUT:
@@ -148,12 +153,26 @@ class _Walk:
                 unit.lines.update(range(node.start_point[0] + 1, node.end_point[0] + 2))
         return units
 
+    def beside(self, line: int, removed: _Unit) -> _Unit | None:
+        """What has to run for a removal after this line to have been tested, if anything."""
+        function = removed.function
+        if not function or function == removed.node:
+            return None
+        name, column = title_of(function), removed.node.start_point[1]
+        near = self.around([line, line + 1])
+        inside = [unit for unit in near if unit.function and title_of(unit.function) == name]
+        level = [unit for unit in inside if unit.node.start_point[1] == column]
+        return next(reversed(level or [u for u in inside if u.node == u.function]), None)
+
+    def is_head(self, unit: _Unit) -> bool:
+        return unit.node.type in self._grammar.functions or unit.node.type in self._grammar.branches
+
     def point_of(self, unit: _Unit) -> Point | None:
         """Where a unit can be seen to run, if anywhere."""
         node, grammar = unit.node, self._grammar
         if unit.function and not self.entry_of(unit.function):
             return None
-        if node.type in grammar.functions or node.type in grammar.branches:
+        if self.is_head(unit):
             return self.entry_of(node)
         if not (unit.function or grammar.runs_at_top) or self._only_declares(unit):
             return None
