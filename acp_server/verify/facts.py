@@ -58,6 +58,12 @@ class Facts:
         return replace(seen, fixed=fixed, lost=tuple(name for name in lost if name not in forgiven))
 
     @property
+    def lost_and_failing(self) -> list[str]:
+        """The tests that were removed or skipped, and that the new code does not pass."""
+        old = self.control.tests if self.control else {}
+        return [name for name in self.comparison.lost if old.get(name) == "failed"]
+
+    @property
     def test_first(self) -> list[str]:
         """The tests that were written to fail: nothing but tests changed, and only these broke."""
         seen = self.comparison

@@ -119,7 +119,7 @@ def _nothing_broke(facts: Facts) -> bool:
     compared = before and before.complete and after.complete and not after.opaque
     sure = compared and not (facts.test_first or fail_differently(before, after))
     shown = after.passed or bool(sure and after.named("passed"))
-    return shown and not (facts.expectations or after.doubt)
+    return shown and not (facts.expectations or facts.lost_and_failing or after.doubt)
 
 
 def _failures(facts: Facts, seen: Comparison) -> Iterator[str]:
@@ -172,7 +172,10 @@ def _doubts_of_edited_tests(facts: Facts, seen: Comparison) -> Iterator[str]:
         yield f"an expectation changed: with the original tests, {first_few(tests, 1)} {fail}"
     if facts.altered:
         yield altered_clause(facts.altered)
-    if lost := len(seen.lost) + _shortfall(facts):
+    if failing := facts.lost_and_failing:
+        run, fail = _verb(failing, "run"), _verb(failing, "fail")
+        yield f"{first_few(failing, 1)} no longer {run}, and {fail} on the new code"
+    if lost := len(seen.lost) - len(failing) + _shortfall(facts):
         yield f"{count(lost, 'test')} no longer {'runs' if lost == 1 else 'run'}"
 
 

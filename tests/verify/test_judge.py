@@ -182,7 +182,7 @@ MISTYPED = Collected(problems=[Problem("types", "not an int", "a.py", 3)])
             "verified",
             "1 test passes; 1 added. The edited tests also pass as they were",
         ),
-        ((None, "b", "-a"), NEW, "unverified", "nothing broke; 1 test no longer runs"),
+        ((None, "b", "-a"), NEW, "unverified", "a no longer runs, and fails on the new code"),
         (
             (None, "b", "-a"),
             NEW | {"accepted": ["a"], "new_tests": []},
