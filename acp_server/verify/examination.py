@@ -161,9 +161,13 @@ class Examination:
         if control.complete and not turned:
             return
         copy = await self._run("copy", self._holding(turned) or choice)
-        if not copy.complete or any(fails_in(copy, name) for name in turned):
+        unjudged = [name for name in turned if fails_in(copy, name)]
+        if not copy.complete or (turned and unjudged == turned):
             facts.control = None
             raise _hindered(f"{first_few(turned or ['the suite'], 1)} fails in any copy", copy)
+        if unjudged:
+            plan.doubts.append(f"{first_few(unjudged, 1)} passed here, but failed in a copy")
+            turned = [name for name in turned if name not in unjudged]
         edits = plan.of_tests(accepted_too=False)
         tests = turned or [edits[0].name]  # As when they no longer compile.
         facts.expectations = await run_sync(changed_expectations, tests, edits)

@@ -68,7 +68,8 @@ def changed_expectations(tests: Sequence[str], changes: Sequence[FileChange]) ->
         edit, gap, title = place
         in_it = title in re.split(r"::|[\[/]", test)
         is_import = bool(re.match(r"\s*(import|from|use)\b", "".join(_after(edit, gap)[:1])))
-        return in_it, not is_import, gap.end > gap.start, test.startswith(edit.name)
+        in_its_file = test.partition("::")[0] in (edit.name, PurePath(edit.name).stem)
+        return in_it, not is_import, gap.end > gap.start, in_its_file
 
     found = []
     for test in tests if places else ():

@@ -122,13 +122,19 @@ def _add_other_file(found: Questioned, change: FileChange, after: Report, roles:
     name, is_source = change.name, bool(language_family(change.name))
     titles = set(Edit(change).definitions()) if is_source else {PurePath(name).stem}
     tests = [test for test in after.tests if after.opaque or titles & _words(test)]
-    found.changed += tests
+    found.changed += tests or (_perhaps_in(name, after) if is_source else [])
     # A new file that comes with new code is for new tests. Alone, it may be what an old one lacked.
     is_addition = not change.before and name not in roles.settings and roles.product
     if is_addition and (tests or not is_source) and not after.opaque:
         found.added += tests if is_source else []
     else:
         found.whole = True
+
+
+def _perhaps_in(file: str, after: Report) -> list[str]:
+    """The tests that are named after a file or, like CMake's, whose names tell nothing."""
+    named = [test for test in after.tests if test.partition("::")[0] == PurePath(file).stem]
+    return named or [test for test in after.tests if "::" not in test]
 
 
 def uncollected(changes: Sequence[FileChange], after: Report) -> list[str]:

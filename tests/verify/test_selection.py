@@ -7,6 +7,7 @@ import pytest
 
 from acp_server.snapshots.changes import FileChange
 from acp_server.snapshots.versions import Version
+from acp_server.verify.expectations import changed_expectations
 from acp_server.verify.expected import RequestedTests
 from acp_server.verify.ignored import runners_edited_since
 from acp_server.verify.plan import Subject, plan_checks
@@ -91,6 +92,20 @@ def test_which_old_tests_run_again(project, name, old, new, added, again):
     found = in_question(Suite(runner, ""), ran(*tests, *filter(None, [added])), plan)
     assert (WHOLE if found.whole else found.old) == again
     assert added is None or added in found.changed
+
+
+@pytest.mark.parametrize(
+    ("tests", "changed"), [(["a", "misc"], ["misc"]), (["a", "b"], ["a", "b"])]
+)
+def test_a_test_program_is_known_by_its_file_or_else_all_may_have_changed(project, tests, changed):
+    plan = plan_for(project, {"tests/misc.c": "int main() { f(1); }"}, "tests/misc.c", "1", "2")
+    assert in_question(Suite("ctest", ""), ran(*tests), plan).changed == changed
+
+
+def test_an_expectation_is_shown_in_the_file_that_its_test_is_named_after():
+    edit = Version(b"a\n"), Version(b"a\nb\n")
+    changes = [FileChange(f"tests/{name}.c", *edit) for name in ("misc", "parse")]
+    assert changed_expectations(["parse"], changes)[0].path == "tests/parse.c"
 
 
 READS = "import checks\ndef test(): checks.same(open('expected/a.md').read(), open('rates.json'))\n"
