@@ -101,13 +101,14 @@ class FileRestorer:
     async def write(self, plan: Mapping[str, Step], finished: Finished) -> Moved:
         """Carry out a plan, and journal each file as it is written.
 
-        Deletions come last, so that a kill leaves a moved file in one place or both. Only those
-        that are in a file's way come first.
+        New files come first and deletions last, so that a kill leaves a moved file in one place or
+        both. Only the deletions that are in a file's way come before all.
         """
         files = {name for name in plan if plan[name].after}
         folders = folders_of(files)
         in_way = {n for n in plan.keys() - files if n in folders or files & folders_of([n])}
-        for name in sorted(plan, key=lambda name: (name not in in_way, name not in files)):
+        order = {n: (n not in in_way, n not in files, bool(plan[n].before)) for n in plan}
+        for name in sorted(plan, key=order.__getitem__):
             try:
                 await self._write(name, plan[name], finished)
             except Collision:
