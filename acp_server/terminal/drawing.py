@@ -122,7 +122,8 @@ def verdict_card(verdict: Verdict, undoable: bool) -> RenderableType:
     for name, failure in verdict.checks.locations.items() if verdict.checks else ():
         place = ":".join(str(part) for part in (failure.path or name, failure.line) if part)
         body.append(single((f"{place}  ", "red"), (failure.message, "dim")))
-    keys = Text.assemble(("ctrl+t", "bold"), " review · ", ("ctrl+x", "bold"), " undo")
+    review = f" review {count(len(verdict.changed), 'file')} · "
+    keys = Text.assemble(("ctrl+t", "bold"), review, ("ctrl+x", "bold"), " undo")
     return Panel(
         Group(*body),
         title=Text(f"{mark} {heading}", "bold"),

@@ -37,7 +37,10 @@ class PageView(Widget):
         self._view: Lines = []
 
     def show(self, page: Page, hunk: int = 0) -> None:
-        self.page, self.hunk = page, max(0, min(hunk, len(page.hunks) - 1))
+        """A page without hunks leaves the current one as it is, for the way back to the diff."""
+        self.page = page
+        if page.hunks:
+            self.hunk = max(0, min(hunk, len(page.hunks) - 1))
         self._top = (page.hunks[self.hunk] if page.hunks else 0, 0)
         self.border_title = single((page.title, "bold"))
         self._redraw()
@@ -45,9 +48,10 @@ class PageView(Widget):
     def move(self, lines: int) -> None:
         """Scroll. The current hunk follows, so that a key never takes back one out of view."""
         self._top = min(self._moved(self._top, lines), self._last_page())
-        bottom = self._moved(self._top, self.size.height - 1)
-        first, last = (bisect_right(self.page.hunks, row) - 1 for row, _ in (self._top, bottom))
-        self.hunk = max(0, first, min(self.hunk, last))
+        if hunks := self.page.hunks:
+            bottom = self._moved(self._top, self.size.height - 1)
+            first, last = (bisect_right(hunks, row) - 1 for row, _ in (self._top, bottom))
+            self.hunk = max(first, min(self.hunk, last))
         self._redraw()
 
     def render_line(self, y: int) -> Strip:
@@ -165,7 +169,7 @@ class ReviewScreen(ModalScreen[None]):
         """Go to the next or previous hunk, through all files."""
         pane, files = self._pane, self._review.files
         if not self._in_diff:
-            self._show_file(self._file)
+            self._back()
         elif 0 <= pane.hunk + by < len(pane.page.hunks):
             pane.show(pane.page, pane.hunk + by)
         elif 0 <= (index := self._file + by) < len(files):
@@ -184,7 +188,7 @@ class ReviewScreen(ModalScreen[None]):
         if self._in_diff:
             self.dismiss()
         else:
-            self._show_file(self._file)
+            self._show_file(self._file, self._pane.hunk)
 
     def _show_frame(self) -> None:
         columns, rows = self.size

@@ -13,10 +13,10 @@ def test_a_turn_of_five_files_is_reviewed_in_one_place(shell, project):
     script = [*RELEASE, *[says("Quantities now count.")] * 3]
     line = "EDITOR=nano acp-agent 'Count quantities, add refunds, and release 1.1.'"
     user = shell(line, files=SHOP, git=True, mode="full", model=script)
-    user.sees("ctrl+t review", READY)
+    user.sees("ctrl+t review 5 files", READY)
     project.model.unplayed.clear()
     user.press("C-t")
-    user.sees("5 files  +14 -3", "legacy.py    deleted  +0 -1", "1 of 5 · NEWS.md")
+    user.sees("5 files  +14 -3", "Unverified", "legacy.py    deleted  +0 -1", "1 of 5 · NEWS.md")
     user.type("X")
     user.sees("4 files", "Deleted: NEWS.md", "files have changed since", "- 1.0", "+ 1.1")
     assert "NEWS.md" not in project.files
@@ -25,14 +25,14 @@ def test_a_turn_of_five_files_is_reviewed_in_one_place(shell, project):
     assert "NEWS.md" in project.files
 
     user.press("Down", "n", "n")
-    user.sees("3 of 5 · cart.py", "> Hunk 2 of 2", "14 +     return -subtotal(items)")
+    user.sees("3 of 5 · cart.py", "> Hunk 2 of 2", "! 14 +     return -subtotal(items)")
     assert "\x1b[94mreturn" in user.styled_screen
-    user.type("x")
+    user.type("v")
+    user.sees("The verdict", "Add a test that runs those lines")
+    user.type("qx")
     user.sees("> Hunk 1 of 1")
     assert project.files["cart.py"] == COUNTED
-    user.type("v")
-    user.sees("The verdict", "test_two")
-    user.type("qq")
+    user.type("q")
     user.sees("Restored: cart.py", READY)
 
     project.model.script([calls("edit_file", path="cart.py", old_text=">=", new_text=">")])
