@@ -1,10 +1,12 @@
 """The manual holds together: its links lead somewhere, and it names what the code has."""
 
 import re
+import subprocess
 
 import pytest
 
 from acp_server.config.settings import Settings
+from tests.rig import calls, says
 from tests.rig.support import ROOT
 
 PAGES = sorted((ROOT / "docs").glob("*.md"))
@@ -42,3 +44,31 @@ def test_the_page_on_settings_names_every_setting():
     names = Settings.__struct_encode_fields__
 
     assert [name for name in names if not re.search(rf"[`\[]{name}\b", text)] == []
+
+
+def test_the_page_on_troubleshooting_quotes_real_messages():
+    quoted = re.findall(r"(?m)^\| `(.*?)` \|", (ROOT / "docs/troubleshooting.md").read_text())
+    source = "".join(file.read_text() for file in (ROOT / "acp_server").rglob("*.py"))
+
+    assert quoted
+    assert [words for words in quoted if words not in source] == []
+
+
+def test_the_tutorial_prints_what_it_says(project):
+    blocks = re.findall(r"(?ms)^```(sh|text)\n(.*?)^```$", (ROOT / "docs/tutorial.md").read_text())
+    fix = calls("edit_file", path="shop.py", old_text="prices[1:]", new_text="prices")
+    project.prepare(model=[fix, says("Done.")])
+    (project.user_home / ".gitconfig").write_text("[user]\nname = A\nemail = a@example.com\n")
+    script = "".join(text for kind, text in blocks if kind == "sh")
+
+    done = subprocess.run(
+        ["sh", "-c", script],
+        cwd=project.root,
+        env=project.environment(),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert [text for kind, text in blocks if kind == "text" and text not in done.stdout] == [], (
+        done.stdout
+    )
