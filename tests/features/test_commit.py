@@ -15,11 +15,15 @@ NEW = calls("write_file", path="new file.txt", content="new\n")
 
 async def edited(scenario, project, before=lambda: None):
     run = await scenario(files={"app.txt": APP, "mine.txt": "mine\n"}, git=True, mode="auto")
-    project.git("config", "user.name", "A User")
-    project.git("config", "user.email", "user@example.invalid")
     before()
     await run.prompt("Change a", model=[EDIT + NEW, says("Done.")])
     return run
+
+
+def hook(project, lines):
+    project.write({".git/hooks/pre-commit": f"#!/bin/sh\n{lines}\n"})
+    (script := project.root / ".git/hooks/pre-commit").chmod(0o755)
+    return script
 
 
 async def test_only_the_agents_lines_go_in_and_the_users_index_stays(scenario, project):
@@ -56,10 +60,7 @@ async def test_only_the_agents_lines_go_in_and_the_users_index_stays(scenario, p
 
 async def test_a_failing_hook_is_shown_and_changes_nothing(scenario, project):
     run = await edited(scenario, project)
-    hook = project.root / ".git/hooks/pre-commit"
-    hook.parent.mkdir(exist_ok=True)
-    hook.write_text("#!/bin/sh\necho Refusing $(git diff --cached --name-only)\nexit 1\n")
-    hook.chmod(0o755)
+    script = hook(project, "echo Refusing $(git diff --cached --name-only); exit 1")
     before = project.git("ls-files", "-s"), project.git("rev-parse", "HEAD")
 
     await run.prompt("/commit --message 'Set a'", permissions=["allow_once"])
@@ -71,7 +72,7 @@ async def test_a_failing_hook_is_shown_and_changes_nothing(scenario, project):
         project.write({"late.txt": "late\n"})
         return "allow_once"
 
-    hook.unlink()
+    script.unlink()
     await run.prompt("/commit --all --message All", permissions=[save_meanwhile, "allow_once"])
     assert "late.txt" in str(run.questions[1].params)
     assert project.git("status", "--porcelain") == ""
@@ -101,3 +102,38 @@ def test_the_agents_part_of_a_file(states, head, now, committed):
             agents_part(steps, version(head), version(now))
     else:
         assert agents_part(steps, version(head), version(now)) == version(committed)
+
+
+async def test_a_first_commit_from_a_subfolder_takes_what_a_hook_stages(cli, project):
+    project.write({"sub/mine.txt": "mine\n"})
+    project.git("init", "-q")
+    for setting in (("user.name", "A"), ("user.email", "a@example.invalid")):
+        project.git("config", *setting)
+    project.git("add", ".")
+    hook(project, "echo 'echo tidy' > sub/run; git add sub/run")
+    script = [calls("shell", command="echo x > run; chmod +x run"), says("Done.")]
+    here = {"cwd": project.root / "sub", "mode": "auto"}
+    done = await cli("run", "Add it", "--output", "json", model=script, **here)
+    session = done.json["session_id"]
+
+    assert (await cli("resume", session, "/commit --message One", **here)).code == 3
+    done = await cli("resume", session, "--approve", **here)
+
+    assert "a hook changed files" in done.stdout
+    assert (
+        project.git("ls-tree", "-r", "--format=%(objectmode) %(path)", "HEAD") == "100755 sub/run\n"
+    )
+    assert project.git("status", "--porcelain") == "A  sub/mine.txt\n"
+
+
+async def test_a_kill_during_a_hook_leaves_the_repository_as_it_was(scenario, project):
+    run = await edited(scenario, project)
+    hook(project, "echo Waiting; sleep 600")
+    before = project.git("status", "--porcelain"), project.git("rev-parse", "HEAD")
+    run.start("/commit --message One", permissions=["allow_once"])
+    await run.until(lambda: "Waiting" in str(run.updates))
+
+    await run.editor.kill()
+
+    assert (project.git("status", "--porcelain"), project.git("rev-parse", "HEAD")) == before
+    assert list(project.root.glob(".git/**/*.lock")) == []
