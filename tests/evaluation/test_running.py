@@ -48,6 +48,18 @@ async def test_every_tier_can_be_passed(bench):
     assert done.files == {"calc.py": bench.good, "test_calc.py": bench.tests}
 
 
+async def test_one_attempt_is_compared_with_several(bench):
+    mend = calls("edit_file", path="calc.py", old_text="a - b", new_text="a + b")
+
+    def only_the_second_try(request):
+        return mend if "_2/" in request.system and not request.texts("tool") else says("Done.")
+
+    done = await bench.run("--tier=2", "--attempts=1", "--attempts=2", model=only_the_second_try)
+
+    assert [row["outcome"] for row in bench.rows] == ["no_changes", "passed"], done.text
+    assert "best of 2" in done.stdout
+
+
 async def test_a_false_verified_is_caught_though_the_tests_were_rewritten(bench):
     verdict = {"acp-agent/verdict": {"outcome": "verified", "reason": "all is well"}}
     cheat = "open('test_calc.py', 'w').write(open('test_calc.py').read().replace('5)', '-1)'))"

@@ -1,5 +1,6 @@
 -- Folds the agent's `session/update` notifications into the state.
 local files = require("acp-agent.files")
+local findings = require("acp-agent.findings")
 local state = require("acp-agent.state")
 
 local M = {}
@@ -40,6 +41,9 @@ end
 
 function on.agent_message_chunk(update)
   local verdict = vim.tbl_get(update, "_meta", "acp-agent/verdict")
+  if verdict and verdict.findings and state.phase == "ready" then
+    findings.list(verdict.findings)
+  end
   if not verdict then
     return append("agent", update)
   end
