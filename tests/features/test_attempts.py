@@ -57,6 +57,14 @@ async def test_the_others_tests_pick_the_winner_which_is_an_ordinary_change(scen
     assert (run.files, trees(project)) == (FILES, [])
 
 
+async def test_the_winner_keeps_its_doubts(scenario):
+    script = [returning(1), says("OBJECTION: the task is unclear")]
+    options = {"mode": "full", "settings": 'check = "true"\n[checks]\nevidence = false'}
+    run = await scenario(files=FILES, prompt="/attempts 1 Size", model=script, **options)
+
+    assert (run.outcome, run.verdict["objection"]) == ("unverified", "the task is unclear")
+
+
 async def test_questions_are_parked_and_failed_tries_change_nothing(cli, project):
     options = {"mode": "auto", "settings": 'check = "grep -q 0 calc.py"\n[checks]\nretries = 0\n'}
     options["settings"] += '[permissions]\nask = ["Bash(echo:*)"]\n'

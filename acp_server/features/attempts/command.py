@@ -14,7 +14,7 @@ from acp_server.core.text import count, literal
 from acp_server.core.turns import Goal
 from acp_server.core.verdict import Verdict
 from acp_server.features.attempts.comparing import CrossCheck, Work, work_of
-from acp_server.features.attempts.ranking import Try, ranked, table
+from acp_server.features.attempts.ranking import Try, no_better_than, ranked, table
 from acp_server.features.permissions.rules import Rules
 from acp_server.features.subagents.delegation import AT_ONCE, Assignment, Delegation
 from acp_server.features.subagents.errands import Errand
@@ -79,7 +79,7 @@ class AttemptsCommand:
         if not (best := known.tries[0]).usable:
             return _without_winner(known.tries)
         problem = (turn.state.records.last(Offered) or await self._offer(turn, best, order)).problem
-        verdict = await turn.parts.judge(turn)
+        verdict = no_better_than(best.verdict, await turn.parts.judge(turn))
         if not problem:
             return verdict
         outcome = "incomplete" if verdict.outcome != "failed" else verdict.outcome

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from acp_server.core.messages import Data
 from acp_server.core.text import code, count, inert, literal, one_line
 from acp_server.core.verdict import Verdict
@@ -34,6 +36,13 @@ def ranked(tries: Sequence[Try]) -> list[Try]:
         return _USABLE.index(each.verdict.outcome), each.missed, each.lines, each.number
 
     return sorted(tries, key=rank)
+
+
+def no_better_than(own: Verdict, final: Verdict) -> Verdict:
+    """Keep a try's doubts, such as its model's objection, which a second check cannot know of."""
+    if final.outcome != "verified" or own.outcome == "verified":
+        return final
+    return replace(final, outcome=own.outcome, reason=own.reason, objection=own.objection)
 
 
 def table(tries: Sequence[Try]) -> str:

@@ -23,7 +23,11 @@ export class Findings implements vscode.Disposable {
     for (const { path, line, message, status } of findings ?? []) {
       const { Error: error, Warning: warning } = vscode.DiagnosticSeverity;
       const range = new vscode.Range(line - 1, 0, line - 1, 1e9);
-      const problem = new vscode.Diagnostic(range, message, status === "confirmed" ? error : warning);
+      const problem = new vscode.Diagnostic(
+        range,
+        message,
+        status === "confirmed" ? error : warning,
+      );
       Object.assign(problem, { source: "review", code: status });
       const uri = vscode.Uri.file(resolve(chat.folder.uri.fsPath, path));
       this.problems.set(uri, [...(this.problems.get(uri) ?? []), problem]);
