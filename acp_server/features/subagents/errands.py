@@ -33,6 +33,8 @@ class Errand(Tool[str]):
         isolation = self.isolate(call) if self.isolate else None
         child = await self.delegation.work(self.delegation.child(call.id), self.job, isolation)
         assert child.verdict
+        if self.job.goal.read_only and child.verdict.outcome == "no_changes":
+            return Output("[Done]")
         return Output(verdict_message(child.verdict, False), child.verdict.outcome not in WENT_WELL)
 
     async def outcome(self, turn: Turn, title: str, call_id: str) -> ChildState:
