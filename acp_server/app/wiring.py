@@ -24,7 +24,7 @@ from acp_server.features.compaction.facts import NoteTestRuns
 from acp_server.features.compaction.search_history import SearchHistory
 from acp_server.features.compaction.window import WindowEstimate
 from acp_server.features.editor_prompt import EditorPrompt
-from acp_server.features.everyday import AddFolder, Clear, Status
+from acp_server.features.everyday import AddFolder, Clear, StatusCommand
 from acp_server.features.fix.command import FixCommand
 from acp_server.features.goal.command import Goals
 from acp_server.features.guards.edits import EditGuard
@@ -395,7 +395,7 @@ class Wiring:
         session, journal, change_log = self._session, self._session.journal, self.undoer.change_log
         return (
             Clear(self.undoer, self._around.store, self.turn_hooks.after_clear).command(),
-            Status(journal, session.options, self.rules, [self.goals.status]).command(),
+            StatusCommand(journal, session.options, self.rules, [self.goals.status]).command(),
             self.budget.command("cost"),
             AddFolder(journal, self.rules).command(),
             self.goals.command(),

@@ -53,7 +53,7 @@ class Clear:
 
 
 @dataclass
-class Status:
+class StatusCommand:
     """Answers `/status`, without asking the model's server."""
 
     journal: Journal
