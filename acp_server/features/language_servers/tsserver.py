@@ -67,8 +67,8 @@ class TsServerClient:
             self._send("close", file=str(path))
 
     def changed_on_disk(self, path: Path, existed: bool, exists: bool) -> None:
-        # It watches the disk itself, but takes a second to notice a new file.
-        self._files_came_or_went |= existed != exists
+        # It watches the disk itself, but takes a second to notice a new file that is not open.
+        self._files_came_or_went |= existed != exists and path not in self.texts
 
     async def errors(self, path: Path) -> list[Diagnostic]:
         """The errors in an open file."""
