@@ -114,12 +114,12 @@ class Sandbox:
             shown += (
                 p for p in guarded if within(p, opened) and not _is_covered(p, covered, opened)
             )
-        setup = self._users_setup(env, cache, hidden)
-        # Our own folders may be hidden.
-        shown += [Path(setup[user_setup.NPM_FILE])] if user_setup.NPM_FILE in setup else []
+        user_setup.share_pre_commit_hooks(env, cache)
+        npm = self._npm_settings(env, cache, hidden)
+        shown += map(Path, npm.values())  # Our own folders may be hidden.
         bounds = Bounds(self.temp_folder(), opened, _real(shown), covered, self.settings.network)
         temp = bubblewrap.TEMP if backend == "bubblewrap" else bounds.temp
-        env = places.sandbox_environment(env, temp, cache) | setup
+        env = places.sandbox_environment(env, temp, cache) | npm
         env |= {} if trial else self.proxy_variables
         installs = not (trial or read_only) and pnpm.is_used(self.root)
         swapped, variables = pnpm.store(self.root, cache, bounds, backend) if installs else ([], {})
@@ -149,18 +149,15 @@ class Sandbox:
     def extras(self, kind: Literal["readable", "writable"]) -> list[Path]:
         return places.granted_places(self.root, getattr(self.settings, kind))
 
-    def _users_setup(
+    def _npm_settings(
         self, env: dict[str, str], cache: Path, denied: Sequence[Path]
     ) -> dict[str, str]:
-        found = user_setup.pre_commit_store(env, self.root)
-        if (Path.home() / ".npmrc").resolve() in {
-            *self.extras("readable"),
-            *self.extras("writable"),
-        }:
-            return found
+        shown = {*self.extras("readable"), *self.extras("writable")}
+        if (Path.home() / ".npmrc").resolve() in shown:
+            return {}
         chosen = (self.root / os.path.expanduser(name) for name in self.settings.hidden)
         copy = cache.with_name(f"{cache.name}-npmrc")
-        return found | user_setup.npm_settings(env, copy, _real([*chosen, *denied]))
+        return user_setup.npm_settings(env, copy, _real([*chosen, *denied]))
 
     def _socket(self, prepare: Callable[[socket.socket], None]) -> socket.socket | None:
         backend = self.support.backend

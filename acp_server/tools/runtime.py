@@ -14,7 +14,7 @@ from typing import Any
 import anyio
 from msgspec.structs import replace
 
-from acp_server.core.effects import Effect, Run, Write
+from acp_server.core.effects import Run, Write
 from acp_server.core.errors import AgentError, Refused, ToolError, TurnStopped
 from acp_server.core.events import CallShown
 from acp_server.core.frontend import User
@@ -31,7 +31,7 @@ from acp_server.tools.counting import QuestionCount
 from acp_server.tools.live import LiveOutput
 from acp_server.tools.permissions import Permissions
 from acp_server.tools.proposals import apply_proposal
-from acp_server.tools.tool import Output, Proposal, Tool
+from acp_server.tools.tool import Intent, Output, Proposal, Tool
 from acp_server.tools.unknown_arguments import unknown_arguments
 from acp_server.workspace.workspace import Workspace
 
@@ -104,8 +104,10 @@ class ToolRuntime:
             raise
         return await self._record(call, result)
 
-    async def end_unrun(self, asked: ToolCall, status: CallStatus, text: str) -> ToolResult:
-        ended = unrun(asked, status, text)
+    async def end_unrun(
+        self, asked: ToolCall, status: CallStatus, text: str, title: str = ""
+    ) -> ToolResult:
+        ended = unrun(asked, status, text, title)
         self.journal.append(ended)
         await self.user.emit(CallShown(ended.view))
         return ended.result
@@ -120,7 +122,8 @@ class ToolRuntime:
             else:
                 continue
             text = f"Not run, because {why}. Call it again if it still makes sense."
-            await self.end_unrun(asked, "interrupted", text)
+            intent = self._intent(asked)
+            await self.end_unrun(asked, "interrupted", text, intent.title if intent else "")
             return
         await self.run(asked)
 
@@ -128,21 +131,21 @@ class ToolRuntime:
         """Whether both calls change things. One that is denied itself gets its own reason."""
         if self._is_parallel(asked.name) or self._is_parallel(denied.name):
             return False
-        effects = self._effects(asked)
-        return bool(effects) and not self.permissions.denies(asked.name, effects or ())
+        effects = (self._intent(asked) or Intent("")).effects
+        return bool(effects) and not self.permissions.denies(asked.name, effects)
 
     def _count_anew(self) -> None:
         self.questions = QuestionCount(lambda: self.journal.history.open_calls, self._forecast)
 
     def _forecast(self, asked: ToolCall) -> int:
-        effects = self._effects(asked)
-        return 0 if effects is None else self.permissions.forecast(asked.name, effects)
+        intent = self._intent(asked)
+        return self.permissions.forecast(asked.name, intent.effects) if intent else 0
 
-    def _effects(self, asked: ToolCall) -> tuple[Effect, ...] | None:
+    def _intent(self, asked: ToolCall) -> Intent | None:
         """What a call would do, or None if it is bound to fail."""
         try:
             tool = self._find(asked.name)
-            return tool.intent(self._parse(tool, asked), self.workspace).effects
+            return tool.intent(self._parse(tool, asked), self.workspace)
         except ToolError:
             return None
 
@@ -240,9 +243,9 @@ class ToolRuntime:
         return result
 
 
-def unrun(asked: ToolCall, status: CallStatus, text: str) -> CallEnded:
+def unrun(asked: ToolCall, status: CallStatus, text: str, title: str = "") -> CallEnded:
     """The journal entry for a call that ended before it could declare its effects."""
-    view = CallView(asked.id, asked.name, asked.name, "other", "failed", text=text)
+    view = CallView(asked.id, asked.name, title or asked.name, "other", "failed", text=text)
     return CallEnded(ToolResult(asked.id, asked.name, text, status), view)
 
 

@@ -10,7 +10,7 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,6 +38,8 @@ _NOT_PLAIN = (
     r"(?-u)[\x00\xc0\xc1\xf5-\xff]|\r.|[\xc2-\xf4]([^\x80-\xbf]|$)|(^|[\x01-\x7f])[\x80-\xbf]"
     r"|[\xc2-\xdf][\x80-\xbf]{2}|[\xe0-\xf4][\x80-\xbf]([^\x80-\xbf]|$)"
 )
+_MOST_KNOWN = 300_000
+_known_plain: set[int] = set()  # Stamps of files, so that later searches read them only once.
 
 
 class Query(Data):
@@ -126,9 +128,10 @@ async def _engine(query: Query, folder: Path) -> tuple[str, ...]:
     return (*python, query.pattern, case, str(query.context), str(int(query.first_only)))
 
 
-async def _maybe_not_plain(folder: Path, names: list[str]) -> set[str]:
+async def _maybe_not_plain(folder: Path, stamps: dict[str, int]) -> set[str]:
     """The files that may need converting. ripgrep rules out the others much faster than we can."""
-    if not (ripgrep := shutil.which("rg")):
+    names = [name for name, stamp in stamps.items() if stamp not in _known_plain]
+    if not (names and (ripgrep := shutil.which("rg"))):
         return set(names)
     output: list[str] = []
 
@@ -137,10 +140,16 @@ async def _maybe_not_plain(folder: Path, names: list[str]) -> set[str]:
 
     flags = (*_RIPGREP, "--files-with-matches", "--text", "--encoding=none")
     await run_process(_launch((ripgrep, *flags, "-e", _NOT_PLAIN, *names), folder), keep, None)
-    return {*"".join(output).split("\0"), *(n for n in names if n.lower().endswith(".ipynb"))}
+    found = {*"".join(output).split("\0"), *(n for n in names if n.lower().endswith(".ipynb"))}
+    if len(_known_plain) > _MOST_KNOWN:
+        _known_plain.clear()
+    _known_plain.update(stamps[name] for name in names if name not in found)
+    return found
 
 
-def _searchable(folder: Path, names: list[str], doubtful: set[str], copies: Path) -> dict[str, str]:
+def _searchable(
+    folder: Path, names: Iterable[str], doubtful: set[str], copies: Path
+) -> dict[str, str]:
     """Map the files to search, which may be copies, to the names that they stand for."""
     originals = {}
     for number, name in enumerate(names):
@@ -173,20 +182,21 @@ def _launch(argv: tuple[str, ...], folder: Path) -> Launch:
     return Launch(argv, folder, command_environment(()))
 
 
-def _batches(folder: Path, names: Sequence[str]) -> Iterator[list[str]]:
-    """Group the regular files for searching.
+def _batches(folder: Path, names: Sequence[str]) -> Iterator[dict[str, int]]:
+    """Group the regular files for searching, each with a stamp that changes when it does.
 
     Others are skipped: a link may lead out of the folder, and a pipe may never end.
     """
-    batch: list[str] = []
+    batch: dict[str, int] = {}
     size = 0
     for name in names:
         with suppress(OSError):
-            if stat.S_ISREG(os.lstat(f"{folder}/{name}").st_mode):
-                batch.append(f"./{name}")  # So that no name reads as an option.
+            if stat.S_ISREG((status := os.lstat(f"{folder}/{name}")).st_mode):
+                stamp = hash((name, status.st_ino, status.st_size, status.st_ctime_ns))
+                batch[f"./{name}"] = stamp  # So that no name reads as an option.
                 size += len(os.fsencode(name)) + 16
         if size > _ARGUMENT_BYTES:
             yield batch
-            batch, size = [], 0
+            batch, size = {}, 0
     if batch:
         yield batch

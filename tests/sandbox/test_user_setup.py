@@ -1,7 +1,6 @@
-import sqlite3
-from contextlib import closing
+import pytest
 
-from acp_server.sandbox.user_setup import npm_settings, pre_commit_store
+from acp_server.sandbox.user_setup import npm_settings, share_pre_commit_hooks
 
 KEPT = ["registry = https://a.test/", "@acme:registry=https://b.test/npm", "ignore-scripts=true"]
 SECRET = [
@@ -23,12 +22,21 @@ def test_npm_gets_the_users_registries_without_credentials(tmp_path, monkeypatch
     assert copy.read_text().splitlines() == KEPT
 
 
-def test_pre_commit_reads_the_users_store_only_if_that_has_every_hook(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "db.db")) as index:
-        index.executescript("CREATE TABLE repos (ref); INSERT INTO repos VALUES ('v1')")
-    env, config = {"PRE_COMMIT_HOME": str(tmp_path)}, tmp_path / ".pre-commit-config.yaml"
+@pytest.mark.parametrize("link", [None, "pre-commit", "pre-commit/db.db"])
+def test_pre_commit_gets_the_users_index_once_and_through_no_link(tmp_path, link):
+    cache, outside = tmp_path / "cache", tmp_path / "outside"
+    (tmp_path / "db.db").write_text("index")
+    outside.mkdir()
+    (cache / (link or "x")).parent.mkdir(parents=True)
+    if link:
+        (cache / link).symlink_to(outside / "db.db" if "/" in link else outside)
 
-    config.write_text("repos:\n  - repo: a\n    rev: 'v1'  # frozen\n")
-    assert pre_commit_store(env, tmp_path) == env
-    config.write_text(config.read_text() + "  - repo: b\n    rev: v2\n")
-    assert pre_commit_store(env, tmp_path) == {}
+    share_pre_commit_hooks({"PRE_COMMIT_HOME": str(tmp_path)}, cache)
+
+    assert not list(outside.iterdir())
+    if link != "pre-commit":
+        copy = cache / "pre-commit/db.db"
+        assert copy.read_text() == "index"
+        copy.write_text("grown")
+        share_pre_commit_hooks({"PRE_COMMIT_HOME": str(tmp_path)}, cache)
+        assert copy.read_text() == "grown"

@@ -91,4 +91,5 @@ async def test_a_refusal_stops_what_may_rely_on_it(scenario):
     _, after_rejection, _, after_denial, still_read = run.model.tool_results
     assert after_rejection.startswith("Not run, because the user rejected the shell call")
     assert after_denial.startswith("Not run, because the shell call before it was denied")
+    assert run.calls[1].title == "rm a"
     assert (still_read, run.files) == ("1|work", {"a": "work"})

@@ -124,6 +124,7 @@ async def test_text_is_found_in_every_encoding_that_can_be_read(grep):
 
     assert await grep("CAFÉ", files, ignore_case=True) == [(n, 3, "un café noir") for n in files]
     assert await grep("CAFÉ", files) == []
+    assert ("utf-8", 1, "café") in await grep("café", {"utf-8": "café".encode("utf-16")})
 
 
 async def test_context_and_first_matches(grep):

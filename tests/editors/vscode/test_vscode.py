@@ -278,9 +278,10 @@ def test_a_turn_of_five_files_is_reviewed_in_one_place(code):
 
 
 def test_each_question_is_answered_by_itself_and_its_card_tells_the_truth(code):
-    patch = "*** Begin Patch\n*** Add File: b.txt\n+b\n*** Add File: c.txt\n+c\n*** End Patch"
+    added = "".join(f"*** Add File: {name}.txt\n+{name}\n" for name in "bce")
+    patch = f"*** Begin Patch\n{added}*** End Patch"
     first, last = (calls("write_file", path=name, content="x\n") for name in ("a.txt", "d.txt"))
-    code.send("Write", [first + calls("apply_patch", input=patch) + last, says("Done.")])
+    code.send("Write", [first + calls("apply_patch", input=patch), last, says("Done.")])
     expect(code.question).to_contain_text("1 of 4")
     code.note.fill("By key")
     code.read_question()
@@ -295,6 +296,8 @@ def test_each_question_is_answered_by_itself_and_its_card_tells_the_truth(code):
     expect(code.question).to_contain_text("3 of 4")
     code.button("Reject").click()
     expect(code.question).to_contain_text("4 of 4")
+    code.button("Reject").click()
+    expect(code.question).to_contain_text("d.txt")
     code.button("Reject").click()
 
     code.verdict()
