@@ -13,6 +13,7 @@ from acp_server.core.errors import SignInNeeded, UsageError
 from acp_server.core.messages import Text, UserMessage
 from acp_server.core.turns import Ending, Goal
 from acp_server.core.verdict import Outcome
+from acp_server.session.commands import SHELL
 from acp_server.session.session import Session
 
 EXIT_CODES: dict[Outcome, int] = {
@@ -75,6 +76,7 @@ async def _cancel_on_signal(session: Session) -> None:
 def exit_code(ending: Ending, goal: Goal) -> int:
     if not ending.verdict:
         return 2 if ending.mistyped else 0
-    if ending.verdict.outcome == "no_changes" and (goal.read_only or ending.verdict.commits):
+    need_not_change = goal.read_only or (goal.command or "").startswith(SHELL)
+    if ending.verdict.outcome == "no_changes" and (need_not_change or ending.verdict.commits):
         return 0
     return 2 if isinstance(ending.error, UsageError) else EXIT_CODES[ending.verdict.outcome]

@@ -182,3 +182,8 @@ async def test_plan_mode_runs_the_tests_and_changes_nothing(scenario):
     assert "1 passed" in run.model.tool_results[0]
     assert "Denied" in run.model.tool_results[1]
     assert [path.name for path in run.root.iterdir()] == ["test_a.py"]
+
+
+@pytest.mark.parametrize(("typed", "code"), [("!echo hi", 0), ("/verfy", 2)])
+async def test_a_script_gets_an_exit_code_for_a_typed_or_mistyped_command(cli, typed, code):
+    assert (await cli("run", typed)).code == code
