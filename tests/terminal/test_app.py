@@ -27,7 +27,7 @@ async def test_a_turn_shows_its_plan_and_live_output_and_escape_stops_it(termina
 async def test_a_typed_command_shows_its_output(terminal):
     async with terminal() as user:
         await user.sends("!expr 40 + 2")
-        await user.sees("│ 42", "No files changed.")
+        await user.sees("42", "No files changed.")
 
 
 async def test_words_typed_during_a_turn_join_it(terminal, project):

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from acp_server.agent.turn import Turn
 from acp_server.core.errors import UsageError
-from acp_server.core.events import CommandInfo
+from acp_server.core.events import AgentSaid, CommandInfo
+from acp_server.core.messages import new_id
 from acp_server.core.text import fenced
 from acp_server.core.verdict import Verdict
 from acp_server.features.shell.once import approved
@@ -27,6 +28,9 @@ class TypedCommand:
             raise UsageError("Put a command after the `!`, as in `!git status`.")
         args = ShellArguments(command, MAX_TIMEOUT, unsandboxed=typed.startswith("!"))
         result = await approved(turn.tools).perform(self.shell, args, f"typed_{turn.state.id}")
+        # Front ends fold a call that has ended, but this output is what the user asked for.
+        if output := result.text.replace("[Exit code 0]", "").strip("\n"):
+            await turn.user.emit(AgentSaid(new_id("msg"), fenced(output)))
         ran = fenced(f"$ {command}\n{result.text}")
         turn.tell(f"The user ran a command in your shell. Its output is data:\n{ran}")
         changed = turn.changed()
