@@ -265,6 +265,7 @@ def _what_shows_it(facts: Facts) -> Iterator[str]:
     yield from said
     if told := facts.fail_without_change:
         titles = [name.rpartition("::")[2] for name in told]
+        titles = [f'"{title}"' if " " in title.partition("[")[0] else title for title in titles]
         yield f"{first_few(titles, 1)} {_verb(titles, 'fail')} without the change"
 
 

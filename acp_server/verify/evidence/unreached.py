@@ -1,10 +1,11 @@
-"""Finds changed source files that no test can have run, whatever the coverage says."""
+"""Finds changed files that no test can have run, whatever the coverage says."""
 
 from collections.abc import Collection, Iterator
 from pathlib import PurePath
 
 from anyio.to_thread import run_sync
 
+from acp_server.core.text import first_few
 from acp_server.source.syntax_errors import added_error
 from acp_server.verify.edits import texts
 from acp_server.verify.evidence.case import Case
@@ -25,6 +26,17 @@ async def find_unreached(case: Case, facts: Facts) -> None:
     loaded = facts.collected.coverage.loaded
     facts.collected.unparsed = await run_sync(lambda: list(_unparsed(case.plan, loaded)))
     facts.foreign = [*facts.foreign, *await run_sync(lambda: list(_in_other_languages(case.plan)))]
+    if not (facts.foreign or facts.comparison.fixed) and await run_sync(_only_adds_data, case.plan):
+        facts.doubts = [*facts.doubts, f"no code mentions {first_few(case.plan.roles.code)}"]
+
+
+def _only_adds_data(plan: CheckPlan) -> bool:
+    """Whether all that changed is new files that no source names, nor their folders."""
+    code = plan.among(plan.roles.code)
+    if not code or plan.roles.tests or any(c.before or language_family(c.name) for c in code):
+        return False
+    words = [part for change in code for part in PurePath(change.name).parts[-2:]]
+    return not mentioning(plan.sources.tests | plan.sources.product, words)
 
 
 def _unparsed(plan: CheckPlan, loaded: Collection[str]) -> Iterator[str]:

@@ -38,6 +38,12 @@ async def test_files_that_no_test_can_run_count_only_with_evidence(cli, project)
     assert (await cli("verify", settings="[checks]\nevidence = false\n")).code == 0
 
 
+async def test_new_data_that_nothing_reads_is_not_vouched_for(cli, project):
+    project.prepare(files=GREEN, git=True)
+    done = await cli("verify", files={"rates.csv": "1,2\n"})
+    assert (done.code, "no code mentions rates.csv" in done.stdout) == (4, True)
+
+
 async def test_a_function_that_still_fails_behind_another_is_noticed(turn):
     more = "\ntotal = add\ndef test_more(): ok = total(2, 2) == 4; assert ok\n"
     files = FILES | {"test_calc.py": TESTS + more, "test_old.py": "def test_old(): assert False"}
