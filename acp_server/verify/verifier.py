@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from dataclasses import replace as copy_with
+from typing import TYPE_CHECKING
 
 import anyio
 from anyio.to_thread import run_sync
@@ -19,7 +20,6 @@ from acp_server.snapshots.trial_files import forget_bytecode
 from acp_server.tools.runtime import ToolRuntime
 from acp_server.verify.branch import changes_since
 from acp_server.verify.evidence.analysers import find_analysers
-from acp_server.verify.examination import Examination
 from acp_server.verify.facts import Facts
 from acp_server.verify.ignored import runners_edited_since
 from acp_server.verify.judge import altered_clause, judge, judge_changes
@@ -27,6 +27,9 @@ from acp_server.verify.plan import CheckPlan, Subject, plan_checks
 from acp_server.verify.roles import is_prose
 from acp_server.verify.running import Checker, NotRun, with_checker
 from acp_server.verify.trees import Results
+
+if TYPE_CHECKING:
+    from acp_server.verify.examination import Examination
 
 _HOW_TO_SKIP = "[To skip these checks: /skip in a session, or Ctrl-C in a shell]"
 
@@ -90,6 +93,8 @@ class Verifier:
         call_id = f"checks_{state.id}_{state.steps}_{len(state.written)}"
 
         async def work(checker: Checker) -> Facts | None:
+            from acp_server.verify.examination import Examination  # Slow to import.
+
             examination = Examination(
                 plan, settings.checks, self._change_log, checker, self._results
             )
@@ -111,7 +116,7 @@ class Verifier:
         except Unavailable:
             return [change.name for change in changes]
 
-    async def _skippable(self, examination: Examination, checker: Checker) -> Facts | None:
+    async def _skippable(self, examination: "Examination", checker: Checker) -> Facts | None:
         checker.summary = "[Skipped]"
         try:
             with anyio.CancelScope() as self._running:
