@@ -321,3 +321,19 @@ async def test_a_mistyped_command_is_corrected_and_a_path_is_for_the_model(scena
     assert not run.model.requests
     for typed in ("/etc/hosts is wrong", "/tmp is full", "/orders returns 500"):
         assert (await run.prompt(typed, model=[says("Ok")])).text.startswith("Ok")
+
+
+@pytest.mark.parametrize("folder", ["kit", "my kit"])
+async def test_a_plugins_command_may_run_its_own_script(scenario, project, folder):
+    script = "${CLAUDE_PLUGIN_ROOT}/go.sh"
+    page = f'---\nallowed-tools: ["Bash({script}:*)"]\n---\n```!\n"{script}" $ARGUMENTS\n```\n'
+    project.write(
+        {f"~/{folder}/commands/go.md": page, f"~/{folder}/go.sh": "#!/bin/sh\nexpr 40 + $1"}
+    )
+    project.write({f"~/{folder}/.claude-plugin/plugin.json": '{"name": "kit"}'})
+    (project.user_home / folder / "go.sh").chmod(0o755)
+
+    settings = f'plugins = ["~/{folder}"]'
+    run = await scenario(settings=settings, prompt="/kit:go 2", model=[says("Ok")])
+
+    assert "means:\n42" in run.model.last_request.text and not run.questions

@@ -13,6 +13,7 @@ from acp_server.core.messages import Data
 _COMMAND = re.compile(r"(?<![^\s(\"'*:])!`([^`\n]+)`")
 _FENCED = re.compile(r"^[ \t]*(`{3,})([^`\n]*)\n(.*?)^[ \t]*\1[ \t]*$", re.MULTILINE | re.DOTALL)
 _FILE_RULE = re.compile(r"(?i)(read|edit|write|multiedit|grep|glob)\(\s*")
+_WORD_WITH_VARIABLE = re.compile(r"(?<=[\s(])\$\{?\w+\}?[^\s:)*]*")
 _PLACEHOLDER = re.compile(
     r"\$(?:ARGUMENTS\[([0-9]{1,4})\]|([0-9]{1,4})\b|\{(\w+)\}|([A-Za-z_]\w*))"
 )
@@ -65,7 +66,19 @@ def fill_rules(rules: Iterable[str], variables: Mapping[str, str]) -> tuple[str,
         starts_path = _FILE_RULE.fullmatch(found.string[: found.start()])
         return f"/{text}" if starts_path and text.startswith("/") else text
 
-    return tuple(_PLACEHOLDER.sub(value, rule) for rule in rules)
+    def as_in_command(found: re.Match[str]) -> str:
+        text = variables.get(found[3] or found[4])
+        return found[0] if text is None else _quoted([text], found.string[: found.start()])
+
+    filled = []
+    for rule in rules:
+        filled.append(_PLACEHOLDER.sub(value, rule))
+        # A value with a space is quoted in a command, and a rule must spell it the same way.
+        if rule.startswith("Bash(") and _PLACEHOLDER.sub(as_in_command, rule) != filled[-1]:
+            in_quotes = _WORD_WITH_VARIABLE.sub(r'"\g<0>"', rule)
+            filled += (_PLACEHOLDER.sub(as_in_command, form) for form in (rule, in_quotes))
+            filled.append(_PLACEHOLDER.sub(value, in_quotes))
+    return tuple(filled)
 
 
 def split_arguments(text: str) -> list[str]:
