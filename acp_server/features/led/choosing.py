@@ -14,10 +14,14 @@ MOST_STATEMENTS = 10
 
 
 class Example(Data):
-    """A statement that the model wrote to try the code with."""
+    """A statement to try the code with: the model's, or a call that the request quotes."""
 
     statement: str
-    from_request: bool = False  # The request itself holds both its input and its result.
+    from_request: bool = False  # The request itself holds its input, and an assert's result.
+
+    @property
+    def is_assert(self) -> bool:
+        return self.statement.startswith("assert ")
 
 
 class Evidence(Data):
@@ -28,6 +32,7 @@ class Evidence(Data):
     outcomes: tuple[tuple[str, str], ...] = ()
     broken: dict[str, str] = field(default_factory=dict)  # Tests that fail only with it, and how.
     untouched: int = 0  # Of the places that were to change.
+    as_before: bool = False  # Every example comes out as it does with the old code.
 
 
 def examples_in(reply: str, request: str) -> list[Example]:
@@ -42,6 +47,26 @@ def examples_in(reply: str, request: str) -> list[Example]:
     return []
 
 
+def calls_in(request: str, names: Sequence[str]) -> list[Example]:
+    """The request's calls of these functions, where all the arguments are spelt out."""
+    calls = []
+    for name in names:
+        for start in re.finditer(rf"(?<![\w.])(\w+\.)*{re.escape(name)}(?=\([^)])", request):
+            rest = request[start.start() :][:300]
+            texts = (rest[: end.end()] for end in re.finditer(r"\)", rest))
+            calls += [Example(text, True) for text in texts if _is_literal_call(text)][:1]
+    return calls[:MOST_STATEMENTS]
+
+
+def _is_literal_call(text: str) -> bool:
+    with suppress(SyntaxError, ValueError, TypeError, RecursionError):
+        if isinstance(call := ast.parse(text, mode="eval").body, ast.Call):
+            for argument in (*call.args, *(each.value for each in call.keywords)):
+                ast.literal_eval(argument)
+            return True
+    return False
+
+
 def best(evidence: Sequence[Evidence], examples: Sequence[Example]) -> int:
     """The place of the sample with the best evidence. Of equals, the first."""
 
@@ -53,6 +78,7 @@ def best(evidence: Sequence[Evidence], examples: Sequence[Example]) -> int:
             -own.untouched,
             sum(example.from_request for example in held),
             len(held),
+            -bool(_unmoved(own, examples)),
             -sum(how == "raised" for how, _ in own.outcomes),
             sum(other.copies for other in evidence if other.outcomes == own.outcomes),
             own.copies,
@@ -65,11 +91,28 @@ def complaint(own: Evidence, examples: Sequence[Example]) -> str:
     """What is surely wrong with a sample, if anything. The model's own examples are often wrong."""
     for test, failure in own.broken.items():
         return f"With that, the test {test} fails: {failure}"
+    if own.untouched:
+        return "That leaves one of them as it was."
+    return unmet(own, examples, given_only=True) or _unmoved(own, examples)
+
+
+def unmet(own: Evidence, examples: Sequence[Example], given_only: bool = False) -> str:
+    """The first assert that does not hold, as a sentence."""
     for example, (how, seen) in zip(examples, own.outcomes, strict=False):
-        if example.from_request and how != "held":
+        if example.is_assert and how != "held" and (example.from_request or not given_only):
             verb = "raises" if how == "raised" else "gets"
             return f"With that, `{example.statement}` fails: it {verb} {seen}"
-    return "That leaves one of them as it was." if own.untouched else ""
+    return ""
+
+
+def _unmoved(own: Evidence, examples: Sequence[Example]) -> str:
+    """A request quotes a call to show what is wrong, so something must come out differently."""
+    for example, (how, seen) in zip(examples, own.outcomes, strict=False):
+        quoted = example.from_request and not example.is_assert
+        if own.as_before and quoted and not seen.startswith("NameError"):
+            verb = "raises" if how == "raised" else "gives"
+            return f"With that, `{example.statement}` still {verb} {seen}"
+    return ""
 
 
 def _is_given(node: ast.stmt, request: str) -> bool:

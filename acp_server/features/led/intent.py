@@ -65,7 +65,7 @@ def steps_in(reply: str, words: str) -> tuple[Step, ...]:
     said = set(re.findall(r"[\w$]+", words))
     steps: list[Step] = []
     for part in reply.strip().partition("\n")[0].split(";")[:MOST_STEPS]:
-        label, *rest = re.findall(r"[\w$]+", part) or [""]
+        label, *rest = re.findall(r"[\w$]+", re.sub(r"\([^)]*\)?", "", part)) or [""]
         names = tuple(dict.fromkeys(name for name in rest if name in said))
         kind = _KINDS.get(label.lower(), "other")
         if not steps or (names and kind in (*ADDITIONS, "change", "test", "rename")):

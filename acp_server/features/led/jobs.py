@@ -54,8 +54,10 @@ def corrected(step: Step, request: str, index: Index) -> Step:
     known = {each.name for each in definitions}
     classes = {each.name for each in definitions if each.kind == "class"}
     fresh = [name for name in step.names if name not in known]
-    if step.kind == "rename" and not (len(step.names) == 2 and step.names[0] in known):
-        return Step("change")  # A parameter or a local variable.
+    if step.kind == "rename":
+        *before, new = step.names or ("",)
+        old = [name for name in before if name in known][-1:]  # After its class, if that is named.
+        return Step("rename", (*old, new)) if old else Step("change")  # Else a local variable.
     if step.kind in ("method", "property") and not classes:
         return replace(step, kind="function")
     calls_unknown = len(fresh) == len(step.names) == 1 and f"{fresh[0]}(" in request

@@ -22,11 +22,17 @@ def _interrupt(*_: object) -> None:
     raise TimeoutError("it never ends")
 
 
+def _spelt(value: object) -> str:
+    return re.sub(r"0x[0-9a-fA-F]+", "", repr(value))[:200]
+
+
 def _outcome(statement: str, names: dict[str, Any]) -> tuple[str, str]:
     """Whether the statement held, was false or raised an error, and the value that it saw."""
     node = ast.parse(statement).body[0]
     signal.alarm(PATIENCE)
     try:
+        if isinstance(node, ast.Expr):
+            return "ran", _spelt(eval(statement, names))
         if not isinstance(node, ast.Assert):
             exec(statement, names)
             return "ran", ""
@@ -38,9 +44,7 @@ def _outcome(statement: str, names: dict[str, Any]) -> tuple[str, str]:
             held = eval(compile(ast.Expression(test), "<example>", "eval"), names)
         else:
             held = names["_seen"]
-        return "held" if held else "false", re.sub(r"0x[0-9a-fA-F]+", "", repr(names["_seen"]))[
-            :200
-        ]
+        return "held" if held else "false", _spelt(names["_seen"])
     except BaseException as error:  # A sample may call `sys.exit`.
         return "raised", f"{type(error).__name__}: {error}"[:200]
     finally:

@@ -8,6 +8,8 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from acp_server.core.messages import AssistantMessage, Message, Text, UserMessage
 from acp_server.core.model import Request
 from acp_server.core.text import fenced, one_line
@@ -17,12 +19,14 @@ from acp_server.features.led.ranking import rank, spelt_as_code, words_in
 from acp_server.source import tables
 from acp_server.source.definitions import Definition
 from acp_server.source.imports import imports_in
+from acp_server.source.splicing import closed_blocks
 
 SYSTEM = "You are an expert programmer. Answer with one block of code, without comments."
 ROOM = 1100  # Characters of code that are shown beside what is to be changed.
 NEW_CODE = 260  # Tokens for one new function. A whole file gets three times as many.
 # What a small model goes on with after the code: a demonstration.
-_AFTERWARDS = ("\nprint(", "\n# Example", "\n# Test", "\n// Example", "\n// Test", "\nconsole.log(")
+_AFTERWARDS = ("\n# Example", "\n# Test", "\n// Example", "\n// Test")
+_PRINTING = ("\nprint(", "\nconsole.log(")  # A whole file may be a script that needs these.
 
 
 def for_code(job: Job, index: Index, instructions: str, retry: Sequence[str] = ()) -> Request:
@@ -33,20 +37,41 @@ def for_code(job: Job, index: Index, instructions: str, retry: Sequence[str] = (
     copied = sum(len(shown(each, job.request)) for each in job.about if job.kind == "change")
     limit = copied // 3 + (NEW_CODE * 2 // 3 if copied else NEW_CODE if job.about else 3 * NEW_CODE)
     start = f"```{job.language}\n{_opening(job)}"
-    stop = _AFTERWARDS if job.kind != "test" and job.about else ()
+    stop = () if job.kind == "test" else (*_AFTERWARDS, *_PRINTING * bool(job.about))
     return Request(
         _system(instructions), tuple(messages), (), "code", limit, start=start, stop=stop
     )
+
+
+def for_fresh_start(job: Job, index: Index, instructions: str, sample: str = "") -> Request:
+    """The request for code, asked so that the model cannot copy what has misled it.
+
+    A new function is asked for without its neighbours. A changed one is begun with its header, as an
+    earlier `sample` had it, and the request as a comment, which the splicing leaves out.
+    """
+    usual = for_code(job, index, instructions)
+    if job.kind == "function" and job.about:
+        return replace(usual, messages=(_user(f"Request: {job.request}\n{_order(job)}"),))
+    if job.kind != "change" or job.about[0].kind != "function":
+        return usual
+    code = next(iter(closed_blocks(sample)), job.about[0].code)
+    header = re.match(r"(.*?[:{])\n([ \t]+)", code, re.DOTALL)
+    if not header:
+        return usual
+    comment = f"{header[2]}{_comment_mark(job.language)} {one_line(job.request, 200)}\n"
+    return replace(usual, start=f"```{job.language}\n{header[1]}\n{comment}")
 
 
 def for_examples(job: Job, index: Index, instructions: str) -> Request:
     what = job.name or " and ".join(each.title for each in job.about[:3]) or "the code"
     order = f"Suppose that is done. Write three short assert statements that check `{what}`."
     in_class = job.owner or (job.about and job.about[0].owner)
-    usage = _usage(in_class, index) if in_class else ""
-    words = "\n".join(filter(None, [_case(job, index), usage, order]))
-    start = "```python\n" if in_class else "```python\nassert"
-    return Request(_system(instructions), (_user(words),), (), "examples", 110, 0, start=start)
+    opening = "assert"
+    if in_class and not re.match(r"@(class|static)method", job.about[0].code):
+        made = _usage(in_class, index)
+        opening = f"{made}\n" if made else f"obj = {in_class}"
+    asked, start = _user(f"{_case(job, index)}\n{order}"), f"```python\n{opening}"
+    return Request(_system(instructions), (asked,), (), "examples", 110, 0, start=start)
 
 
 def for_answer(question: str, about: Sequence[Definition], earlier: Sequence[Message]) -> Request:
@@ -153,7 +178,7 @@ def _to_join(job: Job, index: Index) -> list[str]:
 def _brief(definition: Definition, request: str, nearest: bool) -> str:
     """A short definition whole. Of a long one, its header, its purpose and what it stores."""
     code = shown(definition, request)
-    mark = "#" if definition.language == "python" else "//"
+    mark = _comment_mark(definition.language)
     purpose = f"{mark} {one_line(definition.summary, 120)}\n" if definition.summary else ""
     if len(code) <= (ROOM * 2 // 3 if nearest else ROOM // 3) and definition.kind != "class":
         return purpose + code
@@ -167,8 +192,8 @@ def _to_test(job: Job, index: Index) -> list[str]:
     tested, source = job.about[0], index.texts.get(job.path, "")
     title = f"{tested.title} ({one_line(tested.summary, 200)})" if tested.summary else tested.title
     parts = [f"{title}:\n{fenced(tested.code[: 2 * ROOM], tested.language)}"]
-    if tested.owner:
-        parts.append(_usage(tested.owner, index))
+    if tested.owner and (made := _usage(tested.owner, index)):
+        parts.append(f"It is made like this: `{made}`")
     imports = _within(ROOM // 3, (text for text, _, _ in imports_in(job.language, source)))
     if job.language in ("python", "go"):
         tests = [d.code for d in index.of(job.path) if d.name.lower().startswith("test")]
@@ -186,7 +211,11 @@ def _usage(owner: str, index: Index) -> str:
     """A line from the project's tests that makes an object of the class."""
     making = re.compile(rf"^\s*(\w+ = (?:new )?{re.escape(owner)}(?:\.\w+)?\(.{{0,80}}\));?$", re.M)
     lines = (line for path in index.tests_of([owner]) for line in making.findall(index.texts[path]))
-    return next((f"It is made like this: `{line}`" for line in lines), "")
+    return next(lines, "")
+
+
+def _comment_mark(language: str) -> str:
+    return "#" if language == "python" else "//"
 
 
 def _within(room: int, pieces: Iterable[str]) -> list[str]:

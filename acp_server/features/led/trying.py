@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from acp_server.core.text import one_line
 from acp_server.features.fix.bench import TrialSuite
@@ -32,16 +33,23 @@ class Trying:
     suite: TrialSuite
     timeout: float
     _before: dict[tuple[str, ...], Report] = field(default_factory=dict)
+    _old_outcomes: tuple[tuple[str, str], ...] | None = None
 
     @property
     def runs_examples(self) -> bool:
         python = self.job.language == "python" and self.suite.suite.runner in ("pytest", "unittest")
-        return python and self.job.kind != "test"
+        tables = self.job.kind == "change" and all(d.kind == "value" for d in self.job.about)
+        return python and self.job.kind != "test" and not tables
 
     async def evidence(self, files: Files, examples: Sequence[Example]) -> Evidence:
         probe = self._probe(examples) if examples else {}
         only = (*self._tests(), *list(probe)[:1])
-        return await self._evidence(files | probe, only) if only else Evidence()
+        evidence = await self._evidence(files | probe, only) if only else Evidence()
+        if not any(each.from_request and not each.is_assert for each in examples):
+            return evidence
+        if self._old_outcomes is None:
+            self._old_outcomes = (await self._run(probe, only[-1:]))[1]
+        return replace(evidence, as_before=evidence.outcomes == self._old_outcomes)
 
     async def broken_by(self, files: Files) -> list[str]:
         """The tests of the whole suite that fail only with these files."""

@@ -4,12 +4,12 @@ import pytest
 
 from acp_server.core.text import fenced
 from acp_server.features.led.assembling import assemble
-from acp_server.features.led.choosing import Evidence, best, complaint, examples_in
+from acp_server.features.led.choosing import Evidence, best, calls_in, complaint, examples_in
 from acp_server.features.led.index import Index
 from acp_server.features.led.intent import Step, steps_in
 from acp_server.features.led.jobs import job_for, new_file
 from acp_server.features.led.leader import is_small
-from acp_server.features.led.prompts import for_code
+from acp_server.features.led.prompts import for_code, for_fresh_start
 from acp_server.features.led.ranking import rank
 from acp_server.source.renaming import renamed
 
@@ -235,6 +235,26 @@ def test_a_rename_leaves_other_meanings_alone(title, texts):
     old = next(each for each in index_of(before).definitions if each.title == title)
 
     assert {path: renamed(path, text, old, "NEW", True) for path, text in before.items()} == texts
+
+
+def test_a_call_that_the_request_quotes_must_come_out_differently():
+    examples = calls_in("f(x) and f() are fine, but f((1), ')') (say) is not.", ["f"])
+    assert [each.statement for each in examples] == ["f((1), ')')"]
+
+    same, moved = Evidence(2, (("ran", "1"),), as_before=True), Evidence(1, (("raised", "E"),))
+    assert best([same, moved], examples) == 1
+    assert complaint(same, examples).endswith("still gives 1")
+
+
+def test_a_fresh_start_leaves_out_what_the_model_would_copy():
+    index = index_of({"a.py": "def f(\n    a,\n):\n    return a\n"})
+    added, changed = (
+        for_fresh_start(job_for(Step(kind), "Do it.", index.definitions, index), index, "")
+        for kind in ("function", "change")
+    )
+
+    assert "return a" not in added.messages[0].text
+    assert changed.start.endswith("    a,\n):\n    # Do it.\n")
 
 
 def test_the_requests_own_example_outweighs_the_models_and_agreement_breaks_ties():
