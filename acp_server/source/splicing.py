@@ -100,7 +100,7 @@ def _merged(old: Function, new: Function) -> list[str]:
     new = _indented_like(old, new)
     old_code, new_code = ([line for line in f.lines if line.tokens] for f in (old, new))
     instead: dict[int, list[str]] = {}
-    for start, end, new_start, new_end in gaps(_code(old), _code(new)):
+    for start, end, new_start, new_end in _differences(old, new):
         added = [_placed(line, old, line is new.lines[0]) for line in new_code[new_start:new_end]]
         instead |= {line.number: [] for line in old_code[start:end]}
         if start < end:
@@ -110,6 +110,25 @@ def _merged(old: Function, new: Function) -> list[str]:
         else:
             instead[old_code[-1].number] = [old_code[-1].raw, *added]
     return [raw for line in old.lines for raw in instead.get(line.number, [line.raw])]
+
+
+def _differences(old: Function, new: Function) -> Iterator[tuple[int, int, int, int]]:
+    """Where the code differs. No range spans header and body, as the docstring lies between."""
+    ours, theirs = _code(old), _code(new)
+    a, b = (_header_length(code) if old.language == "python" else 0 for code in (ours, theirs))
+    if ours[:a] != theirs[:b]:
+        yield 0, a, 0, b
+    for start, end, new_start, new_end in gaps(ours[a:], theirs[b:]):
+        yield a + start, a + end, b + new_start, b + new_end
+
+
+def _header_length(code: Code) -> int:
+    depth = 0
+    for number, (_, tokens) in enumerate(code, 1):
+        depth += tokens.count("(") - tokens.count(")")
+        if not depth and ":" in tokens:
+            return number
+    return 1
 
 
 def _indented_like(old: Function, new: Function) -> Function:

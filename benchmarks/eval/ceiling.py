@@ -7,7 +7,6 @@ that the runtime has shown it. So each task that fails here is lost by the runti
 """
 
 import json
-import re
 import subprocess
 import sys
 import threading
@@ -64,9 +63,9 @@ class Oracle:
         return f"{kind if come[0].owner else 'function'} {come[0].name}"
 
     def _pick(self, words: str) -> str:
-        titles = [each.title for each in self.old] or [each.owner for each in self.new]
-        found = re.search(rf"^(\d)\. {re.escape(titles[0])} in", words, re.MULTILINE)
-        return found[1] if found else "1"
+        place = (self.old or self.new)[0]
+        labels = (place.title if self.old else place.owner, place.path)
+        return next((label for label in labels if f"- `{label}`" in words), "")
 
 
 def _only_in(these: list[Definition], those: list[Definition]) -> list[Definition]:

@@ -35,6 +35,7 @@ _EXAMPLES = (
     ("Give Box a read-only area, and use it in describe.", "property area; change describe"),
     ("Write a test for wrap.", "test wrap"),
     ("Commit this and run the linter.", "other"),
+    ("Orders need a total property, the sum of their lines.", "property total"),
 )
 
 
@@ -65,9 +66,13 @@ def steps_in(reply: str, words: str) -> tuple[Step, ...]:
     said = set(re.findall(r"[\w$]+", words))
     steps: list[Step] = []
     for part in reply.strip().partition("\n")[0].split(";")[:MOST_STEPS]:
+        # "change Box add method area" is an addition, however the label began.
+        part = re.sub(rf"^\W*change\b.*\badd (?={'|'.join(ADDITIONS)})", "", part)
         label, *rest = re.findall(r"[\w$]+", re.sub(r"\([^)]*\)?", "", part)) or [""]
-        names = tuple(dict.fromkeys(name for name in rest if name in said))
         kind = _KINDS.get(label.lower(), "other")
+        if kind != "rename" and "to" in rest[1:]:  # "change load to handle empty files"
+            rest = rest[: rest.index("to", 1)]
+        names = tuple(dict.fromkeys(name for name in rest if name in said))
         if not steps or (names and kind in (*ADDITIONS, "change", "test", "rename")):
             steps.append(Step(kind, names))
     return tuple(dict.fromkeys(steps))

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import PurePosixPath
 
 from anyio.to_thread import run_sync
+from msgspec.structs import replace
 
 from acp_server.agent.turn import Turn
 from acp_server.core.events import Notice
@@ -144,21 +144,27 @@ async def _pass_notices(turn: Turn, piece: object) -> None:
 
 
 def picked_in(reply: str, listed: Sequence[Definition]) -> Definition | None:
-    number = re.match(r"\W*(\d)\b", reply)
-    if number and 1 <= int(number[1]) <= len(listed):
-        return listed[int(number[1]) - 1]
-    said = set(re.findall(r"[\w$]+", reply))
-    return next((each for each in listed if each.name in said), None)
+    said = set(re.findall(r"[\w$./-]*[\w$]", reply))
+    named = (each for each in listed if _label(each, listed) in said)
+    return next(named, None) or next((each for each in listed if each.name in said), None)
+
+
+def _label(one: Definition, listed: Sequence[Definition]) -> str:
+    """What tells a definition from the others: its title, or else its file."""
+    return one.path if sum(each.title == one.title for each in listed) > 1 else one.title
 
 
 def _which(request: str, listed: Sequence[Definition], lately: Sequence[Definition]) -> Request:
+    """Asks for a name, since a small model that is asked for a number picks nearly at random."""
     lines = [
-        f"{number}. {each.title} in {PurePosixPath(each.path).name}"
-        f"{', just changed' * (each in lately)}: {one_line(each.summary or each.code, 90)}"
-        for number, each in enumerate(listed, 1)
+        f"- `{_label(each, listed)}`{', just changed' * (each in lately)}: "
+        f"{one_line(each.summary or each.code, 90)}"
+        for each in listed
     ]
-    words = "\n".join([*lines, f"\nRequest: {request[:600]}", "Which one is the request about?"])
-    return short_request("Answer with one number.", UserMessage((Text(words),)), limit=8)
+    words = "\n".join([*lines, f"\nRequest: {request[:600]}", "Which one must be edited?"])
+    asked = short_request("Answer with one name.", UserMessage((Text(words),)), limit=24)
+    # Without a start, it begins to explain.
+    return replace(asked, start="The one to edit is `", stop=("`", "\n"))
 
 
 def _pool(step: Step, definitions: Sequence[Definition]) -> list[Definition]:

@@ -46,8 +46,8 @@ def for_code(job: Job, index: Index, instructions: str, retry: Sequence[str] = (
 def for_fresh_start(job: Job, index: Index, instructions: str, sample: str = "") -> Request:
     """The request for code, asked so that the model cannot copy what has misled it.
 
-    A new function is asked for without its neighbours. A changed one is begun with its header, as an
-    earlier `sample` had it, and the request as a comment, which the splicing leaves out.
+    A new function is asked for without its neighbours. A changed one is begun with its header, as
+    an earlier `sample` had it, and the request as a comment, which the splicing leaves out.
     """
     usual = for_code(job, index, instructions)
     if job.kind == "function" and job.about:

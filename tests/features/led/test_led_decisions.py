@@ -53,6 +53,8 @@ def test_a_model_is_small_by_its_stated_size_or_else_its_name(name, stated, smal
     [
         ("Change: `load`, save, invented", [Step("change", ("load", "save"))]),
         ("method load; change save; test", [Step("method", ("load",)), Step("change", ("save",))]),
+        ("change it add method load(save)", [Step("method", ("load",))]),
+        ("change load to save", [Step("change", ("load",))]),
         ("Sure, I can help!", [Step("other")]),
         ("", [Step("other")]),
     ],
@@ -93,6 +95,11 @@ def test_a_new_file_is_one_that_the_project_lacks(request_, path):
 
 LONG_TABLE = "T = {\n" + "".join(f"    'k{n}': {n},  # Kept.\n" for n in range(9)) + "}\n"
 CASES = {
+    "a new header and body, with the docstring still between them": (
+        {"a.py": 'def f(a):\n    """Doc."""\n    return a\n'},
+        ("change f", "f", "def f(\n    a, b\n):\n    return b"),
+        'def f(\n    a, b\n):\n    """Doc."""\n    return b\n',
+    ),
     "a property, in the file's indentation": (
         {"a.py": "class A:\n\tdef f(self):\n\t\treturn 1\n"},
         ("property g", "A", "@property\ndef g(self):\n    return 2"),
