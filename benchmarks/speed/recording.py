@@ -2,6 +2,7 @@
 
 The project has 2,000 tracked files, 50 ignored ones and a `node_modules` of 1 GB in 50,000 files.
 Both versions run on it in turns, through the real process, so that they share the machine's load.
+A command that only reads is not recorded, so what the other kind costs beyond it is the recording.
 """
 
 import argparse
@@ -12,8 +13,9 @@ import subprocess
 import tarfile
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import ExitStack
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from statistics import median
 
@@ -26,7 +28,6 @@ from tests.rig.project import Project
 from tests.rig.support import ROOT
 
 TREE = (ROOT / ".cache" / "trees" / "node_modules").resolve()
-ROUNDS = 15
 COMMANDS = 10  # In each turn.
 
 
@@ -57,14 +58,15 @@ def start(stack, revision):
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(folder / "other", filter="data")
         project.env["PYTHONPATH"] = str(folder / "other")
-    client = stack.enter_context(Client(project.command, project))
+    client = stack.enter_context(Client([*project.command, "--stdio"], project))
     session, world, numbers = client.open(), World(project), count()
     process = psutil.Process(client.process.pid)
 
-    def turn():
-        steps = [calls("shell", command=f"echo {next(numbers)} >> b.txt") for _ in range(COMMANDS)]
+    def turn(writes):
+        commands = (f"echo {next(numbers)}{' >> b.txt' * writes}" for _ in range(COMMANDS))
+        steps = [calls("shell", command=command) for command in commands]
         began, used = time.perf_counter(), sum(process.cpu_times()[:4])
-        assert world.turn(client, session, steps) == ["b.txt"]
+        assert (world.turn(client, session, steps) or []) == ["b.txt"] * writes
         assert client.questions == 0
         spent = time.perf_counter() - began, sum(process.cpu_times()[:4]) - used
         return [seconds * 1000 / COMMANDS for seconds in spent]
@@ -75,13 +77,21 @@ def start(stack, revision):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("revision", metavar="REV")
+    parser.add_argument("--rounds", type=int, default=15)
+    arguments, times = parser.parse_args(), defaultdict(list)
     with ExitStack() as stack:
-        sides = [start(stack, parser.parse_args().revision), start(stack, None)]
-        rounds = [[turn() for turn in sides] for _ in range(ROUNDS + 1)][1:]
+        sides = list(enumerate([start(stack, arguments.revision), start(stack, None)]))
+        for _ in range(arguments.rounds + 1):
+            sides.reverse()
+            for writes, (side, turn) in product((True, False), sides):
+                times[side, writes].append(turn(writes))
     print("| A command, ms | REV | Now | Ratio |\n|---|--:|--:|--:|")
-    for column, measure in enumerate(("Wall time", "CPU time")):
-        then, now = (median(each[side][column] for each in rounds) for side in (0, 1))
-        print(f"| {measure} | {then:.1f} | {now:.1f} | {now / then:.2f} |")
+    for column, clock in enumerate(("wall", "CPU")):
+        cost = {key: median(each[column] for each in taken[1:]) for key, taken in times.items()}
+        whole = [cost[side, True] for side in (0, 1)]
+        recording = [cost[side, True] - cost[side, False] for side in (0, 1)]
+        for name, (then, now) in {"All of it": whole, "Its recording": recording}.items():
+            print(f"| {name}, {clock} time | {then:.1f} | {now:.1f} | {now / then:.2f} |")
 
 
 if __name__ == "__main__":
