@@ -15,13 +15,18 @@ from pathlib import Path
 from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
-from acp_server.core.files import Entry
+from acp_server.core.files import Entry, is_left_out
 from acp_server.core.messages import Data
 from acp_server.snapshots import Snapshot, Snapshots, Unavailable, blobs, ignoring
 from acp_server.snapshots.walking import Held, Listing, Stamp, Walker
 
 BUDGET = 200_000_000  # Bytes of loose files. The smallest are kept first.
 REUSED_FOR = 600  # Seconds. What a survey holds must be marked as used, or it may be pruned.
+# Looking at every file that git sees costs as much as running git, and adds only permissions. So it
+# is done in git's place up to the first number of files, and beside git up to the second.
+MOST_RECHECKED = 3000
+MOST_RECHECKED_AFTER_GIT = 300
+_MOST_READ = 200  # Changed files that are read without git.
 
 
 class Loose(Data, array_like=True):
@@ -64,51 +69,58 @@ class Surveyor:
         self._last: tuple[Snapshot, Listing] | None = None
         self._stored: dict[str, tuple[Stamp, Loose | None]] = {}
         self._renewed = 0.0
+        self._all_seen = 0  # When every file was last looked at.
 
     async def take(
         self, further: Sequence[Path], *, reuse: bool = True, thorough: bool = False
     ) -> Survey:
         """Survey the disk. Raises `Unavailable`.
 
-        With `reuse`, git is not run if no file has changed. `thorough` reads the permissions of
+        With `reuse`, git is not run if no file came or went. `thorough` reads the permissions of
         every file, even in a large project.
         """
         if time.time() > self._renewed + REUSED_FOR:
             self._last, self._stored, self._renewed = None, {}, time.time()
         try:
-            if reuse and self._last:
-                survey = await run_sync(self._again, *self._last, further, thorough)
-                if survey:
+            walked = False
+            if reuse and self._last and (thorough or len(self._held.files) <= MOST_RECHECKED):
+                if survey := await run_sync(self._again, *self._last, further):
                     return survey
+                walked = True
             began = time.time_ns()
             snapshot = await self._snapshots.take()
             await self._hold(snapshot)
-            return await run_sync(self._anew, snapshot, began, further, thorough)
+            most = MOST_RECHECKED if reuse and not walked else MOST_RECHECKED_AFTER_GIT
+            fresh = thorough or len(self._held.files) <= most
+            return await run_sync(self._anew, snapshot, began, further, fresh)
         except OSError as error:
             raise Unavailable(str(error)) from error
 
-    def _again(
-        self, snapshot: Snapshot, last: Listing, further: Sequence[Path], thorough: bool
-    ) -> Survey | None:
-        """A survey with the last snapshot, if that still holds."""
-        if not last.fresh:
+    def _again(self, snapshot: Snapshot, last: Listing, further: Sequence[Path]) -> Survey | None:
+        """A survey without git, if no file came or went and git would ignore the same ones."""
+        listing = self._walker.walk(self._held, further, fresh=True)
+        self._all_seen, held = listing.began, self._held.files
+        if (listing.files.keys(), listing.generated) != (last.files.keys(), last.generated):
             return None
-        listing = self._walker.walk(self._held, further, thorough)
-        if not listing.fresh or (listing.files, listing.generated) != (last.files, last.generated):
+        changed = [name for name, stamp in listing.files.items() if stamp != last.files[name]]
+        names = {*changed, *(name for name in _recent(last) if name in held)}
+        if not names <= held or len(names | snapshot.overlay.keys()) > _MOST_READ:
             return None
-        for name in _recent(last):
-            if name in self._held.files:
-                found = self._snapshots.blobs.capture(self._snapshots.root, name)
-                if found != snapshot.overlay.get(name):
-                    return None
-        return self._survey(snapshot, listing)
+        overlay = dict(snapshot.overlay)
+        for name in names:
+            found = self._snapshots.blobs.capture(self._snapshots.root, name)
+            rules_differ = name.endswith(".gitignore") and found != overlay.get(name)
+            if not found or is_left_out(found) or rules_differ:
+                return None
+            overlay[name] = found
+        self._last = Snapshot(snapshot.base, overlay), listing
+        return self._survey(*self._last)
 
-    def _anew(
-        self, snapshot: Snapshot, began: int, further: Sequence[Path], thorough: bool
-    ) -> Survey:
-        listing = self._walker.walk(self._held, further, thorough)
-        # A file that changed while git ran is recent, and so is read again before any reuse.
-        self._last = snapshot, dataclasses.replace(listing, began=began)
+    def _anew(self, snapshot: Snapshot, began: int, further: Sequence[Path], fresh: bool) -> Survey:
+        listing = self._walker.walk(self._held, further, fresh)
+        self._all_seen = began if fresh or not self._all_seen else self._all_seen
+        # What changed since, even while git ran, is recent, and so is read again before any reuse.
+        self._last = snapshot, dataclasses.replace(listing, began=self._all_seen)
         return self._survey(snapshot, listing)
 
     async def _hold(self, snapshot: Snapshot) -> None:

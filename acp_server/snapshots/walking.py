@@ -19,8 +19,6 @@ from acp_server.core.places import holds
 from acp_server.snapshots import ignoring
 
 MOST_LOOSE = 10_000  # Files and folders that no snapshot holds. The nearest to the top are listed.
-# In a larger project, a file that snapshots hold is looked at only when its folder changes.
-MOST_RECHECKED = 3000
 _UMASK = os.umask(0o022)
 os.umask(_UMASK)
 USUAL_MODES = {"file": 0o666 & ~_UMASK, "executable": 0o777 & ~_UMASK}
@@ -74,8 +72,9 @@ class Walker:
         self._known: dict[str, _Folder] = {}
         self._own = {str(each.resolve()) for each in (paths.state_dir(), paths.cache_dir())}
 
-    def walk(self, held: Held, further: Sequence[Path], thorough: bool) -> Listing:
-        found = Listing(fresh=thorough or len(held.files) <= MOST_RECHECKED)
+    def walk(self, held: Held, further: Sequence[Path], fresh: bool) -> Listing:
+        """Unless `fresh`, a file that snapshots hold is looked at only if its folder changed."""
+        found = Listing(fresh=fresh)
         outside = [folder for folder in further if not holds(self._root, folder)]
         homes = {str(folder) for folder in outside if holds(folder, Path.home())}
         tops = ["", *sorted({*map(str, outside)} - homes)]

@@ -15,6 +15,7 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import ExitStack
+from functools import partial
 from itertools import count, product
 from pathlib import Path
 from statistics import median
@@ -28,7 +29,7 @@ from tests.rig.project import Project
 from tests.rig.support import ROOT
 
 TREE = (ROOT / ".cache" / "trees" / "node_modules").resolve()
-COMMANDS = 10  # In each turn.
+COMMANDS = 10  # Timed in each turn, from one request to the next, so without its verdict.
 
 
 def build(project):
@@ -63,13 +64,17 @@ def start(stack, revision):
     process = psutil.Process(client.process.pid)
 
     def turn(writes):
-        commands = (f"echo {next(numbers)}{' >> b.txt' * writes}" for _ in range(COMMANDS))
-        steps = [calls("shell", command=command) for command in commands]
-        began, used = time.perf_counter(), sum(process.cpu_times()[:4])
-        assert (world.turn(client, session, steps) or []) == ["b.txt"] * writes
+        marks = []
+
+        def marked(step, _):
+            marks.append((time.perf_counter(), sum(process.cpu_times()[:4])))
+            return step
+
+        commands = (f"echo {next(numbers)}{' >> b.txt' * writes}" for _ in range(COMMANDS + 1))
+        steps = [partial(marked, calls("shell", command=command)) for command in commands]
+        assert world.turn(client, session, steps) == ["b.txt"] * writes
         assert client.questions == 0
-        spent = time.perf_counter() - began, sum(process.cpu_times()[:4]) - used
-        return [seconds * 1000 / COMMANDS for seconds in spent]
+        return [(b - a) * 1000 / COMMANDS for a, b in zip(marks[0], marks[-1], strict=True)]
 
     return turn
 

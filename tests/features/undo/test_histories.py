@@ -195,7 +195,8 @@ class History:
     async def undo(self):
         had = set(self.disk().values())
         await self.restore(self.undoer.undo)
-        assert not had & self.owed.keys() - set(self.disk().values()), "It took the user's away."
+        if self.log[-1] != "killed":  # Midway, a moved file may be only in the store.
+            assert not had & self.owed.keys() - set(self.disk().values()), "It took the user's."
 
     async def undo_file(self):
         with suppress(UsageError):
