@@ -52,7 +52,7 @@ class _Start(Data):
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "It reads the hook's event, as JSON, from standard input."
+    parser.epilog = "example:\n  acp-agent hook < event.json"
 
 
 def main(args: argparse.Namespace) -> int:
