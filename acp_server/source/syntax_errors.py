@@ -188,6 +188,7 @@ def _added_by_grammar(language: str, before: str, after: str) -> Problem | None:
         return None
     known = Counter(map(_described, _grammar_errors(language, before)))
     # The grammar knows no preprocessor, and fails on many sound files that rely on it.
+    # So a file with `#if` is checked only if it parsed before.
     if language in ("c", "cpp"):
         branches = (known or not before) and _BRANCHES.search(after)
         rows = [node.start_point[0] for node in found if _described(node) not in known]

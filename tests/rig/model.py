@@ -70,6 +70,7 @@ class ScriptedModel:
 
     A script is a list of steps, each played once, or a single step, played every time.
     Keywords give scripts for other purposes than the loop's: `summary=[says("So far...")]`.
+    Requests are sorted by their `X-Acp-Agent-Purpose` header, so a summary uses up no step.
     """
 
     def __init__(self, steps=(), *, wire=chat, window=128_000, port=0, **purposes):

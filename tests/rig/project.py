@@ -50,7 +50,11 @@ class Project:
         return {name: str(value) for name, value in merged.items() if value is not None}
 
     def prepare(self, *, files=None, git=False, settings=None, env=None, mode=None, model=()):
-        """`model` is a script, or a dict of scripts by purpose, the loop's under "step"."""
+        """Set the scene. `git` commits the files, and `settings` is the text of `config.toml`.
+
+        None in `env` unsets a variable. `model` is a script, or a dict of scripts by purpose, the
+        loop's under "step".
+        """
         self.write(files or {})
         if git:
             self.commit()

@@ -71,6 +71,8 @@ class Repetition:
         self._fenced ^= line.lstrip().startswith("```")
         is_code = self._fenced or self._kind == "arguments"
         is_prose = not is_code and _is_prose(line)
+        # A reply is stopped after LIMIT / weight stale characters: 3,000 of prose, 6,000 of rows,
+        # 18,000 of code, and 300,000 where only the numbers in rows or code change.
         exact = 1 if is_prose else 1 / 6 if is_code else 1 / 2
         blurred = 1 / 100 if not is_prose else 1 / 2 if self._kind == "reasoning" else 1 / 4
         by_words = is_prose or len(line) > _LONG_LINE // 2

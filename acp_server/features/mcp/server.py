@@ -170,6 +170,6 @@ class RunningServer:
         for value in sorted(
             [*settings.env.values(), *headers, settings.url], key=len, reverse=True
         ):
-            if len(value) >= 6 and not os.path.exists(value):
+            if len(value) >= 6 and not os.path.exists(value):  # Short values and paths may show.
                 text = text.replace(value, "[hidden]")
         return text
