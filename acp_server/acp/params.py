@@ -204,9 +204,11 @@ class Capabilities(Data):
             return value is True or isinstance(value, dict)  # Many markers are {}.
 
         name = client.get("name") if isinstance(client, dict) else None
+        # It reads from the disk but writes over the buffer, which would erase unsaved typing.
+        buffers = name != "CodeCompanion.nvim"
         return cls(
-            reads=has("fs", "readTextFile"),
-            writes=has("fs", "writeTextFile"),
+            reads=buffers and has("fs", "readTextFile"),
+            writes=buffers and has("fs", "writeTextFile"),
             notices=has("session", "notices"),
             terminal_output=has("_meta", "terminal_output"),
             markdown_titles=name == "zed",

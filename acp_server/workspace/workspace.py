@@ -285,7 +285,7 @@ class Workspace:
         """
         saved = back.file != look.file
         result = back.seen.disk if saved else back.seen.buffer
-        # CodeCompanion takes the last line's end for the start of one more line.
+        # Some editors take the last line's end for the start of one more line.
         padded = result == text + "\n"
         if result is None or padded or same_text(result, text):
             result = text

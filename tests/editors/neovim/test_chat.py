@@ -66,7 +66,11 @@ def test_typing_joins_a_running_turn_and_ctrl_c_stops_it(nvim, project):
 
 
 def test_lines_files_and_diagnostics_are_attached(nvim, project):
-    files = {"a.txt": "one\ntwo\nthree\n", "notes.txt": "from the notes\n", "c.txt": "third file\n"}
+    files = {
+        "a.txt": "one\ntwo\nthree\n",
+        "my docs/notes.txt": "from the notes\n",
+        "c.txt": "third file\n",
+    }
     init = "vim.keymap.set('x', ' Q', '<Plug>(acp-agent-prompt)')"
     nvim.start("a.txt", files=files, model=[says("Seen.")], init=init)
     found = "{ { lnum = 2, col = 0, message = 'three is odd' } }"
@@ -77,7 +81,7 @@ def test_lines_files_and_diagnostics_are_attached(nvim, project):
     nvim.type("jV Q")
     nvim.sees("+ 1 diagnostic in a.txt", "+ a.txt:2", "+ c.txt")
     nvim.type("Look at @no")
-    nvim.sees("@notes.txt")
+    nvim.sees('@"my docs/notes.txt"')
     nvim.type("\t please\n")
     nvim.sees("Seen.")
 
@@ -125,7 +129,7 @@ def test_a_crash_is_explained_and_a_restart_resumes(nvim, project):
     nvim.sees("take hunk")
 
     os.kill(nvim.agent_pid(), signal.SIGKILL)
-    nvim.sees("killed by signal 9", "gR restart and resume")
+    nvim.sees("killed by signal 9", ":AcpAgentRestart restart and resume")
     nvim.command("AcpAgent Three")
 
     nvim.sees("Remember me.", "Three", "Back.")
@@ -144,14 +148,14 @@ def test_a_restart_asks_the_open_question_again(nvim, project):
     nvim.sees("take hunk")
     nvim.type("ga")
 
-    nvim.sees("Written.", "changed a")
+    nvim.sees("Written.", "created a  +1 -0")
     assert project.files == {"a": "a\n"}
 
 
 def test_a_missing_agent_is_named_and_the_prompt_is_kept(nvim, project):
     nvim.start(init="require('acp-agent').setup({ cmd = 'later' })", model=[says("Here now.")])
     nvim.command("AcpAgent Hello")
-    nvim.sees("`later` was not found", "gR try again")
+    nvim.sees("`later` was not found", ":AcpAgentRestart try again")
 
     project.install("later", "echo 'No module named anyio' >&2; exit 1")
     nvim.command("AcpAgentRestart")
@@ -181,8 +185,9 @@ def test_a_model_is_set_up_in_a_terminal_window(nvim, project):
     nothing = {"ACP_AGENT_MODEL": None, "ACP_AGENT_BASE_URL": None}
     nvim.start(env=nothing, model={"check": [says("OK"), says("No.")], "step": [says("Ready.")]})
     nvim.command("AcpAgent Hello")
-    nvim.sees("gL set up a model")
+    nvim.sees(":AcpAgentLogin set up a model")
     nvim.command("AcpAgent")
+    nvim.sees("Esc, then gL set up a model")
     nvim.press("C-\\", "C-n", "g", "L")
     nvim.sees("2. A server")
     nvim.type(f"2\n{project.model.url}\n1\n")

@@ -48,7 +48,12 @@ def test_an_accepted_edit_is_saved_and_is_one_undo_step(nvim, project):
 def test_hunks_are_taken_and_dropped_one_by_one(nvim, project):
     propose(nvim)
 
-    nvim.type("gygngy")
+    nvim.sees("3 hunks", "two 1/3")
+    nvim.type("gygn")
+    nvim.sees("3 hunks: 1 taken, 1 dropped", "end 3/3")
+    nvim.type("zR")
+    nvim.sees("two 1/3 taken", "line 15 2/3 dropped")
+    nvim.type("gy")
     nvim.idle()
 
     assert project.files == {"a.txt": OLD.replace("line 2\n", "two\n") + "end\n"}
@@ -82,7 +87,7 @@ def test_a_closed_review_keeps_waiting_with_the_users_edits(nvim, project):
     assert "iwhite" not in nvim.lua("vim.o.diffopt")
     nvim.type("A and mine")
     nvim.command("quit")
-    nvim.sees("waiting for you", "go review")
+    nvim.sees("waiting for you", ":AcpAgentReview review")
     assert "iwhite" in nvim.lua("vim.o.diffopt")
 
     nvim.command("AcpAgentToggle")
@@ -95,6 +100,27 @@ def test_a_closed_review_keeps_waiting_with_the_users_edits(nvim, project):
 
     assert project.files == {"a.txt": NEW.replace("two", "two and mine")}
     nvim.loses("acp-agent is waiting")
+
+
+def test_questions_are_numbered_and_writing_takes_the_amendment(nvim, project):
+    one, two = (calls("write_file", path=name, content="x\n") for name in ("a.txt", "b.txt"))
+    nvim.start(model=[one + two, says("Done.")], size=(80, 24))
+    nvim.command("AcpAgent Write")
+    nvim.sees("Question 1 of 2", "ga accept", "gn drop hunk", "q later")
+    nvim.type("A mine")
+    nvim.command("tabfirst | wall | tablast | write copy.txt")
+    nvim.until(lambda: project.files == {"copy.txt": "x mine\n"})
+    assert project.model.tool_results == []
+
+    # The key comes as the second question opens, however slow the machine is.
+    nvim.command("autocmd User AcpAgentQuestion call feedkeys('ga')")
+    nvim.command("lua vim.uv.now = function() return 1e12 end")
+    nvim.command("wq")
+    nvim.sees("Question 2 of 2", "Read it first")
+    nvim.command("AcpAgentReject")
+    nvim.idle()
+
+    assert project.files == {"a.txt": "x mine\n", "copy.txt": "x mine\n"}
 
 
 def test_cancelling_closes_the_review_and_the_next_prompt_works(nvim, project):
@@ -145,6 +171,7 @@ def test_odd_files_keep_their_bytes_and_open_buffers_follow(nvim, project):
 
     for name in (*files, "new/c.txt"):
         nvim.sees(f" {name}  ", "take hunk")
+        nvim.read_question()
         nvim.type("ga")
         nvim.loses(f" {name}  before")
     nvim.idle()

@@ -1,18 +1,37 @@
 -- What the user can do about the question that is waiting.
-local DiffView = require("acp-agent.ui.diff")
+local Proposal = require("acp-agent.ui.proposal")
 local attention = require("acp-agent.ui.attention")
 local calls = require("acp-agent.ui.calls")
 local form = require("acp-agent.form")
-local keys = require("acp-agent.ui.keys")
 local markdown = require("acp-agent.ui.markdown")
 local panel = require("acp-agent.ui.panel")
 local pickers = require("acp-agent.pickers")
 local questions = require("acp-agent.questions")
+local rows = require("acp-agent.ui.rows")
 local session = require("acp-agent.session")
 local state = require("acp-agent.state")
 local text = require("acp-agent.text")
 
 local M = {}
+
+local ABOUT_HEIGHT = 4
+local SECOND_PRESS = 700 -- Milliseconds. A key that comes sooner was meant for the last question.
+local answered_at = -math.huge
+
+function M.is_too_soon()
+  return vim.uv.now() - answered_at < SECOND_PRESS
+end
+
+--- For a key that allows: pressed twice or held down, it answers only one question.
+local function once(act)
+  return function()
+    if not M.is_too_soon() then
+      return act()
+    end
+    answered_at = vim.uv.now()
+    text.notify("This is a new question. Read it first.")
+  end
+end
 
 ---@param act fun(question: acp.Question, words: string?)
 local function on_waiting(act)
@@ -31,6 +50,7 @@ local function send(question, option, feedback)
   local allows = vim.startswith(option.kind, "allow")
   local amended = allows and question.view and question.view:amended() or nil
   attention.expect()
+  answered_at = vim.uv.now()
   questions.select(question, option, {
     amended = amended,
     feedback = feedback ~= "" and feedback or nil,
@@ -61,6 +81,8 @@ M.accept = on_waiting(function(question, feedback)
   end
   send(question, questions.option(question, "allow_once"), feedback)
 end)
+
+M.accept_by_key = once(M.accept)
 
 M.reject = on_waiting(function(question, reason)
   if question.form then
@@ -93,12 +115,12 @@ end)
 
 --- Deciding the last hunk answers the question, as in `git add --patch`.
 local function deciding(question, take)
-  return function()
+  return once(function()
     if question.view:decide_hunk(take) == "done" then
       local kind = question.view:is_untouched() and "reject_once" or "allow_once"
       send(question, questions.option(question, kind))
     end
-  end
+  end)
 end
 
 --- Why the question is asked, and what the model said as it made the edit.
@@ -117,18 +139,36 @@ local function about(question)
   return vim.list_extend(reason ~= "" and { { { reason, "Warn" } } } or {}, said)
 end
 
+--- Its number, and as much of `said` as leaves room for the diff.
+local function header(question, said, width)
+  local shown, room = {}, ABOUT_HEIGHT
+  for _, row in ipairs(said) do
+    local height = math.max(math.ceil(vim.api.nvim_strwidth(rows.text(row)) / width), 1)
+    if room > 0 then
+      table.insert(shown, height <= room and row or { { text.clip(rows.text(row), room * width) } })
+    end
+    room = room - height
+  end
+  local number = question.position and { { "Question " .. question.position, "Bold" } }
+  return vim.list_extend({ number }, shown)
+end
+
 ---@param question acp.Question
 local function review_of(question)
-  local hints = { { "accept", "accept" }, { "reject", "reject" } }
+  local hints, said = { { "accept", "accept" }, { "reject", "reject" } }, about(question)
   vim.list_extend(hints, { { "take_hunk", "take hunk" }, { "drop_hunk", "drop hunk" } })
-  local more = { { "close", "later" }, #question.options > 2 and { "choose", "always…" } or nil }
-  return DiffView.new(question.diff, {
-    editable = true,
-    about = about(question),
-    hints = keys.hints(hints),
-    more = keys.hints(more),
+  table.insert(hints, #question.options > 2 and { "choose", "always…" } or nil)
+  table.insert(hints, { "close", "later" })
+  return Proposal.new(question.diff, {
+    header = function(width)
+      return header(question, said, width)
+    end,
+    hints = hints,
+    on_write = function()
+      send(question, questions.option(question, "allow_once"))
+    end,
     actions = {
-      accept = M.accept,
+      accept = M.accept_by_key,
       reject = M.reject_asking_why,
       choose = M.choose,
       take_hunk = deciding(question, true),

@@ -1,4 +1,5 @@
 -- What the user sends along with a prompt: files, lines, images and diagnostics.
+local mentions = require("acp-agent.mentions")
 local state = require("acp-agent.state")
 local text = require("acp-agent.text")
 
@@ -82,8 +83,7 @@ end
 --- All that was kept for this prompt, and the files that it names as @path.
 ---@return acp.Attachment[]
 function M.take(words)
-  for mention in (" " .. words):gmatch("%s@(%S+)") do
-    local name = mention:gsub("[.,;:!?)]+$", "")
+  for _, name in ipairs(mentions.named(words)) do
     local path = vim.startswith(name, "/") and name or vim.fs.joinpath(root(), name)
     if vim.fn.filereadable(path) == 1 then
       M.add(M.file(path))

@@ -44,7 +44,7 @@ local ACTIONS = {
   choose = { desc = "Pick from all answers, such as allowing always" },
   cancel = { desc = "Stop the turn" },
   undo = { desc = "Undo the last turn's changes" },
-  changes = { desc = "Show the last turn's changes side by side" },
+  changes = { desc = "Review the last turn that changed files" },
   quickfix = { desc = "List the verdict's tests and files" },
   diagnostics = { desc = "Attach diagnostics", range = true },
   attach = { desc = "Attach a file or lines", range = true, nargs = "?", complete = "file" },

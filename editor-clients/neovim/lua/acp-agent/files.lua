@@ -5,7 +5,7 @@ local M = {}
 
 local NOT_FOUND = -32002
 
-local function file_buffers()
+function M.buffers()
   return vim.tbl_filter(function(buf)
     return vim.api.nvim_buf_is_loaded(buf) and vim.bo[buf].buftype == ""
   end, vim.api.nvim_list_bufs())
@@ -18,7 +18,7 @@ end
 ---@return integer? buf
 function M.buffer_of(path)
   local wanted = real(path)
-  return vim.iter(file_buffers()):find(function(buf)
+  return vim.iter(M.buffers()):find(function(buf)
     return real(vim.api.nvim_buf_get_name(buf)) == wanted
   end)
 end
@@ -35,7 +35,7 @@ local function refresh(buf)
 end
 
 function M.refresh_all()
-  vim.iter(file_buffers()):each(refresh)
+  vim.iter(M.buffers()):each(refresh)
 end
 
 --- Touch only the lines that differ, so that marks and cursors stay; and make it one undo step.

@@ -1,14 +1,17 @@
 -- acp-agent in Neovim. These functions are the plugin's public interface: see :help acp-agent.
 -- Invariant: the plugin shows and forwards. What may happen is decided in the agent.
+local DiffView = require("acp-agent.ui.diff")
 local answers = require("acp-agent.answers")
 local attachments = require("acp-agent.attachments")
 local attention = require("acp-agent.ui.attention")
+local marks = require("acp-agent.ui.marks")
 local panel = require("acp-agent.ui.panel")
 local pickers = require("acp-agent.pickers")
 local places = require("acp-agent.places")
 local session = require("acp-agent.session")
 local state = require("acp-agent.state")
 local text = require("acp-agent.text")
+local turn = require("acp-agent.ui.turn")
 
 local M = {
   accept = answers.accept,
@@ -117,26 +120,14 @@ function M.undo()
 end
 
 function M.changes()
-  local diffs = state.verdict and places.changes(state.verdict) or {}
-  local function show(diff)
-    require("acp-agent.ui.diff").browse(diff)
-  end
-  if #diffs == 0 then
-    text.notify("The last turn made no edits. /diff also shows what commands changed.")
-  elseif #diffs == 1 then
-    show(diffs[1])
-  else
-    pickers.pick("Changed file", diffs, function(diff)
-      return text.label(diff.path, state.cwd)
-    end, show)
-  end
+  turn.open()
 end
 
-function M.quickfix()
-  if not state.verdict then
-    return text.notify("No turn has ended yet.")
-  end
-  places.fill_quickfix(state.verdict)
+local function list_places()
+  local review = state.review and state.review.verdict and state.review or nil
+  local latest = state.verdict.verdict
+  -- A turn that ran no checks, such as a question about a failure, leaves the last list standing.
+  places.fill_quickfix(review and not latest.checks and review.verdict or latest, review)
   if #vim.fn.getqflist() == 0 then
     return text.notify("The last turn left nothing to list.")
   end
@@ -145,14 +136,37 @@ function M.quickfix()
   vim.cmd("silent! cfirst")
 end
 
+function M.quickfix()
+  if not state.verdict then
+    return text.notify("No turn has ended yet.")
+  end
+  session.refresh_review(list_places)
+end
+
+local function draw()
+  -- The command-line window forbids going to other windows; leaving it brings another update.
+  if vim.fn.getcmdwintype() ~= "" then
+    return
+  end
+  panel.draw()
+  marks.draw()
+  turn.update()
+  if DiffView.current() then
+    DiffView.current():draw()
+  end
+  attention.update()
+  vim.cmd("redrawstatus!")
+end
+
 require("acp-agent.ui.highlights").define()
-vim.api.nvim_create_autocmd("User", {
-  group = vim.api.nvim_create_augroup("acp-agent", {}),
-  pattern = "AcpAgentUpdate",
-  callback = function()
-    panel.draw()
-    attention.update()
-    vim.cmd("redrawstatus!")
+local group = vim.api.nvim_create_augroup("acp-agent", {})
+vim.api.nvim_create_autocmd("User", { group = group, pattern = "AcpAgentUpdate", callback = draw })
+vim.api.nvim_create_autocmd("BufReadPost", {
+  group = group,
+  callback = function(event)
+    if marks.concern(event.buf) then
+      session.refresh_review()
+    end
   end,
 })
 

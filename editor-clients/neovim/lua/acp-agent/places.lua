@@ -1,7 +1,6 @@
 -- From a verdict to places in the source, and to the quickfix list.
 local state = require("acp-agent.state")
 local text = require("acp-agent.text")
-local updates = require("acp-agent.updates")
 
 ---@class acp.Place
 ---@field path string absolute
@@ -33,40 +32,14 @@ function M.of_test(checks, id)
   end
 end
 
---- What a turn's edits did to each file, from its first text to its last.
----@param entry acp.Entry a verdict
----@return table[] diffs
-function M.changes(entry)
-  local by_path, ordered = {}, {}
-  for _, edit in ipairs(entry.edits) do
-    for _, diff in ipairs(updates.diffs(edit.call)) do
-      if not by_path[diff.path] then
-        by_path[diff.path] = { path = diff.path, oldText = diff.oldText }
-        table.insert(ordered, by_path[diff.path])
-      end
-      by_path[diff.path].newText = diff.newText
-    end
-  end
-  return ordered
-end
-
----@param entry acp.Entry a verdict
----@return acp.Place
-function M.of_change(entry, name)
-  local place = { path = M.absolute(name) }
-  for _, diff in ipairs(M.changes(entry)) do
-    if diff.path == place.path then
-      local hunk = text.hunks(text.lines(diff.oldText or ""), text.lines(diff.newText))[1]
-      place.line = hunk and math.max(hunk[3], 1)
-    end
-  end
-  return place
-end
-
 --- Adds a list, so that the user's own is one :colder away.
----@param entry acp.Entry a verdict
-function M.fill_quickfix(entry)
-  local checks, items = entry.verdict.checks or {}, {}
+---@param review table? the verdict's, which knows where its lines are now
+function M.fill_quickfix(verdict, review)
+  local checks, items, moved = verdict.checks or {}, {}, {}
+  review = review or { failures = {}, unrun = {}, files = {} }
+  for _, failure in ipairs(review.failures) do
+    moved[failure.test] = failure.line and failure
+  end
   local function add(place, kind, words)
     place = place or {}
     table.insert(items, { filename = place.path, lnum = place.line, type = kind, text = words })
@@ -75,14 +48,16 @@ function M.fill_quickfix(entry)
     for _, id in ipairs(checks[group[1]] or {}) do
       local why = vim.tbl_get(checks, "locations", id, "message")
       local words = ("%s: %s"):format(group[1]:gsub("_", " "), id) .. (why and ": " .. why or "")
-      add(M.of_test(checks, id), group[2], text.one_line(words))
+      add(moved[id] or M.of_test(checks, id), group[2], text.one_line(words))
     end
   end
-  for _, name in ipairs(entry.verdict.changed or {}) do
-    local place = M.of_change(entry, name)
-    add({ path = place.path, line = place.line or 1 }, "", "changed")
+  for _, span in ipairs(review.unrun) do
+    add({ path = span.path, line = span.start }, "W", "no test ran this")
   end
-  vim.fn.setqflist({}, " ", { title = "acp-agent: " .. entry.verdict.outcome, items = items })
+  for _, file in ipairs(review.files) do
+    add({ path = file.path, line = (file.hunks[1] or {}).newStart or 1 }, "", file.status)
+  end
+  vim.fn.setqflist({}, " ", { title = "acp-agent: " .. verdict.outcome, items = items })
 end
 
 return M

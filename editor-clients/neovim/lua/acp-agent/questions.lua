@@ -16,7 +16,9 @@ end
 function M.on_permission(params, reply)
   local known = state.calls[params.toolCall.toolCallId]
   local call = vim.tbl_extend("force", known and known.call or {}, params.toolCall)
+  local position = vim.tbl_get(params, "_meta", "acp-agent/position")
   add({
+    position = position and ("%d of %d"):format(position.number, position.total),
     title = text.one_line(call.title or "Allow this?"),
     call = call,
     diff = updates.diffs(call)[1],

@@ -56,7 +56,13 @@ local HANDLERS = {
     ["fs/write_text_file"] = files.write,
   },
   notifications = {
-    ["session/update"] = updates.apply,
+    ["session/update"] = function(params)
+      local was_resumed = state.resumed
+      updates.apply(params)
+      if was_resumed and not state.resumed then
+        M.refresh_review()
+      end
+    end,
     ["$/cancel_request"] = function(params)
       questions.withdraw(params.requestId)
     end,
@@ -78,6 +84,7 @@ local function deliver(blocks)
       set_phase("signed_out")
     end
     files.refresh_all() -- A command such as /undo changes files outside any turn.
+    M.refresh_review()
     state.changed()
   end)
 end
@@ -85,6 +92,9 @@ end
 local function opened(result)
   state.id, state.options = result.sessionId or state.id, result.configOptions or {}
   set_phase("ready")
+  if state.verdict then
+    M.refresh_review()
+  end
   local prompts, callbacks = unsent, when_ready
   unsent, when_ready = {}, {}
   for _, callback in ipairs(callbacks) do
@@ -215,6 +225,44 @@ function M.request(method, params, callback)
       end
       callback(result)
     end)
+  end)
+end
+
+--- Ask for the review of the last turn that changed files, as the files are now.
+---@param callback? fun() for a user who waits for it, and so is told of a failure
+function M.refresh_review(callback)
+  local id = state.id
+  local function keep(result)
+    if state.id == id or not id then
+      state.set_review(result.review)
+      return callback and callback()
+    end
+  end
+  if callback then
+    M.request("_acp-agent/review", {}, keep)
+  elseif state.phase == "ready" then
+    connection:request("_acp-agent/review", { sessionId = id }, function(failure, result)
+      return failure or keep(result)
+    end)
+  end
+end
+
+--- Undo one hunk of a turn, or without one the whole file.
+function M.take_back(turn, path, hunk)
+  if state.phase ~= "ready" or state.busy() then
+    return text.notify("The agent is busy or has stopped, so nothing was taken back.")
+  end
+  state.prompts = state.prompts + 1 -- Like a prompt, it may ask a question.
+  local params = { sessionId = state.id, turn = turn, path = path, hunk = hunk }
+  connection:request("_acp-agent/take_back", params, function(failure, result)
+    state.prompts = state.prompts - 1
+    if failure then
+      text.notify(failure.message, vim.log.levels.ERROR)
+    else
+      state.add({ kind = "agent", text = result.message })
+    end
+    files.refresh_all()
+    M.refresh_review()
   end)
 end
 

@@ -13,7 +13,8 @@
 ---@field options? table[]
 ---@field diff? table
 ---@field form? table the parameters, for an elicitation
----@field view? acp.DiffView
+---@field position? string as "2 of 5", if one reply raised several
+---@field view? acp.Proposal
 
 local M = {
   phase = "off", ---@type "off"|"starting"|"ready"|"signed_out"|"down"
@@ -29,7 +30,7 @@ local M = {
   commands = {},
   usage = nil, ---@type table?
   verdict = nil, ---@type acp.Entry? the latest turn's
-  edits = {}, ---@type acp.Entry[] the running turn's calls that wrote files
+  review = nil, ---@type table? the agent's review of the last turn that changed files
   prompts = 0, -- Sent, and not yet answered.
   resumed = false, -- A parked turn is running again, with no prompt of ours behind it.
 }
@@ -59,8 +60,18 @@ function M.add(entry)
 end
 
 function M.clear()
-  M.entries, M.calls, M.plan, M.edits = {}, {}, {}, {}
-  M.title, M.usage, M.verdict = nil, nil, nil
+  M.entries, M.calls, M.plan = {}, {}, {}
+  M.title, M.usage, M.verdict, M.review = nil, nil, nil, nil
+  M.changed()
+end
+
+function M.set_review(review)
+  M.review = review
+  for _, entry in ipairs(M.entries) do
+    if entry.kind == "verdict" then
+      entry.rows = nil
+    end
+  end
   M.changed()
 end
 

@@ -47,12 +47,9 @@ function on.agent_message_chunk(update)
   if not verdict then
     return append("agent", update)
   end
-  if state.verdict then
-    state.verdict.rows = nil -- Only the latest card offers its keys.
-  end
-  state.verdict = state.add({ kind = "verdict", verdict = verdict, edits = state.edits })
+  state.verdict = state.add({ kind = "verdict", verdict = verdict, id = update.messageId })
   state.verdict.live = state.phase == "ready" -- Not replayed.
-  state.edits, state.resumed = {}, false
+  state.resumed = false
   files.refresh_all()
 end
 
@@ -62,13 +59,9 @@ function on.tool_call(update)
   local was = entry.call.status
   entry.call, entry.rows = vim.tbl_extend("force", entry.call, update), nil
   local status = entry.call.status
-  if status ~= was and (status == "completed" or status == "failed") then
-    if status == "completed" and #M.diffs(entry.call) > 0 then
-      table.insert(state.edits, entry)
-    end
-    if state.phase == "ready" then
-      files.refresh_all()
-    end
+  local ended = status ~= was and (status == "completed" or status == "failed")
+  if ended and state.phase == "ready" then
+    files.refresh_all()
   end
 end
 

@@ -88,9 +88,6 @@ local function announce_endings()
 end
 
 function M.update()
-  if vim.fn.getcmdwintype() ~= "" then
-    return
-  end
   announce_endings()
   local question = state.questions[1]
   if is_new(question) then
@@ -112,7 +109,10 @@ vim.on_key(function(_, typed)
   end
 end, vim.api.nvim_create_namespace("acp-agent.attention"))
 
-vim.api.nvim_create_autocmd({ "TabEnter", "VimResized", "WinResized", "CmdwinLeave" }, {
+-- What fits, what is in view and which keys work all depend on these.
+local MOVES =
+  { "WinEnter", "VimResized", "WinResized", "CmdwinLeave", "InsertEnter", "InsertLeave" }
+vim.api.nvim_create_autocmd(MOVES, {
   group = vim.api.nvim_create_augroup("acp-agent.attention", {}),
   callback = function()
     state.changed()

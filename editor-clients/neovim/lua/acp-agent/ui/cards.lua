@@ -9,7 +9,7 @@ local rows = require("acp-agent.ui.rows")
 local state = require("acp-agent.state")
 local text = require("acp-agent.text")
 
-local M = {}
+local M = { OUTDATED = "Files have changed since the verdict. /verify checks again." }
 
 local OUTCOMES = {
   verified = { "✓", "Ok" },
@@ -42,16 +42,14 @@ local function add_lines(card, words, style)
   end
 end
 
-local function add_list(card, entry, names, label, locate)
+---@param row_of fun(index: integer): acp.Row
+local function add_list(card, entry, names, row_of)
   for index, name in ipairs(names or {}) do
     if index > LISTED and not entry.open then
       local more = ("        ▸ %d more"):format(#names - LISTED)
       return table.insert(card, { { more, "Muted" }, folded = true })
     end
-    local row = { label, { " " .. name } }
-    row.place = function()
-      return locate(name)
-    end
+    local row = row_of(index)
     table.insert(card, row)
     local failure = vim.tbl_get(entry.verdict, "checks", "locations", name, "message")
     if failure and failure ~= "" then
@@ -62,38 +60,97 @@ local function add_list(card, entry, names, label, locate)
   end
 end
 
-local function verdict_keys(entry)
-  local verdict, hints = entry.verdict, {}
-  local checks, changed = verdict.checks or {}, #(verdict.changed or {}) > 0
-  table.insert(hints, (checks.failed or 0) > 0 and { "quickfix", "go to failure" } or nil)
-  table.insert(hints, #entry.edits > 0 and { "changes", "diff" } or nil)
-  table.insert(hints, changed and { "undo", "undo" } or nil)
-  return #hints > 0 and keys.hints(hints) or nil
+---@param changed { added: integer, removed: integer }
+---@return acp.Chunk[]
+function M.totals(changed)
+  return { { "  +" .. changed.added, "Ok" }, { " -" .. changed.removed, "Error" } }
+end
+
+---@return acp.Row?
+function M.unseen(review)
+  local words = ("What commands changed is not known: %s."):format(review.unseen)
+  return review.unseen ~= "" and { { words, "Warn" } } or nil
+end
+
+--- The review, if it is of this verdict's changes.
+local function review_of(entry)
+  return state.review and state.review.verdictId == entry.id and state.review or nil
+end
+
+local function is_undone(entry)
+  return state.review ~= nil and vim.list_contains(state.review.undone, entry.id)
+end
+
+local function verdict_style(entry)
+  local past = is_undone(entry) or (review_of(entry) or {}).outdated
+  return past and "Muted" or select(2, M.outcome(entry.verdict))
+end
+
+--- They are drawn apart from the card, since they change as the cursor moves.
+---@param entry acp.Entry
+---@return acp.Row[]
+function M.verdict_hints(entry, width)
+  local review, hints = review_of(entry), {}
+  local failing = (entry.verdict.checks or {}).failed or 0
+  if failing > 0 and (review or entry == state.verdict) and not is_undone(entry) then
+    table.insert(hints, { "quickfix", "go to failure" })
+  end
+  if review and #review.files > 0 then
+    vim.list_extend(hints, { { "changes", "review" }, { "undo", "undo" } })
+  end
+  return rows.card(keys.panel_hints(hints, width), verdict_style(entry))
+end
+
+local function add_tests(card, entry, checks)
+  local tally = ("%d passed, %d failed · "):format(checks.passed or 0, checks.failed or 0)
+  local scope = checks.scope == "related" and " (related tests only)" or ""
+  table.insert(card, { { tally .. checks.command .. scope, "Muted" } })
+  for _, group in ipairs(TESTS) do
+    local ids = checks[group[1]]
+    add_list(card, entry, ids, function(index)
+      local function place()
+        return places.of_test(checks, ids[index])
+      end
+      return { { group[2], group[3] }, { " " .. ids[index] }, place = place }
+    end)
+  end
+end
+
+--- The last change has its totals and leads to the review; an earlier one only names its files.
+local function add_files(card, entry, review)
+  if not review then
+    local names = entry.verdict.changed
+    return add_list(card, entry, names, function(index)
+      local function place()
+        return { path = places.absolute(names[index]) }
+      end
+      return { { "changed", "Muted" }, { " " .. names[index] }, place = place }
+    end)
+  end
+  add_list(card, entry, review.files, function(index)
+    local file = review.files[index]
+    local row = { { file.status, "Muted" }, { " " .. file.name }, changed = file.name }
+    return vim.list_extend(row, M.totals(file))
+  end)
+  table.insert(card, M.unseen(review))
 end
 
 ---@param entry acp.Entry
 function M.verdict(entry)
-  local verdict, checks = entry.verdict, entry.verdict.checks
-  if verdict.outcome == "no_changes" and not checks then
+  local verdict, review, style = entry.verdict, review_of(entry), verdict_style(entry)
+  if verdict.outcome == "no_changes" and not verdict.checks then
     return { { { "No files changed.", "Muted" } } }
+  elseif is_undone(entry) then
+    local was = verdict.outcome:gsub("_", " ")
+    return rows.card({ { { ("Undone (was %s)"):format(was), style } } }, style)
   end
-  local heading, style = M.outcome(verdict)
-  local card = { { { heading, style } } }
+  local card = { { { M.outcome(verdict), style } } }
+  add_lines(card, review and review.outdated and M.OUTDATED or "", "Warn")
   add_lines(card, (verdict.reason:gsub("^%l", string.upper)))
-  if checks then
-    local tally = ("%d passed, %d failed · "):format(checks.passed or 0, checks.failed or 0)
-    local scope = checks.scope == "related" and " (related tests only)" or ""
-    table.insert(card, { { tally .. checks.command .. scope, "Muted" } })
-    for _, group in ipairs(TESTS) do
-      add_list(card, entry, checks[group[1]], { group[2], group[3] }, function(id)
-        return places.of_test(checks, id)
-      end)
-    end
+  if verdict.checks then
+    add_tests(card, entry, verdict.checks)
   end
-  add_list(card, entry, verdict.changed, { "changed", "Muted" }, function(name)
-    return places.of_change(entry, name)
-  end)
-  table.insert(card, entry == state.verdict and verdict_keys(entry) or nil)
+  add_files(card, entry, review)
   return rows.card(card, style)
 end
 
@@ -104,13 +161,16 @@ local function form_rows(question)
       table.insert(card, { { "• ", "Muted" }, { choice.title } })
     end
   end
-  table.insert(card, keys.hints({ { "accept", "answer" }, { "reject", "decline" } }))
   return card
 end
 
 --- The first way to allow and to reject have a key each; the others share one.
-local function answer_rows(question, hints)
-  local others = {}
+---@return acp.Hint[]
+local function answer_hints(question)
+  if question.form then
+    return { { "accept", "answer" }, { "reject", "decline" } }
+  end
+  local hints, others = { question.diff and { "review", "review" } }, {}
   for _, option in ipairs(question.options) do
     local label = option.name:gsub("^%u", string.lower)
     if option == questions.option(question, "allow_once") then
@@ -121,22 +181,21 @@ local function answer_rows(question, hints)
       table.insert(others, label)
     end
   end
-  local more = { "choose", table.concat(others, " · ") }
-  return { keys.hints(hints), #others > 0 and keys.hints({ more }) or nil }
+  table.insert(hints, #others > 0 and { "choose", table.concat(others, " · ") } or nil)
+  return hints
 end
 
 local function permission_rows(question)
   local command = vim.tbl_get(question.call, "rawInput", "command")
   local card = { { { command and "Run this command?" or question.title, "Bold" } } }
-  local hints = {}
   if question.diff then
     local lines, summary = calls.diff(question.diff)
     vim.list_extend(card[1], summary)
     vim.list_extend(card, lines, 1, PROPOSAL_SHOWN)
     local more = #lines - PROPOSAL_SHOWN
     add_lines(card, more > 0 and "… " .. text.count(more, "more line") or "", "Muted")
-    table.insert(hints, { "review", "review" })
   end
+  table.insert(card[1], question.position and { "  " .. question.position, "Muted" })
   add_lines(card, command or "", "Code")
   local words = calls.words(question.call)
   if question.call.kind == "switch_mode" then -- A plan, to be approved.
@@ -144,14 +203,16 @@ local function permission_rows(question)
   else
     add_lines(card, words)
   end
-  return vim.list_extend(card, answer_rows(question, hints))
+  return card
 end
 
 ---@param question acp.Question
-function M.question(question)
+function M.question(question, width)
   question.rows = question.rows
-    or rows.card(question.form and form_rows(question) or permission_rows(question), "Warn")
-  return question.rows
+    or question.form and form_rows(question)
+    or permission_rows(question)
+  local card = vim.list_extend({}, question.rows)
+  return rows.card(vim.list_extend(card, keys.panel_hints(answer_hints(question), width)), "Warn")
 end
 
 local STEPS = {

@@ -50,7 +50,7 @@ function M.leave()
 end
 
 ---@param place? acp.Place
-local function visit(place)
+function M.visit(place)
   if not (place and vim.uv.fs_stat(place.path)) then
     return text.notify("There is no file to open for that.")
   end
@@ -80,7 +80,9 @@ end
 local function enter()
   local row = shown[vim.fn.line(".")] or {}
   if row.place then
-    visit(row.place())
+    M.visit(row.place())
+  elseif row.changed then
+    require("acp-agent.ui.turn").open(row.changed)
   elseif not row.entry and state.questions[1] then
     require("acp-agent").review()
   elseif row.diff then
@@ -96,7 +98,9 @@ local function bind_actions(buf)
   for name in pairs(config.options.keys) do
     actions[name] = actions[name] or agent[name]
   end
-  actions.reject = require("acp-agent.answers").reject_asking_why
+  local answers = require("acp-agent.answers")
+  actions.accept, actions.reject = answers.accept_by_key, answers.reject_asking_why
+  vim.b[buf].acp_agent_panel = true
   keys.bind(buf, actions)
 end
 
@@ -167,6 +171,21 @@ local function pair(one, other)
   })
 end
 
+--- The share of the screen that the options ask for. Some room is always left for the code.
+local function wanted_width()
+  local width = config.options.width
+  width = width < 1 and math.max(width * vim.o.columns, 36) or width
+  return math.floor(math.min(width, vim.o.columns * 0.8))
+end
+
+--- Until the screen's size changes, the user's own resizing stands.
+local function follow_screen(win)
+  if vim.w[win].acp_agent_columns ~= vim.o.columns then
+    vim.w[win].acp_agent_columns = vim.o.columns
+    vim.api.nvim_win_set_width(win, wanted_width())
+  end
+end
+
 --- Show the panel in this tab page, and leave the cursor where it is.
 function M.open()
   if windows.showing(chat) and windows.showing(input) then
@@ -179,13 +198,9 @@ function M.open()
   if not windows.is_alive(input) then
     create_input()
   end
-  local width = config.options.width
-  width = math.floor(width < 1 and math.max(width * vim.o.columns, 36) or width)
-  local above = split(chat, { split = config.options.side, win = -1, width = width })
+  local above = split(chat, { split = config.options.side, win = -1, width = wanted_width() })
   local below = split(input, { split = "below", win = above, height = PROMPT_HEIGHT.least })
-  local hints =
-    { { " ⏎", "Key" }, { " send  ", "Muted" }, unpack(keys.hints({ { "help", "keys" } })) }
-  windows.set(below, { winfixheight = true, statusline = rows.bar(hints) })
+  windows.set(below, { winfixheight = true })
   windows.set(below, { winhighlight = "StatusLine:Normal,StatusLineNC:Normal" })
   windows.set(above, { statuscolumn = "%{%v:lua.require'acp-agent.ui.panel'.margin()%}" })
   windows.rule_off(above)
@@ -235,7 +250,7 @@ end
 local function draw_input()
   prompt.decorate(input)
   for _, win in ipairs(vim.fn.win_findbuf(input)) do
-    windows.set(win, { winbar = status.prompt_bar() })
+    windows.set(win, { winbar = status.prompt_bar(), statusline = status.prompt_hints() })
     local wanted = vim.api.nvim_win_text_height(win, {}).all + #state.attachments + 1
     local height = math.min(math.max(wanted, PROMPT_HEIGHT.least), PROMPT_HEIGHT.most)
     if height ~= vim.w[win].acp_agent_height then -- Otherwise the user's own resizing stands.
@@ -247,9 +262,10 @@ end
 
 ---@param stay? boolean leave the view where it is, even at the end
 function M.draw(stay)
-  -- The command-line window forbids going to other windows; the next update catches up.
-  if not windows.is_alive(chat) or vim.fn.getcmdwintype() ~= "" then
+  if not windows.is_alive(chat) then
     return
+  elseif M.is_open() then
+    follow_screen(windows.showing(chat))
   end
   local following = stay and {} or vim.tbl_filter(is_following, vim.fn.win_findbuf(chat))
   local fresh = transcript.rows(text_width())

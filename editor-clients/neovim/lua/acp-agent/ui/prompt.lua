@@ -1,4 +1,5 @@
 -- The buffer where prompts are typed, with completion of /commands and @files.
+local mentions = require("acp-agent.mentions")
 local state = require("acp-agent.state")
 local text = require("acp-agent.text")
 local windows = require("acp-agent.ui.windows")
@@ -7,6 +8,7 @@ local M = {}
 
 local namespace = vim.api.nvim_create_namespace("acp-agent.prompt")
 local recalled = 0 -- How many prompts back <Up> has gone.
+local completed ---@type string? the text before the cursor that the menu was last made for
 
 function M.text(buf)
   return vim.trim(table.concat(vim.api.nvim_buf_get_lines(buf, 0, -1, true), "\n"))
@@ -24,16 +26,11 @@ local function commands(typed)
   return items
 end
 
+--- `equal` keeps Neovim from dropping the matches that do not start with what is typed.
 local function paths(typed)
-  local folder, start = typed:match("^(.-)([^/]*)$")
-  local items = {}
-  for name, kind in vim.fs.dir(vim.fs.joinpath(state.cwd or vim.fn.getcwd(), folder)) do
-    if vim.startswith(name, start) and (start ~= "" or not vim.startswith(name, ".")) then
-      table.insert(items, "@" .. folder .. name .. (kind == "directory" and "/" or ""))
-    end
-  end
-  table.sort(items)
-  return items
+  return vim.tbl_map(function(mention)
+    return { word = mention, equal = 1 }
+  end, mentions.matching(typed, state.cwd or vim.fn.getcwd()))
 end
 
 local function complete()
@@ -41,7 +38,10 @@ local function complete()
   local before = vim.api.nvim_get_current_line():sub(1, column)
   local command, path = line == 1 and before:match("^/(%S*)$"), (" " .. before):match("%s@(%S*)$")
   local typed = command or path
-  if typed and vim.fn.mode() == "i" then
+  local picking = vim.fn.pumvisible() == 1 and vim.fn.complete_info({ "selected" }).selected >= 0
+  local is_new = before ~= completed
+  completed = before
+  if typed and is_new and not picking and vim.fn.mode() == "i" then
     vim.fn.complete(column - #typed, command and commands(command) or paths(path))
   end
 end
@@ -149,7 +149,7 @@ function M.create()
   end
   bind(buf)
   keep_menu_quiet(buf, on)
-  on("TextChangedI", complete)
+  on({ "TextChangedI", "TextChangedP" }, complete)
   on({ "TextChanged", "TextChangedI", "TextChangedP" }, function()
     M.decorate(buf)
     state.changed()

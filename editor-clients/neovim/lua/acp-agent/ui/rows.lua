@@ -12,6 +12,7 @@
 ---@field cover? string shown in place of the text
 ---@field place? fun(): acp.Place? where <CR> leads
 ---@field diff? table the diff that <CR> opens
+---@field changed? string the file whose review <CR> opens
 ---@field entry? acp.Entry the entry that the row folds
 
 local M = {}

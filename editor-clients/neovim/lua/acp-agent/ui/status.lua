@@ -1,5 +1,6 @@
 -- The session at a glance: for the user's status line, and for the panel's bars.
 local cards = require("acp-agent.ui.cards")
+local keys = require("acp-agent.ui.keys")
 local rows = require("acp-agent.ui.rows")
 local state = require("acp-agent.state")
 local text = require("acp-agent.text")
@@ -57,6 +58,18 @@ function M.prompt_bar()
     { model and " · " .. model.currentValue or "", "Muted" },
   })
   return " " .. left .. "%<%= " .. rows.bar(usage()) .. " "
+end
+
+function M.prompt_hints()
+  if vim.bo.filetype ~= "acp-agent-prompt" then
+    return " "
+      .. rows.bar({
+        { vim.b.acp_agent_panel and "i" or ":AcpAgent", "Key" },
+        { " type here", "Muted" },
+      })
+  end
+  local help = keys.panel_hints({ { "help", "keys" } }, math.huge)[1] or {}
+  return " " .. rows.bar({ { "⏎", "Key" }, { " send  ", "Muted" }, unpack(help) })
 end
 
 return M

@@ -68,28 +68,37 @@ local function rows_of(entry, width)
   return entry.rows
 end
 
-local function welcome()
+local function welcome(width)
+  local hints = { { "mode", "mode" }, { "model", "model" }, { "sessions", "sessions" } }
+  table.insert(hints, { "help", "all keys" })
   return {
     { { "Ask for a change, or about the code.", "Muted" } },
     BLANK,
     { { "/ ", "Key" }, { "commands  ", "Muted" }, { "@ ", "Key" }, { "files", "Muted" } },
-    keys.hints({ { "mode", "mode" }, { "model", "model" }, { "sessions", "sessions" } }),
-    keys.hints({ { "help", "all keys" } }),
+    unpack(keys.panel_hints(hints, width)),
   }
 end
 
 --- What the agent is doing, or what it needs.
-local function present()
+local function present(width)
   if state.questions[1] then
-    return cards.question(state.questions[1])
+    return cards.question(state.questions[1], width)
   elseif state.phase == "down" then
-    return { keys.hints({ { "restart", state.id and "restart and resume" or "try again" } }) }
+    return keys.panel_hints(
+      { { "restart", state.id and "restart and resume" or "try again" } },
+      width
+    )
   elseif state.phase == "signed_out" then
-    return { keys.hints({ { "login", "set up a model" }, { "restart", "try again" } }) }
+    return keys.panel_hints({ { "login", "set up a model" }, { "restart", "try again" } }, width)
   elseif state.busy() then
-    return { { { "Working…  ", "Accent" }, unpack(keys.hints({ { "cancel", "stop" } })) } }
+    return {
+      {
+        { "Working…  ", "Accent" },
+        unpack(keys.panel_hints({ { "cancel", "stop" } }, width)[1] or {}),
+      },
+    }
   elseif #state.entries == 0 then
-    return welcome()
+    return welcome(width)
   end
   return state.phase == "starting" and { { { "Starting…", "Muted" } } } or {}
 end
@@ -113,10 +122,11 @@ function M.rows(width)
   for _, entry in ipairs(state.entries) do
     if entry ~= asked_about then -- The question's card stands in for it.
       add(rows_of(entry, width), entry)
+      vim.list_extend(all, entry.kind == "verdict" and cards.verdict_hints(entry, width) or {})
     end
   end
   add(cards.plan(state.plan))
-  add(present())
+  add(present(width))
   return all
 end
 

@@ -59,6 +59,10 @@ function M.is_alive(buf)
   return buf ~= nil and vim.api.nvim_buf_is_loaded(buf)
 end
 
+function M.lines(buf)
+  return vim.api.nvim_buf_get_lines(buf, 0, -1, true)
+end
+
 ---@return integer? win the window of this tab page that shows the buffer
 function M.showing(buf)
   local win = M.is_alive(buf) and vim.fn.bufwinid(buf) or -1
