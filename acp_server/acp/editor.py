@@ -30,6 +30,7 @@ class EditorBuffers:
         self._connection = connection
         self._session_id = session_id
         self._can = can
+        self.patience = can.patience
 
     async def read(self, path: Path) -> str | None:
         try:

@@ -184,6 +184,7 @@ class Capabilities(Data):
 
     reads: bool = False
     writes: bool = False
+    patience: float = 10  # Seconds for a read or a write. Some editors never answer a failed one.
     notices: bool = False
     terminal_output: bool = False  # It draws a terminal for output that we send in `_meta`.
     markdown_titles: bool = False  # It would show __init__.py as a bold "init".
@@ -209,6 +210,8 @@ class Capabilities(Data):
         return cls(
             reads=buffers and has("fs", "readTextFile"),
             writes=buffers and has("fs", "writeTextFile"),
+            # Our extension always answers, but a write may have to wait for a pause in the typing.
+            patience=120 if name == "acp-agent-vscode" else 10,
             notices=has("session", "notices"),
             terminal_output=has("_meta", "terminal_output"),
             markdown_titles=name == "zed",

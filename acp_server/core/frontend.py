@@ -10,6 +10,8 @@ from acp_server.core.questions import Answer, Question, Unanswered
 class Buffers(Protocol):
     """An editor's open files. Its text may be stale, normalised or unsaved."""
 
+    patience: float  # Seconds for it to answer, before we go on with the disk alone.
+
     async def read(self, path: Path) -> str | None:
         """The editor's text, or None if it cannot give any."""
 

@@ -33,7 +33,6 @@ from acp_server.workspace.reconcile import (
     same_text,
 )
 
-EDITOR_PATIENCE = 10  # Seconds for an editor to answer, before we go on with the disk alone.
 CLOCK_TICK = 0.01  # File times lag the clock by up to this many seconds.
 
 
@@ -206,7 +205,7 @@ class Workspace:
         if self._buffers is None:
             return _Look(path, file, None, reconcile(file.text if file else None, None, None))
         raw = None
-        with anyio.move_on_after(EDITOR_PATIENCE):
+        with anyio.move_on_after(self._buffers.patience):
             raw = await self._buffers.read(self.editor_path(path))
         last = self._sightings.get(path)
         if last is None and self._changed_by_command(path):
@@ -271,7 +270,7 @@ class Workspace:
         raw = look.raw_buffer or ""
         mark = BOM if raw.startswith(BOM) else ""
         styled = mark + await run_sync(from_text(raw.removeprefix(BOM)).restyle, text)
-        with anyio.move_on_after(EDITOR_PATIENCE):
+        with anyio.move_on_after(self._buffers.patience):
             if not await self._buffers.write(self.editor_path(look.path), styled):
                 return None
         back = await self._look(look.path)

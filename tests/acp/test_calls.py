@@ -19,3 +19,9 @@ def test_a_title_stays_text_where_it_is_read_as_markdown(client, kind, title, sh
     calls = CallUpdates(Capabilities.of({}, {"name": client}), lambda path: path, "/")
 
     assert calls.show(CallView("id", "tool", title, kind))[0]["title"] == shown
+
+
+@pytest.mark.parametrize(("client", "used"), [("zed", True), ("CodeCompanion.nvim", False)])
+def test_a_client_that_writes_over_unsaved_text_is_gone_around(client, used):
+    can = Capabilities.of({"fs": {"readTextFile": True, "writeTextFile": True}}, {"name": client})
+    assert (can.reads, can.writes) == (used, used)

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from acp_server.core.effects import Change
 from acp_server.core.errors import ToolError
-from acp_server.workspace import workspace as workspace_module
 from acp_server.workspace.workspace import Workspace
 from tests.rig import Buffers
 
@@ -25,6 +24,8 @@ every_editor = pytest.mark.parametrize("habits", HABITS, ids=str)
 
 class Desk:
     """One file, `f`, open in the rig's editor, which is called directly instead of over ACP."""
+
+    patience = 10
 
     def __init__(self, root, data=TEXT, **habits):
         self.editor = Buffers(**habits)
@@ -193,9 +194,9 @@ async def test_an_editor_that_refuses_keeps_its_typing_off_the_disk(tmp_path):
     assert (desk.path.read_text(), await desk.text()) == ("a\nb\nC\n", "typed\nb\nC\n")
 
 
-async def test_an_editor_that_never_answers_is_gone_around(tmp_path, monkeypatch):
-    monkeypatch.setattr(workspace_module, "EDITOR_PATIENCE", 0.01)
+async def test_an_editor_that_never_answers_is_gone_around(tmp_path):
     desk = Desk(tmp_path)
+    desk.patience = 0.01
     desk.read = desk.write = lambda *_: anyio.sleep_forever()
 
     await desk.edit("b", "B")

@@ -26,7 +26,10 @@ def test_a_broken_test_is_one_key_away_and_undo_is_beside_it(nvim, project):
     nvim.sees("calc.py  before", "return x * 2", "return x * 3")
     nvim.type("q")
     nvim.loses("calc.py  before")
-    nvim.command("AcpAgent /help")
+    project.model.unplayed.clear()
+    project.model.script([says("It triples.")])
+    nvim.command("AcpAgent Why?")
+    nvim.sees("No files changed.", "gq go to failure")
     nvim.type("gq")
     nvim.until(lambda: nvim.lua("vim.fn.expand('%:t')") == "test_calc.py")
     assert nvim.lua("vim.fn.line('.')") == 5

@@ -1,9 +1,9 @@
-"""One window, many stories: starting VS Code is the costly part. Each gets a new session."""
+"""Stories in one window on one folder. Each gets a new session."""
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.editors.vscode.workbench import CHROMIUM, CODE_SERVER, STARTING_MS, workbench
+from tests.editors.vscode.workbench import CHROMIUM, CODE_SERVER, STARTING_MS
 from tests.rig import Gate, calls, needs, says, stalls, thinks
 
 pytestmark = [pytest.mark.editor, pytest.mark.timeout(600), needs(CODE_SERVER, CHROMIUM)]
@@ -48,6 +48,7 @@ REFUND = """
 def refund(items):
     return -subtotal(items)
 """
+UNRUN = ".glyph-margin-widgets [class*=TextEditorDecorationType]"
 EMPTY_TEST = "from cart import subtotal\n\n\ndef test_empty():\n    assert subtotal([]) == 0\n"
 
 
@@ -65,19 +66,17 @@ def allow_the_checks(code):
 
 
 @pytest.fixture(scope="module")
-def opened(tmp_path_factory):
-    with workbench(tmp_path_factory.mktemp("vscode"), "--disable-workspace-trust") as window:
-        window.visit(folder=window.project.root)
-        expect(window.button("Mode: Ask").or_(window.problem)).to_contain_text(
-            "Ask", timeout=STARTING_MS
-        )
-        yield window
+def opened(window):
+    window.visit(folder=window.project.root)
+    expect(window.button("Mode: Ask").or_(window.problem)).to_contain_text(
+        "Ask", timeout=STARTING_MS
+    )
+    return window
 
 
 @pytest.fixture
-def code(opened, tmp_path):
-    yield opened
-    opened.page.screenshot(path=tmp_path / "last.png")
+def tidied(opened):
+    yield
     opened.model.unplayed.clear()
     opened.press("Escape")
     if opened.button("Stop").is_visible():
@@ -85,10 +84,15 @@ def code(opened, tmp_path):
         expect(opened.button("Stop")).to_be_hidden()
     opened.new_session()
     while tabs := opened.page.locator(".tab").count():
-        opened.command("View: Revert and Close Editor")
+        opened.press("F7")
         expect(opened.page.locator(".tab")).to_have_count(tabs - 1)
     opened.project.write(dict.fromkeys(opened.project.files))
     opened.model.check()
+
+
+@pytest.fixture
+def code(tidied, pictured):
+    return pictured
 
 
 def test_a_partly_accepted_edit_is_verified(code):
@@ -261,8 +265,12 @@ def test_a_turn_of_five_files_is_reviewed_in_one_place(code):
     expect(code.tab).to_contain_text("Review of the turn (5 files)")
     review = code.page.locator(".multiDiffEditor")
     expect(review).to_contain_text("price * quantity")
+    expect(review.locator(UNRUN)).to_have_count(1)
     code.screenshot("turn")
-    review.locator(".editor.modified").get_by_text("refund", exact=True).click()
+    review.locator(".editor.modified").get_by_text("Prices").click()
+    for line in (5, 19):
+        code.press("Alt+F5")
+        expect(code.page.locator(".statusbar")).to_contain_text(f"Ln {line},")
     code.press("Control+Alt+h")
     code.until(lambda: code.text_on_disk("cart.py") == FIXED)
     expect(code.verdicts).to_contain_text("Files have changed since")
@@ -281,20 +289,26 @@ def test_each_question_is_answered_by_itself_and_its_card_tells_the_truth(code):
     added = "".join(f"*** Add File: {name}.txt\n+{name}\n" for name in "bce")
     patch = f"*** Begin Patch\n{added}*** End Patch"
     first, last = (calls("write_file", path=name, content="x\n") for name in ("a.txt", "d.txt"))
-    code.send("Write", [first + calls("apply_patch", input=patch), last, says("Done.")])
+    fails = edit("a.txt", "missing", "text")
+    code.send("Write", [first + calls("apply_patch", input=patch) + last, fails, says("Done.")])
     expect(code.question).to_contain_text("1 of 4")
     code.note.fill("By key")
     code.read_question()
-    while not code.question.filter(has_text="2 of 4").is_visible():
-        code.press("Control+Alt+y")
     code.press("Control+Alt+y")
+    expect(code.question).to_contain_text("2 of 4")
+    code.read_question()
+    code.configure({"acp-agent.readingTime": 3600})  # However slow the machine, the key is early.
+    expect(code.question).to_have_attribute("data-seen", "false")
+    code.press("Control+Alt+y")
+    expect(code.page.locator(".statusbar")).to_contain_text("Read it first")
+    code.configure({})
     code.read_question()
     expect(code.question).to_contain_text("2 of 4")
 
     code.note.fill("From the title bar")
     code.title_action("Accept").click()
     expect(code.question).to_contain_text("3 of 4")
-    code.button("Reject").click()
+    code.button("Reject").dblclick()
     expect(code.question).to_contain_text("4 of 4")
     code.button("Reject").click()
     expect(code.question).to_contain_text("d.txt")
@@ -304,11 +318,12 @@ def test_each_question_is_answered_by_itself_and_its_card_tells_the_truth(code):
     assert code.project.files == {"a.txt": "x\n", "b.txt": "b\n"}
     assert "By key" in code.model.tool_results[0]
     assert "From the title bar" in code.model.tool_results[1]
-    expect(code.chat.locator(".call")).to_contain_text(["+1", "partly applied", "not applied"])
+    states = ["+1", "partly applied", "not applied", "failed"]
+    expect(code.chat.locator(".call")).to_contain_text(states)
 
 
 def test_typing_during_several_edits_gives_one_text(code):
-    lines = [f"line {number}." for number in range(6)]
+    lines = [f"line {number}." for number in range(3)]
     code.project.write({"both.txt": "\n".join([*lines, "-", "mine:", ""])})
     code.button("Mode: Ask").click()
     code.pick("Full")
@@ -320,11 +335,11 @@ def test_typing_during_several_edits_gives_one_text(code):
     code.text.get_by_text("mine:").click()
     code.press("End")
     gate.open()
-    code.until(lambda: code.model.tool_results)
     typed = ""
-    while not code.verdicts.count():
-        typed += str(len(typed) % 10)
-        code.type(typed[-1])
+    for done in range(1, len(edits) + 1):  # Each burst of keys meets the next edit.
+        code.until(lambda done=done: len(code.model.tool_results) >= done)
+        code.page.keyboard.type(f"{done}234")
+        typed += f"{done}234"
     code.verdict()
     code.press("Control+s")
     whole = "\n".join([*map(str.upper, lines), "-", f"mine:{typed}", ""])

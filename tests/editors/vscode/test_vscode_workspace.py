@@ -5,17 +5,18 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.editors.vscode.workbench import CHROMIUM, CODE_SERVER, STARTING_MS, workbench
+from tests.editors.vscode.workbench import CHROMIUM, CODE_SERVER, STARTING_MS
 from tests.rig import calls, needs, says
 
 pytestmark = [pytest.mark.editor, pytest.mark.timeout(600), needs(CODE_SERVER, CHROMIUM)]
 
 
 @pytest.fixture
-def code(tmp_path):
-    with workbench(tmp_path) as window:
-        yield window
-        window.page.screenshot(path=tmp_path / "last.png")
+def code(pictured):
+    pictured.page.goto("about:blank")
+    pictured.until(lambda: not pictured.daemons())
+    pictured.configure({"security.workspace.trust.enabled": True})
+    return pictured
 
 
 def test_from_restricted_mode_to_a_question_in_another_folder(code):

@@ -29,24 +29,31 @@ STARTING_MS = 120_000
 THEMES = {"light": "vs", "dark": "vs-dark"}
 
 SETTINGS = {
+    "acp-agent.readingTime": 0,
     "chat.disableAIFeatures": True,
+    "editor.cursorBlinking": "solid",  # Whatever moves is drawn in software, all the time.
     "editor.minimap.enabled": False,
     "extensions.ignoreRecommendations": True,
     "files.autoSave": "off",
     "git.enabled": False,
+    "security.workspace.trust.enabled": False,
     "security.workspace.trust.startupPrompt": "never",
     "telemetry.telemetryLevel": "off",
     "terminal.integrated.gpuAcceleration": "off",  # So that its text can be read.
     "window.autoDetectColorScheme": True,
     "window.dialogStyle": "custom",
+    "workbench.reduceMotion": "on",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
     "workbench.tips.enabled": False,
 }
+KEYS = [{"key": "f7", "command": "workbench.action.revertAndCloseActiveEditor"}]
+STILL = "* { animation: none !important; }"
 
 
 class Window:
-    def __init__(self, page, project, origin):
+    def __init__(self, page, project, origin, user):
+        self._user = user
         self.page, self.project, self.model, self.origin = page, project, project.model, origin
         self.chat = page.frame_locator("iframe.webview.ready").frame_locator("#active-frame")
         self.composer = self.chat.get_by_label("Message", exact=True)
@@ -62,11 +69,16 @@ class Window:
         self.picker = page.locator(".quick-input-widget")
         self.press, self.type = page.keyboard.press, page.keyboard.insert_text
 
+    def configure(self, changes):
+        """Give the user's settings these differences from the usual ones."""
+        (self._user / "settings.json").write_text(json.dumps(SETTINGS | changes))
+
     def visit(self, **query):
         ((name, path),) = query.items()
         self.page.goto(f"{self.origin}/?{name}={quote(str(path))}", timeout=STARTING_MS)
         self.status.click(timeout=STARTING_MS)
         expect(self.chat.locator(".composer, .problem").first).to_be_visible(timeout=STARTING_MS)
+        self.page.add_style_tag(content=STILL)
 
     def command(self, title):
         self._quick_open(title, f">{title}")
@@ -108,7 +120,7 @@ class Window:
         expect(self.question).to_have_attribute("data-seen", "true")
 
     def new_session(self):
-        self.page.get_by_role("button", name="New Session").click()
+        self.page.locator('.part.sidebar a[aria-label="New Session"]').click()
         expect(self.chat.locator(".welcome")).to_be_visible()
 
     def verdict(self, number=1):
@@ -151,24 +163,26 @@ def _arguments(process):
 
 
 @contextmanager
-def workbench(folder, *flags):
+def workbench(folder):
     """A window that has opened nothing yet. Its browser can reach loopback only."""
     expect.set_options(timeout=PATIENCE * 1000)
     with ExitStack() as stack:
         project = Project(folder, stack.enter_context(ScriptedModel()))
-        origin = stack.enter_context(_code_server(project, folder, flags))
+        origin = stack.enter_context(_code_server(project, folder))
         browser = stack.enter_context(sync_playwright()).chromium.launch(
             executable_path=shutil.which(CHROMIUM),
-            args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+            args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-gpu"],
         )
         stack.callback(browser.close)
-        page = browser.new_page(viewport={"width": 1400, "height": 780}, color_scheme="dark")
+        page = browser.new_page(
+            viewport={"width": 1400, "height": 780}, color_scheme="dark", reduced_motion="reduce"
+        )
         page.set_default_timeout(PATIENCE * 1000)
-        yield Window(page, project, origin)
+        yield Window(page, project, origin, folder / "code/User")
 
 
 @contextmanager
-def _code_server(project, folder, flags):
+def _code_server(project, folder):
     package = EXTENSION / "acp-agent.vsix"
     built = package.stat().st_mtime if package.exists() else 0
     stale = any(path.stat().st_mtime > built for path in (EXTENSION / "src").rglob("*"))
@@ -176,6 +190,7 @@ def _code_server(project, folder, flags):
     data, log = folder / "code", folder / "code-server.log"
     (data / "User").mkdir(parents=True)
     (data / "User/settings.json").write_text(json.dumps(SETTINGS))
+    (data / "User/keybindings.json").write_text(json.dumps(KEYS))
     program = Path(shutil.which(CODE_SERVER))
     env = project.environment({"EXTENSIONS_GALLERY": "{}"})
     env["PATH"] = f"{program.parent}{os.pathsep}{env['PATH']}"  # It needs its own Node.js.
@@ -184,7 +199,7 @@ def _code_server(project, folder, flags):
     command = [program, "--user-data-dir", data, "--extensions-dir", data / "extensions"]
     subprocess.run([*command, "--install-extension", package], env=env, check=True)
     command += ["--bind-addr", "127.0.0.1:0", "--auth", "none", "--disable-telemetry"]
-    command += ["--disable-update-check", "--disable-proxy", *flags]
+    command += ["--disable-update-check", "--disable-proxy"]
     with log.open("w") as output:
         server = subprocess.Popen(
             command, env=env, stdout=output, stderr=output, start_new_session=True

@@ -5,7 +5,7 @@ import type { Chats, Waiting } from "./chats";
 import { PROPOSAL } from "./drafts";
 import { nearest } from "./hunks";
 import { pickHunks } from "./pickers";
-import { Permission, type Question, READING_MS } from "./questions";
+import { Permission, type Question, readingMs } from "./questions";
 import type { Sidebar } from "./sidebar";
 
 const TYPING_PAUSE_MS = 10_000;
@@ -110,7 +110,7 @@ export class Answering {
 
   private startReading(question: Permission): void {
     question.shownAt = Date.now();
-    setTimeout(() => this.chats.changed(), READING_MS);
+    setTimeout(() => this.chats.changed(), readingMs());
   }
 
   /** A title-bar button names its diff, and must answer for no other. */

@@ -10,7 +10,7 @@ import * as acp from "@agentclientprotocol/sdk";
 import * as vscode from "vscode";
 import { hunksBetween, merged } from "./hunks";
 
-const RETRYING_MS = 5_000; // The daemon waits twice as long for an answer.
+const RETRYING_MS = 60_000; // The daemon waits twice as long for an answer.
 
 interface Known {
   /** The text on disk that the buffer grew from. */

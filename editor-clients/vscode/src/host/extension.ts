@@ -82,6 +82,7 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.languages.registerCodeActionsProvider({ scheme: "file" }, fixActions, {
       providedCodeActionKinds: [vscode.CodeActionKind.QuickFix],
     }),
+    vscode.workspace.onDidChangeConfiguration(() => chats.changed()),
     vscode.workspace.onDidGrantWorkspaceTrust(() => chats.changed()),
     vscode.workspace.onDidChangeWorkspaceFolders(({ removed }) => chats.remove(removed)),
     vscode.workspace.onDidChangeTextDocument(({ document }) => {

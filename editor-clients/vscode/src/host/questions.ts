@@ -6,12 +6,15 @@
  */
 
 import type * as acp from "@agentclientprotocol/sdk";
+import * as vscode from "vscode";
 import type { FormValues, FormView, PermissionView } from "../common/state";
 import type { Proposal } from "./proposal";
 import { commandOf, wordsOf } from "./transcript";
 
 /** A second press of a key, or one meant for something else, comes sooner than this. */
-export const READING_MS = 1_000;
+export function readingMs(): number {
+  return 1_000 * vscode.workspace.getConfiguration("acp-agent").get("readingTime", 1);
+}
 
 let lastId = 0;
 
@@ -32,7 +35,7 @@ export class Permission {
   ) {}
 
   get seen(): boolean {
-    return this.shownAt !== undefined && Date.now() - this.shownAt >= READING_MS;
+    return this.shownAt !== undefined && Date.now() - this.shownAt >= readingMs();
   }
 
   get view(): PermissionView {

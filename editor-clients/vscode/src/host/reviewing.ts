@@ -54,6 +54,7 @@ export class Reviewing {
     this.shown = { chat, review };
     const rows = texts.map((file) => [vscode.Uri.file(file.path), ...this.sides(review, file)]);
     await run("vscode.changes", TITLE, rows);
+    await run("workbench.action.keepEditor"); // Or the next file opened would take its place.
   }
 
   async openFile(chat: Chat, turn: string, name: string): Promise<void> {

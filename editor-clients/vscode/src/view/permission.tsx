@@ -43,7 +43,7 @@ export function PermissionCard({ question }: { question: PermissionView }) {
       <input
         type="text"
         aria-label="Note for the model"
-        placeholder="Reason or note for the model (optional)"
+        placeholder="Note for the model (optional)"
         value={note}
         onInput={(event) => write(event.currentTarget.value)}
       />
