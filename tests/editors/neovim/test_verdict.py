@@ -53,7 +53,7 @@ def test_a_turn_of_five_files_is_reviewed_in_one_place(nvim, project):
     files = FILES | {"legacy.py": "RATE = 1\n", "VERSION": "1.0\n"}
     nvim.start("calc.py", files=files, git=True, mode="full", model=script, size=(80, 24))
     nvim.command("AcpAgent Add halves, and release 1.1.")
-    nvim.sees("deleted legacy.py  +0 -1", ":AcpAgentChanges review")
+    nvim.sees("deleted legacy.py  +0 -1", ":AcpAgentChanges review", "○     return x / 2")
     project.model.unplayed.clear()
     nvim.resize(150, 45)
     nvim.until(lambda: nvim.lua("vim.fn.winwidth(vim.fn.bufwinid('acp-agent://chat'))") == 60)
@@ -62,7 +62,7 @@ def test_a_turn_of_five_files_is_reviewed_in_one_place(nvim, project):
     nvim.command("AcpAgentChanges")
     nvim.sees("5 files  +14 -2", "Unverified", "file 1 of 5", "created NEWS.md  +1 -0", "q close")
     nvim.type("]f]f")
-    nvim.sees("calc.py  before", "file 3 of 5, hunk 1 of 2")
+    nvim.sees("calc.py  before", "file 3 of 5, hunk 1 of 2", "○ not run")
     nvim.type("]c")
     nvim.sees("hunk 2 of 2")
     nvim.screenshot("turn")

@@ -265,7 +265,7 @@ def test_a_turn_of_five_files_is_reviewed_in_one_place(code):
     expect(code.tab).to_contain_text("Review of the turn (5 files)")
     review = code.page.locator(".multiDiffEditor")
     expect(review).to_contain_text("price * quantity")
-    # MARKS
+    expect(review.locator(UNRUN)).to_have_count(1)
     code.screenshot("turn")
     review.locator(".editor.modified").get_by_text("Prices").click()
     for line in (5, 19):

@@ -260,6 +260,7 @@ function M.take_back(turn, path, hunk)
       text.notify(failure.message, vim.log.levels.ERROR)
     else
       state.add({ kind = "agent", text = result.message })
+      text.notify(text.clip(text.one_line(result.message), vim.v.echospace - 12))
     end
     files.refresh_all()
     M.refresh_review()
