@@ -120,7 +120,7 @@ class Window:
         expect(self.question).to_have_attribute("data-seen", "true")
 
     def new_session(self):
-        self.page.locator('.part.sidebar a[aria-label="New Session"]').click()
+        self.page.locator(".part.sidebar").get_by_role("button", name="New Session").click()
         expect(self.chat.locator(".welcome")).to_be_visible()
 
     def verdict(self, number=1):
