@@ -255,10 +255,10 @@ def test_a_turn_of_five_files_is_reviewed_in_one_place(code):
         + calls("shell", command="rm legacy.py; echo 1.1 > VERSION")
     )
     read = calls("read_file", path="cart.py")
-    script = [read, edits, *[says("Quantities now count, and there is a `refund`.")] * 3]
+    done = says("Quantities now count, and there is a `refund`.")
+    script = [read, edits, done, says("I have no test for it.")]
     code.send("Count quantities, add refunds, and release 1.1.", script)
-    code.verdict()
-    code.model.unplayed.clear()
+    expect(code.verdict()).to_contain_text("no test runs cart.py:22")
     expect(code.chat.locator(".listed", has_text="legacy.py")).to_contain_text("+0 \N{MINUS SIGN}1")
 
     code.press("Control+Alt+r")
@@ -267,10 +267,9 @@ def test_a_turn_of_five_files_is_reviewed_in_one_place(code):
     expect(review).to_contain_text("price * quantity")
     expect(review.locator(UNRUN)).to_have_count(1)
     code.screenshot("turn")
-    review.locator(".editor.modified").get_by_text("Prices").click()
-    for line in (5, 19):
+    for place in ("Plain Text", "Ln 5,", "Ln 19,"):  # From NEWS.md to VERSION, and into cart.py.
         code.press("Alt+F5")
-        expect(code.page.locator(".statusbar")).to_contain_text(f"Ln {line},")
+        expect(code.page.locator(".statusbar")).to_contain_text(place)
     code.press("Control+Alt+h")
     code.until(lambda: code.text_on_disk("cart.py") == FIXED)
     expect(code.verdicts).to_contain_text("Files have changed since")
