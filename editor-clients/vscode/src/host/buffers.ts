@@ -28,7 +28,7 @@ export class Buffers {
 
   watch(): vscode.Disposable {
     const opened = (document: vscode.TextDocument) => {
-      if (isFile(document) && !document.isDirty) this.about(document).base = textOf(document);
+      if (isFile(document) && !isUnsaved(document)) this.about(document).base = textOf(document);
     };
     vscode.workspace.textDocuments.forEach(opened);
     return vscode.Disposable.from(
@@ -38,11 +38,11 @@ export class Buffers {
       }),
       vscode.workspace.onDidSaveTextDocument((document) => {
         const known = this.about(document);
-        known.base = document.isDirty ? known.saving : textOf(document);
+        known.base = isUnsaved(document) ? known.saving : textOf(document);
       }),
       // A reload from disk. The first keystroke looks like one, since the dirty flag follows later.
       vscode.workspace.onDidChangeTextDocument(async ({ document }) => {
-        const text = isFile(document) && !document.isDirty && textOf(document);
+        const text = isFile(document) && !isUnsaved(document) && textOf(document);
         if (text !== false && text === (await onDisk(document))) this.about(document).base = text;
       }),
     );
@@ -54,7 +54,7 @@ export class Buffers {
     if (!document) throw acp.RequestError.resourceNotFound(path);
     await this.catchUp(path);
     const known = this.about(document);
-    known.given = document.isDirty ? (known.written ?? document.getText()) : undefined;
+    known.given = isUnsaved(document) ? (known.written ?? document.getText()) : undefined;
     known.written = undefined;
     if (known.given === undefined) throw acp.RequestError.resourceNotFound(path);
     return { content: known.given };
@@ -80,11 +80,11 @@ export class Buffers {
   /** Bring what has changed on disk into an unsaved buffer, which VS Code does not reload. */
   async catchUp(path: string): Promise<void> {
     const document = openDocument(path);
-    if (!document?.isDirty) return;
+    if (!(document && isUnsaved(document))) return;
     const known = this.about(document);
     const disk = await onDisk(document);
     const { base } = known;
-    if (base === undefined || disk === undefined || disk === base || !document.isDirty) return;
+    if (base === undefined || disk === undefined || disk === base || !isUnsaved(document)) return;
     if (await applyChange(document, base, disk)) known.base = disk;
   }
 
@@ -110,6 +110,16 @@ export async function applyChange(
     if (document.version === version) return false;
   }
   return false;
+}
+
+/** A key that comes during a save leaves `isDirty` false from then on. The tab knows better. */
+export function isUnsaved({ isDirty, uri }: vscode.TextDocument): boolean {
+  const edits = ({ input }: vscode.Tab) =>
+    input instanceof vscode.TabInputText
+      ? `${input.uri}` === `${uri}`
+      : input instanceof vscode.TabInputTextDiff && `${input.modified}` === `${uri}`;
+  const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
+  return isDirty || tabs.some((tab) => tab.isDirty && edits(tab));
 }
 
 export function withLf(text: string): string {

@@ -10,7 +10,7 @@ import type * as acp from "@agentclientprotocol/sdk";
 import * as vscode from "vscode";
 import type { DiffPreview } from "../common/state";
 import { inert } from "../common/text";
-import { applyChange, withLf } from "./buffers";
+import { applyChange, isUnsaved, withLf } from "./buffers";
 import { type Drafts, PROPOSAL, tabsShowing } from "./drafts";
 import { type Choice, choices, compose, type Hunk, hunksBetween, preview, toggled } from "./hunks";
 
@@ -118,7 +118,7 @@ export class Proposal {
   }
 
   private get unsaved(): vscode.TextDocument | undefined {
-    return vscode.workspace.textDocuments.find((each) => each.isDirty && this.shows(each.uri));
+    return vscode.workspace.textDocuments.find((each) => this.shows(each.uri) && isUnsaved(each));
   }
 
   private get text(): string {
