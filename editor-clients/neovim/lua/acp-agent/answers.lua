@@ -15,6 +15,7 @@ local text = require("acp-agent.text")
 local M = {}
 
 local ABOUT_HEIGHT = 4
+local WORD = 8 -- Columns that a row may lose, since lines break between words.
 local SECOND_PRESS = 700 -- Milliseconds. A key that comes sooner was meant for the last question.
 local answered_at = -math.huge
 
@@ -145,7 +146,10 @@ local function header(question, said, width)
   for _, row in ipairs(said) do
     local height = math.max(math.ceil(vim.api.nvim_strwidth(rows.text(row)) / width), 1)
     if room > 0 then
-      table.insert(shown, height <= room and row or { { text.clip(rows.text(row), room * width) } })
+      table.insert(
+        shown,
+        height <= room and row or { { text.clip(rows.text(row), room * (width - WORD)) } }
+      )
     end
     room = room - height
   end

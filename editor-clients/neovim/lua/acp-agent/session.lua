@@ -249,8 +249,10 @@ end
 
 --- Undo one hunk of a turn, or without one the whole file.
 function M.take_back(turn, path, hunk)
-  if state.phase ~= "ready" or state.busy() then
-    return text.notify("The agent is busy or has stopped, so nothing was taken back.")
+  if state.phase ~= "ready" then
+    return text.notify("The agent has stopped. Run :AcpAgentRestart first.")
+  elseif state.busy() then
+    return text.notify("The agent is busy. Try again when the turn has ended.")
   end
   state.prompts = state.prompts + 1 -- Like a prompt, it may ask a question.
   local params = { sessionId = state.id, turn = turn, path = path, hunk = hunk }

@@ -187,7 +187,7 @@ function M.open(name)
     close()
     review, current = state.review, 1
     if #review.files == 0 then
-      return text.notify("No turn has changed files that are left to review.")
+      return text.notify("There are no changes to review.")
     end
     for number, file in ipairs(review.files) do
       current = file.name == name and number or current
@@ -204,7 +204,7 @@ function M.update()
     return adopt(state.review)
   end
   close()
-  text.notify("That review is closed: its turn is no longer the last that has changes.")
+  text.notify("That review is out of date. :AcpAgentChanges opens one.")
 end
 
 --- The user may have typed in the files meanwhile.
