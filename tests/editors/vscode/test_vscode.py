@@ -179,6 +179,7 @@ def test_a_closed_proposal_stays_pending_and_can_be_rejected_with_a_reason(code)
     expect(code.verdict()).to_have_text("No files changed.")
     assert "rejected this edit. They said: One try is enough" in code.model.last_tool_result
     assert code.text_on_disk("no.py") == "retries = 1\n"
+    expect(code.chat.locator(".call").last).to_contain_text("not applied")
 
 
 def test_a_proposal_can_be_edited_in_the_diff_editor(code):
@@ -285,11 +286,10 @@ def test_a_turn_of_five_files_is_reviewed_in_one_place(code):
 
 
 def test_each_question_is_answered_by_itself_and_its_card_tells_the_truth(code):
-    added = "".join(f"*** Add File: {name}.txt\n+{name}\n" for name in "bce")
-    patch = f"*** Begin Patch\n{added}*** End Patch"
-    first, last = (calls("write_file", path=name, content="x\n") for name in ("a.txt", "d.txt"))
+    patch = "*** Begin Patch\n*** Add File: b.txt\n+b\n*** Add File: c.txt\n+c\n*** End Patch"
+    first, second = (calls("write_file", path=name, content="x\n") for name in ("a.txt", "d.txt"))
     fails = edit("a.txt", "missing", "text")
-    code.send("Write", [first + calls("apply_patch", input=patch) + last, fails, says("Done.")])
+    code.send("Write", [first + second + calls("apply_patch", input=patch), fails, says("Done.")])
     expect(code.question).to_contain_text("1 of 4")
     code.note.fill("By key")
     code.read_question()
@@ -308,17 +308,17 @@ def test_each_question_is_answered_by_itself_and_its_card_tells_the_truth(code):
     code.note.fill("From the title bar")
     code.title_action("Accept").click()
     expect(code.question).to_contain_text("3 of 4")
-    code.button("Reject").dblclick()
+    code.button("Accept").dblclick()
     expect(code.question).to_contain_text("4 of 4")
     code.button("Reject").click()
     expect(code.question).to_contain_text("d.txt")
     code.button("Reject").click()
 
     code.verdict()
-    assert code.project.files == {"a.txt": "x\n", "b.txt": "b\n"}
+    assert code.project.files == {"a.txt": "x\n", "b.txt": "b\n", "d.txt": "x\n"}
     assert "By key" in code.model.tool_results[0]
     assert "From the title bar" in code.model.tool_results[1]
-    states = ["+1", "partly applied", "not applied", "not applied"]
+    states = ["+1", "+1", "partly applied", "not applied"]
     expect(code.chat.locator(".call")).to_contain_text(states)
 
 
