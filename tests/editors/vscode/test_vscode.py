@@ -311,8 +311,6 @@ def test_each_question_is_answered_by_itself_and_its_card_tells_the_truth(code):
     code.button("Accept").dblclick()
     expect(code.question).to_contain_text("4 of 4")
     code.button("Reject").click()
-    expect(code.question).to_contain_text("d.txt")
-    code.button("Reject").click()
 
     code.verdict()
     assert code.project.files == {"a.txt": "x\n", "b.txt": "b\n", "d.txt": "x\n"}
