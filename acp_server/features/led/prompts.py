@@ -64,7 +64,9 @@ def for_fresh_start(job: Job, index: Index, instructions: str, sample: str = "")
 
 def for_examples(job: Job, index: Index, instructions: str) -> Request:
     what = job.name or " and ".join(each.title for each in job.about[:3]) or "the code"
-    order = f"Suppose that is done. Write three short assert statements that check `{what}`."
+    order = (
+        f"Suppose that is done. Check `{what}` with one short assert for each case that I named."
+    )
     in_class = job.owner or (job.about and job.about[0].owner)
     opening = "assert"
     if in_class and not re.match(r"@(class|static)method", job.about[0].code):

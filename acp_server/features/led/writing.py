@@ -32,7 +32,7 @@ from acp_server.features.led.trying import Trying
 from acp_server.features.small_models.drawing import Say, draw
 from acp_server.source.splicing import UNCHANGED, Dropped
 
-ROUNDS = ((1, 0.0), (3, 0.9), (2, 1.0), (3, 1.0))  # Samples, and their temperature.
+ROUNDS = ((1, 0.0), (3, 0.7), (2, 0.8), (3, 1.0))  # Samples, and their temperature.
 TOKENS = 900  # That the samples of one round may take together.
 PATIENCE = 120  # Seconds, after which the best sample so far is taken, if there is one.
 CUT_OFF = Dropped("was cut off")

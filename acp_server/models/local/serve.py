@@ -36,7 +36,7 @@ def gpus() -> list[str]:
     return [each["description"] for each in devices if "GPU" in each["type"].name]
 
 
-def _speed_up(params: Any) -> None:
+def speed_up(params: Any) -> None:
     from xllamacpp import common_speculative_type as kinds
 
     # Several samples are written at once. They share the window, and the prompt is read once.
@@ -59,7 +59,7 @@ def serve(options: dict[str, Any]) -> None:
     params.hostnames, params.port = ["127.0.0.1"], 0
     params.api_keys = [options["key"]]
     params.ui = params.endpoint_slots = False
-    _speed_up(params)
+    speed_up(params)
     params.cache_ram_mib = 1024
     params.sleep_idle_seconds = UNLOAD_AFTER
     params.verbosity = 1  # Errors only.
