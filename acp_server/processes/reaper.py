@@ -23,11 +23,14 @@ def end_processes(groups: Collection[int], mark: bytes) -> None:
     for number in (signal.SIGTERM, signal.SIGKILL):
         deadline = time.monotonic() + GRACE
         signalled: set[int] = set()
-        while (targets := _survivors(groups, mark)) and time.monotonic() < deadline:
+        while targets := _survivors(groups, mark):
             # A shell that outlived its child, even briefly, would start its next command.
             for target in sorted(targets - signalled, key=_oldest_first):
                 with suppress(OSError):
                     os.kill(target, number)
+            # Only now, since on a busy machine the search alone can outlast the grace.
+            if time.monotonic() > deadline:
+                break
             signalled |= targets
             time.sleep(0.005)
         if not targets:
