@@ -28,6 +28,7 @@ async def draw(turn: Turn, request: Request, say: Say, partial: bool = False) ->
     choices = min(request.choices, info.slots)
     request = replace(request, choices=choices, stop=(FENCE, *request.stop), reasoning="none")
     texts, ends = [""] * choices, [""] * choices
+    said: set[str] = set()
 
     async def listen(piece: Delta | Restart | Notice) -> None:
         match piece:
@@ -38,7 +39,8 @@ async def draw(turn: Turn, request: Request, say: Say, partial: bool = False) ->
                     raise _Enough
             case Delta("finish", how, choice) if choice < choices:
                 ends[choice] = how
-            case Delta("progress", words):
+            case Delta("progress", words) if words not in said:  # Each choice reports it.
+                said.add(words)
                 await say(words)
             case Restart():
                 texts[:], ends[:] = [""] * choices, [""] * choices
