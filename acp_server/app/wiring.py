@@ -28,6 +28,7 @@ from acp_server.features.everyday import AddFolder, Clear, StatusCommand
 from acp_server.features.fix.command import FixCommand
 from acp_server.features.goal.command import Goals
 from acp_server.features.guards.edits import EditGuard
+from acp_server.features.guards.hidden_keys import HiddenKeyGuard
 from acp_server.features.guards.loops import watch_for_loops
 from acp_server.features.guards.shortening import ShorteningGuard
 from acp_server.features.guards.whole_reply import whole_reply
@@ -295,6 +296,7 @@ class Wiring:
                 self.rules,
                 self.sandbox,
                 self.network,
+                HiddenKeyGuard(),
                 EditGuard(lambda: session.project.settings.guards, session.mode),
                 self.outside,
                 self.instructions,

@@ -138,7 +138,8 @@ def _in_cloud(name: str) -> Pick:
     """
     model = ask("The model, or the deployment's name: ")
     variable = PRESETS[name].address_variable
-    address = from_environment(name, model) or cloud_address(name, ask(f"{variable}: "), model)
+    named = from_environment(name, model)
+    address = named[0] if named else cloud_address(name, ask(f"{variable}: "), model)
     return Pick(f"{name}/{model}", {"base_url": address}, ask_key(name))
 
 

@@ -7,9 +7,19 @@ from urllib.parse import urlsplit
 from acp_server.core.errors import UsageError
 
 OLLAMA_PORT = 11434
+SHORTEST_SECRET = 12  # Characters. A shorter header or query value is a name or a version.
+BASE_URL = "`base_url`"  # Our own setting, as messages name it.
+# The variables in which providers' own tools look for an address.
+VARIABLES = {
+    "anthropic": ("ANTHROPIC_BASE_URL",),
+    "azure": ("AZURE_OPENAI_ENDPOINT",),
+    "bedrock": ("AWS_REGION", "AWS_DEFAULT_REGION"),
+    "ollama": ("OLLAMA_HOST",),
+    "openai": ("OPENAI_BASE_URL",),
+}
 
 
-def checked(base_url: str) -> str:
+def checked(base_url: str, setting: str = BASE_URL) -> str:
     """The address in its one spelling: with a path, without the endpoint, and its query last."""
     base, mark, query = base_url.strip().partition("?")
     base = re.sub(r"/(chat/completions|responses|messages)$", "", base.rstrip("/"))
@@ -19,7 +29,7 @@ def checked(base_url: str) -> str:
     except ValueError:
         valid = False
     if not valid or not (base + query).isprintable():
-        raise UsageError("`base_url` must be an address such as http://127.0.0.1:8080/v1.")
+        raise UsageError(f"{setting} must be an address such as http://127.0.0.1:8080/v1.")
     return (base if parts.path else f"{base}/v1") + mark + query
 
 
@@ -30,20 +40,31 @@ def joined(base_url: str, path: str) -> str:
     return f"{url}{'&' if '?' in path else '?'}{query}" if query else url
 
 
-def from_environment(provider: str, model_id: str) -> str | None:
-    """The provider's address, where the variables of its maker's own tools name one."""
-    match provider:
-        case "openai":
-            return _variable("OPENAI_BASE_URL") or None
-        case "anthropic" if url := _variable("ANTHROPIC_BASE_URL"):
-            return _ending_in(url, "/v1")
-        case "ollama" if host := _variable("OLLAMA_HOST"):
-            return _ending_in(_ollama(host), "/v1")
-        case "azure" if url := _variable("AZURE_OPENAI_ENDPOINT"):
-            return cloud_address(provider, url, model_id)
-        case "bedrock" if region := _variable("AWS_REGION") or _variable("AWS_DEFAULT_REGION"):
-            return cloud_address(provider, region, model_id)
+def secrets_in(url: str) -> list[str]:
+    """What may be a key in an address: its password, and the long values of its query."""
+    passwords = re.findall(r"://[^/:]*:([^/]+)@", url)
+    pairs = re.findall(r"[?&]([^=&]*)=([^&]+)", url)
+    values = (value for name, value in pairs if name != "api-version")
+    return passwords + [value for value in values if len(value) >= SHORTEST_SECRET]
+
+
+def from_environment(provider: str, model_id: str) -> tuple[str, str] | None:
+    """The provider's address and the variable that names it, if one of `VARIABLES` does."""
+    for variable in VARIABLES.get(provider, ()):
+        if value := os.environ.get(variable, "").strip():
+            return _address(provider, value, model_id), variable
     return None
+
+
+def _address(provider: str, value: str, model_id: str) -> str:
+    match provider:
+        case "anthropic":
+            return _ending_in(value, "/v1")
+        case "ollama":
+            return _ending_in(_ollama(value), "/v1")
+        case "azure" | "bedrock":
+            return cloud_address(provider, value, model_id)
+    return value
 
 
 def cloud_address(provider: str, place: str, model_id: str) -> str:
@@ -52,10 +73,6 @@ def cloud_address(provider: str, place: str, model_id: str) -> str:
         return place if "/deployments/" in place else _ending_in(place, "/openai", "/v1")
     maker = "anthropic" if "claude" in model_id else "openai"
     return f"https://bedrock-mantle.{place}.api.aws/{maker}/v1"
-
-
-def _variable(name: str) -> str:
-    return os.environ.get(name, "").strip()
 
 
 def _ending_in(url: str, *steps: str) -> str:

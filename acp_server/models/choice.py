@@ -11,7 +11,7 @@ from acp_server.core.errors import UsageError
 from acp_server.core.messages import Data
 from acp_server.models import addresses
 from acp_server.models.keys import OWN_VARIABLE, KeySource
-from acp_server.models.presets import HEADERS_VARIABLE, PRESETS, UNKNOWN, Preset, maker_of
+from acp_server.models.presets import CHATGPT, HEADERS_VARIABLE, PRESETS, UNKNOWN, Preset, maker_of
 
 DEFAULT = "default"  # As a model's name: whichever the server lists first.
 BUILT_IN = "local:"  # Starts the name of a model for the built-in engine.
@@ -26,6 +26,7 @@ class Server(Data):
     key: KeySource = KeySource()
     headers: tuple[tuple[str, str], ...] = ()
     ca_file: str | None = None
+    setting: str = addresses.BASE_URL  # Where the user gave the address, for messages.
 
     @property
     def preset(self) -> Preset:
@@ -131,8 +132,9 @@ def _own_settings(settings: Settings, name: str) -> ModelSettings:
 def _provider(settings: Settings, name: str, base_url: str | None, model_id: str) -> Server:
     own = settings.providers.get(name, ProviderSettings())
     preset = PRESETS.get(name, UNKNOWN)
-    gateway = addresses.from_environment(name, model_id)
-    base_url = base_url or own.base_url or gateway or preset.base_url
+    base_url = base_url or own.base_url
+    gateway = None if base_url else addresses.from_environment(name, model_id)
+    base_url, setting = gateway or (base_url or preset.base_url, addresses.BASE_URL)
     if not base_url:
         other = f", or {preset.address_variable} to be set" if preset.address_variable else ""
         raise UsageError(f"[providers.{name}] needs a `base_url`{other}.")
@@ -141,17 +143,17 @@ def _provider(settings: Settings, name: str, base_url: str | None, model_id: str
     if own.api_key_command:
         key = KeySource(command=own.api_key_command)
     # The general key is for the general model's server; no other may see it.
-    general = not settings.base_url and _is_general(settings, name)
+    general = not settings.base_url and name != CHATGPT and _is_general(settings, name)
     if general and not (key.value or key.command):
         key = replace(key, value=settings.api_key or "", command=settings.api_key_command or "")
     if preset.hosted or name not in PRESETS:
         key = replace(key, account=name)
     headers = (_custom_headers() if name == "anthropic" else {}) | own.headers
-    is_gateway, base_url = base_url == gateway, addresses.checked(base_url)
-    if name == "openai" and is_gateway and base_url != preset.base_url:
+    base_url = addresses.checked(base_url, setting)
+    if name == "openai" and gateway and base_url != preset.base_url:
         name, preset = "", UNKNOWN  # Every compatible server is set up this way.
     api = own.api or (settings.api if general else None) or _api_at(base_url, preset)
-    return Server(base_url, name, api, key, tuple(headers.items()), own.ca_file)
+    return Server(base_url, name, api, key, tuple(headers.items()), own.ca_file, setting)
 
 
 def _api_at(base_url: str, preset: Preset) -> Api | None:

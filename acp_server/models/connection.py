@@ -7,9 +7,7 @@ import re
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import reduce
 from typing import Any
-from urllib.parse import urlsplit
 
 import anyio
 import httpx
@@ -20,18 +18,17 @@ from acp_server.core.errors import ModelError, SignInNeeded, UsageError
 from acp_server.core.json_text import parse_json, sendable
 from acp_server.models import addresses
 from acp_server.models.choice import Server
-from acp_server.models.failures import Transient, failure
+from acp_server.models.failures import failure
 from acp_server.models.framing import LARGEST_EVENT
-from acp_server.models.keys import redact
-from acp_server.models.network import Proxy, certificates, is_loopback, proxy_for
+from acp_server.models.keys import masked
+from acp_server.models.network import Proxy, certificates, proxy_for
+from acp_server.models.outages import BROKEN, outage
 from acp_server.models.presets import BEARER_VARIABLE
 from acp_server.models.wire import Json
 
 PROBE_TIMEOUT = 10
 HEADER_NAME, HEADER_VALUE = r"[A-Za-z0-9_!#$%&'*+.^`|~-]+", r"([!-~]([ -~]*[!-~])?)?"
 LARGEST_ERROR = 2**20  # Bytes.
-SHORTEST_SECRET = 12  # Characters. A shorter header or query value is a name or a version.
-BROKEN = (httpx.RequestError, ssl.SSLError)  # httpx lets a damaged TLS record through as it is.
 
 
 class Connection:
@@ -47,8 +44,7 @@ class Connection:
                     f"The header {name!r} cannot be sent. Use plain ASCII on one line, with no "
                     "space at either end."
                 )
-        self._secrets = _secrets(server)
-        for secret in self._secrets:
+        for secret in _secrets(server):
             logs.keep_out(secret)
         self._proxy = proxy_for(server.base_url)
         self._client = _client(server, self._proxy)
@@ -80,31 +76,30 @@ class Connection:
                 with anyio.CancelScope(shield=True):
                     await response.aclose()
         except BROKEN as error:
-            raise self._broken(error, timeout) from None
+            raise outage(error, self.server, self._proxy, timeout) from None
 
     def failure(self, status: int, text: str, headers: httpx.Headers) -> ModelError:
-        error = failure(status, _parsed(self._redacted(text)), headers, self.server.host)
+        body = _parsed(logs.without_keys(text))
+        shown = {name: logs.without_keys(value) for name, value in headers.items()}
+        error = failure(status, body, shown, self.server.host, self.server.setting)
         if isinstance(error, SignInNeeded):
             said = str(error) if self._key else f"{self.server.host} needs an API key."
             self._key = None
             return SignInNeeded(said, self.server.key.advice)
         return error
 
-    def _redacted(self, text: str) -> str:
-        return reduce(redact, (self._key or "", *self._secrets), text)
-
     async def _send(
         self, path: str, body: Json | None, purpose: str, timeout: float
     ) -> httpx.Response:
         server = self.server
         url = addresses.joined(server.base_url, path)
-        content = None if body is None else sendable(body)
 
         async def send(key: str) -> httpx.Response:
+            keys = (key, *_named_keys(server), *addresses.secrets_in(server.base_url))
             request = self._client.build_request(
                 "GET" if body is None else "POST",
                 url,
-                content=content,
+                content=None if body is None else masked(sendable(body), keys),
                 headers=self._headers(key, purpose),
                 timeout=httpx.Timeout(timeout, connect=10),
             )
@@ -140,35 +135,6 @@ class Connection:
         headers.update(dict(self.server.headers))
         return headers
 
-    def _broken(self, error: Exception, timeout: float) -> ModelError:
-        cause = self._redacted(str(error)) or type(error).__name__
-        if _is_untrusted(error):
-            return ModelError(
-                f"The certificate of {self.server.host} is not trusted: {cause}.",
-                "Add your certificate authority to the system's store, or name its file in "
-                "SSL_CERT_FILE or the provider's `ca_file`.",
-            )
-        if isinstance(error, httpx.ProxyError | httpx.ConnectError | httpx.ConnectTimeout):
-            return self._unreachable(cause, isinstance(error, httpx.ProxyError))
-        if isinstance(error, httpx.TimeoutException):
-            return Transient(f"sent nothing for {timeout:g} seconds", retries=2)
-        return Transient("dropped the connection")
-
-    def _unreachable(self, cause: str, proxy_answered: bool) -> Transient:
-        if self._proxy:
-            how = "refused to connect" if proxy_answered else "does not answer"
-            cure = f"Correct or unset {self._proxy.variable}, or add the server to NO_PROXY."
-            what = f"cannot be reached, because {self._proxy} {how} ({cause})"
-            return Transient(what, retries=2, cure=cure)
-        if "WRONG_VERSION_NUMBER" in cause or "RECORD_LAYER_FAILURE" in cause:
-            cure = "Check `base_url`: it may need http:// in place of https://."
-            return Transient("cannot be reached with TLS", retries=0, cure=cure)
-        if is_loopback(self.server.base_url):
-            cure = "Start it, or correct the port in `base_url`."
-            return Transient("cannot be reached (is it running?)", retries=3, cure=cure)
-        cure = "Check `base_url` and your network. Behind a proxy, set HTTPS_PROXY."
-        return Transient(f"cannot be reached ({cause})", cure=cure)
-
 
 def _client(server: Server, proxy: Proxy | None) -> httpx.AsyncClient:
     # Loading the authorities takes time, so a plain address gets a context that trusts nobody.
@@ -200,19 +166,18 @@ def _key_headers(server: Server, key: str) -> dict[str, str]:
     return bearer | ({"api-key": key} if on_azure and not is_token else {})
 
 
+def _named_keys(server: Server) -> list[str]:
+    """The values of the user's own headers whose names say that they are keys."""
+    values = (v for name, v in server.headers if re.search("key|token|secret|auth", name, re.I))
+    return [word for value in values for word in value.split()]
+
+
 def _secrets(server: Server) -> list[str]:
-    """What may be a key in the user's own headers and in the address's query."""
+    """What may be a key in the user's own headers and in the address."""
     values = [value for name, value in server.headers if not name.lower().startswith("anthropic-")]
-    pairs = (pair.partition("=") for pair in urlsplit(server.base_url).query.split("&"))
-    values += (value for name, _, value in pairs if name != "api-version")
-    return [word for value in values for word in value.split() if len(word) >= SHORTEST_SECRET]
-
-
-def _is_untrusted(error: BaseException | None) -> bool:
-    """Whether a certificate was refused. Each system words that in its own way."""
-    while error and not isinstance(error, ssl.SSLCertVerificationError):
-        error = error.__cause__ or error.__context__
-    return error is not None
+    words = (word for value in values for word in value.split())
+    long_words = [word for word in words if len(word) >= addresses.SHORTEST_SECRET]
+    return long_words + addresses.secrets_in(server.base_url)
 
 
 async def _send_traced(client: httpx.AsyncClient, request: httpx.Request) -> httpx.Response:

@@ -10,6 +10,7 @@ from typing import Any
 
 from acp_server.core.errors import ContextOverflow, ModelError, SignInNeeded, ToolsUnsupported
 from acp_server.models import signs
+from acp_server.models.addresses import BASE_URL
 from acp_server.models.signs import Action
 from acp_server.models.wire import Draft, count, dig
 
@@ -23,7 +24,6 @@ WINDOW = re.compile(
     r"|model token limit: |TPM\): Limit |configured limit of |while limit is "
     r"|maximum input length is |`max_new_tokens` must be <= )(\d{3,})"
 )
-CHECK_URL = "Check the model's name, and `base_url`, which usually ends in /v1."
 # Signs that an overflow counts the reply's limit as well as the prompt.
 COUNTS_REPLY = re.compile(r"TPM|max_(new_)?tokens|in the completion|output tokens")
 # What an error inside a 200 would have been as a status, by the words in its code or type.
@@ -62,8 +62,13 @@ class TooManyBytes(Rejected):
     """The request is larger than the server takes, whatever its tokens."""
 
 
-def failure(status: int, body: Any, headers: Mapping[str, str], host: str) -> ModelError:
-    """The error for a response. With the status 200, `body` is an error event in the stream."""
+def failure(
+    status: int, body: Any, headers: Mapping[str, str], host: str, setting: str = BASE_URL
+) -> ModelError:
+    """The error for a response. With the status 200, `body` is an error event in the stream.
+
+    `setting` is where the user gave the server's address.
+    """
     if isinstance(body, list) and body:  # Gemini
         body = body[0]
     error = dig(body, "error") or body
@@ -90,7 +95,7 @@ def failure(status: int, body: Any, headers: Mapping[str, str], host: str) -> Mo
         case Action.STOP:
             return ModelError(f"The credit or quota at {host} is used up: {said}")
     if not _can_pass(status, headers, action):
-        return Rejected(refused, detail, status, _cure(status, headers))
+        return Rejected(refused, detail, status, _cure(status, headers, setting))
     if wait is not None and wait > LONGEST_WAIT:
         return ModelError(f"{host} says to try again in {wait / 60:.0f} minutes ({status}): {said}")
     state = {429: "is limiting requests", 503: "is not ready", 529: "is overloaded"}
@@ -108,12 +113,20 @@ def end_reply(draft: Draft, reason: object, why: object = None) -> None:
         draft.unknown_finish = draft.unknown_finish if finish else _words(reason).rstrip(".")
 
 
-def _cure(status: int, headers: Mapping[str, str]) -> str:
+def check_address(also: str, setting: str) -> str:
+    """The advice for what looks like a wrong address. Other variables get their path from us."""
+    hint = ", which usually ends in /v1" if setting in (BASE_URL, "OPENAI_BASE_URL") else ""
+    return f"Check {also}, and {setting}{hint}."
+
+
+def _cure(status: int, headers: Mapping[str, str], setting: str) -> str:
     if 300 <= status < 400:  # Not followed, since the key is for this address alone.
-        return f"Check `base_url`: it redirects to {_words(headers.get('location'))}"
+        return f"Check {setting}: it redirects to {_words(headers.get('location'))}"
     if status == 407:
         return "The proxy wants a password. Name it as http://USER:PASSWORD@HOST:PORT."
-    return CHECK_URL if status in (404, 405) else ""
+    if status == 403:
+        return "Check that the key is right and may use this model, and that no proxy bars the way."
+    return check_address("the model's name", setting) if status in (404, 405) else ""
 
 
 def _words(error: Any) -> str:

@@ -1,6 +1,8 @@
 """Finds API keys, and keeps them out of everything else."""
 
 import os
+import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,23 +12,40 @@ from acp_server.config import paths
 from acp_server.config.settings import Settings
 from acp_server.core.errors import SignInNeeded, UsageError
 from acp_server.core.messages import Data
+from acp_server.models import addresses
 from acp_server.models.chatgpt import SIGN_IN
 from acp_server.models.presets import CHATGPT, HEADERS_VARIABLE, PRESETS
 
 OWN_VARIABLE = "ACP_AGENT_API_KEY"
 STORE = "acp-agent"
 PATIENCE = 120  # Seconds: a password manager may wait for a fingerprint.
+# What the model sees in a key's place. It is not spelt out, so that the agent can edit this file.
+MASK = "hidden-key".join("<>")
+_KEY_VARIABLES = (OWN_VARIABLE, *(name for p in PRESETS.values() for name in p.key_variables))
+_KEY_SHAPE = re.compile(r"(?=.*\d)[\w.+/=:~-]{20,}", re.ASCII)  # Unlike "sk-no-key-required".
 
 
 def secret_variables(settings: Settings) -> frozenset[str]:
     """The environment variables that commands must not see."""
-    names = {name for preset in PRESETS.values() for name in preset.key_variables}
+    names = {*_KEY_VARIABLES, settings.web.search_key_env, HEADERS_VARIABLE}
     names |= {p.api_key_env for p in settings.providers.values() if p.api_key_env}
-    names |= {settings.web.search_key_env, HEADERS_VARIABLE}
+    places = ("ACP_AGENT_BASE_URL", *(n for each in addresses.VARIABLES.values() for n in each))
+    names |= {name for name in places if addresses.secrets_in(os.environ.get(name, ""))}
     keys = {settings.api_key, *map(os.environ.get, names)}
     # A copy under another name is as secret. A placeholder such as "1" is not.
     copies = {name for name, value in os.environ.items() if len(value) >= 16 and value in keys}
-    return frozenset({OWN_VARIABLE, *names, *copies})
+    return frozenset(names | copies)
+
+
+def masked(body: bytes, keys: Iterable[str]) -> bytes:
+    """A request's body without these keys, nor any provider's that is in the environment.
+
+    They get there when the model reads a file such as `.env`, or a command prints one.
+    """
+    every = {*keys, *(os.environ.get(name, "").strip() for name in _KEY_VARIABLES)}
+    for key in sorted(filter(_KEY_SHAPE.fullmatch, every), key=len, reverse=True):
+        body = body.replace(key.encode(), MASK.encode())
+    return body
 
 
 class KeySource(Data):
@@ -118,10 +137,6 @@ def has_key_store() -> bool:
 def key_file(account: str) -> Path:
     """Where a key is kept if there is no key store, and the user agrees."""
     return paths.config_dir() / "keys" / account
-
-
-def redact(text: str, key: str) -> str:
-    return text.replace(key, "[key]") if len(key) >= 6 else text
 
 
 def _plan_token(refused: str | None) -> str:

@@ -36,7 +36,8 @@ def proxy_for(url: str) -> Proxy | None:
     exempt = re.split(r"[,\s]+", proxies.get("no", "").lower())
     if not kind or is_loopback(url) or any(_exempts(entry, target) for entry in exempt):
         return None
-    address, variable = proxies[kind].strip(), f"{kind.upper()}_PROXY"
+    address, variable = proxies[kind].strip(), f"{kind}_proxy"
+    variable = variable if variable in os.environ else variable.upper()  # Lower case wins.
     address = address if "://" in address else f"http://{address}"
     address = re.sub(r"^socks://", "socks5://", address, flags=re.I)  # As GNOME writes it.
     with suppress(ValueError):

@@ -13,7 +13,7 @@ from acp_server.core.model import ModelInfo
 from acp_server.models import prices
 from acp_server.models.choice import ModelChoice
 from acp_server.models.connection import PROBE_TIMEOUT, Connection
-from acp_server.models.failures import CHECK_URL, Rejected, Transient
+from acp_server.models.failures import Rejected, Transient, check_address
 from acp_server.models.network import is_loopback
 from acp_server.models.presets import CHATGPT, PRESETS, UNKNOWN, Preset, maker_of
 from acp_server.models.wire import Json, Listing, Served, count, dig
@@ -83,9 +83,8 @@ async def probe(connection: Connection, choice: ModelChoice) -> Served:
         raise models
     model_id = choice.id or next(iter(models), "")
     if not model_id:
-        raise ModelError(
-            f"{server.host} lists no models.", f"Load one, or set `model`. {CHECK_URL}"
-        )
+        cure = f"Load one, or set `model`. {check_address('`api`', server.setting)}"
+        raise ModelError(f"{server.host} lists no models.", cure)
     # A server with one model answers to any name.
     entry = models.get(model_id) or (next(iter(models.values())) if len(models) == 1 else {})
     facts = _from_list(entry)
@@ -129,6 +128,7 @@ def served(choice: ModelChoice, model_id: str, facts: ModelFacts) -> Served:
     elif facts.listing:
         window = ASSUMED_HOSTED_WINDOW
     output = own.max_output or min(facts.max_output or window, max(window // 4, 1), LONGEST_OUTPUT)
+    is_plan = choice.server.provider == CHATGPT  # It has no price.
     return Served(
         id=model_id,
         api=choice.server.api or facts.api or "chat",
@@ -146,9 +146,7 @@ def served(choice: ModelChoice, model_id: str, facts: ModelFacts) -> Served:
         limit=output if own.max_output or facts.max_output or facts.local else None,
         ceiling=facts.max_output,
         avoid=preset.avoid,
-        listing=None
-        if choice.server.provider == CHATGPT
-        else facts.listing,  # A plan has no price.
+        listing=None if is_plan else facts.listing,
         local=facts.self_hosted,
     )
 

@@ -34,6 +34,8 @@ def remedies(
     `sent` are the request's images, and `accepted` those that the server has taken before.
     """
     for action in signs.actions(error.status, error.detail):
+        if action == "images" and accepted:  # It does take images, whatever its words suggest.
+            continue
         if isinstance(action, str):
             yield _avoiding(action)
         elif action is Action.SHED_IMAGES:

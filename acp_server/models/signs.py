@@ -69,7 +69,7 @@ SIGNS = (
         r"|spend_limit_(exceeded|reached)|budget_exceeded|usage_limit_exceeded",
         Action.STOP,
     ),
-    Sign(r"/v1/responses", CHAT_API),
+    Sign(r"\bv1/responses", CHAT_API),
     Sign(
         r"not support (tools|tool use|function calling)|enable-auto-tool-choice|requires --jinja"
         r"|no endpoints found that support tool|(tools?|function calling) (is|are) not supported",
@@ -78,7 +78,7 @@ SIGNS = (
     # llama.cpp reports these with a 500: a template that raises, a missing projector.
     Sign(r"Jinja|raise_exception|roles must alternate|input is not supported", Action.NO_RETRY),
     Sign(r"", RESPONSES_API, (404, 405, 501)),
-    Sign(r"/v1/responses", RESPONSES_API, (400, 403)),  # A gateway that bars the route.
+    Sign(r"\bv1/responses", RESPONSES_API, (400, 403)),  # A gateway that bars the route.
     Sign(r"missing a `?thought.signature", UNSIGNED_CALLS),
     Sign(r"thought.signature", OWN_SIGNATURES),
     Sign(r"defer_loading|tool_reference|additional_tools", DEFERRED_TOOLS),
@@ -90,7 +90,10 @@ SIGNS = (
         "replayed reasoning",
     ),
     Sign(r"function_declarations|input_schema|invalid schema|schema conversion", DETAILED_SCHEMAS),
-    Sign(r"unsupported image|image.{0,20}(format|too large|exceeds)", Action.DROP_ONE_IMAGE),
+    Sign(
+        r"unsupported image|image.{0,20}(format|too large|exceeds|type[s:])|image/\w|mime.?type",
+        Action.DROP_ONE_IMAGE,
+    ),
     Sign(
         r"(image input|images|vision|multimodal).*support|support.*(image|vision)|image_url`",
         "images",

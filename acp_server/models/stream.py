@@ -6,9 +6,10 @@ import anyio
 import httpx
 
 from acp_server.core.model import Listener
-from acp_server.models.connection import BROKEN, Connection
-from acp_server.models.failures import Transient
+from acp_server.models.connection import Connection
+from acp_server.models.failures import Transient, check_address
 from acp_server.models.framing import Framing
+from acp_server.models.outages import BROKEN
 from acp_server.models.wire import Adapter, Draft, Json, dig
 
 # Seconds to wait for a stream's end, which keeps the connection, once the reply is whole.
@@ -42,7 +43,7 @@ async def read_reply(
                 raise Transient("sent an event of an unknown shape", retries=1) from odd
             while draft.unheard:
                 await listen(draft.unheard.pop(0))
-    _check_end(draft, framing)
+    _check_end(draft, framing, connection.server.setting)
 
 
 def _error(event: Json) -> object:
@@ -50,9 +51,9 @@ def _error(event: Json) -> object:
     return event.get("error") or dig(event, "response", "error") or (is_error and event)
 
 
-def _check_end(draft: Draft, framing: Framing) -> None:
+def _check_end(draft: Draft, framing: Framing, setting: str) -> None:
     if framing.leftover and (draft.finish or framing.done or not draft.begun):
-        cure = "Check `base_url`, which usually ends in /v1, and `api`."
+        cure = check_address("`api`", setting)
         raise Transient("sent something that is not a reply", retries=1, cure=cure)
     if draft.finish is None and framing.done and draft.begun:
         draft.finish = "stop"

@@ -44,7 +44,7 @@ MAIN = {
     "guards": "Compactor.guard whole_reply.whole_reply ShorteningGuard CallRecovery",
     "call_hooks": (
         "Rules SandboxLauncher Network "
-        "EditGuard OutsideChanges Instructions CallHooks AddedErrors "
+        "HiddenKeyGuard EditGuard OutsideChanges Instructions CallHooks AddedErrors "
         "Recorder NoteHead TestsInCopy RecordCalls NoteTestRuns FindTools"
     ),
     "gates": (

@@ -5,7 +5,7 @@ import pytest
 from acp_server.config import logs
 from acp_server.config.settings import Settings
 from acp_server.core.errors import ModelError, UsageError
-from acp_server.models.keys import secret_variables
+from acp_server.models.keys import MASK, secret_variables
 from tests.models.support import Client, choose, results, user
 from tests.rig import ScriptedModel, calls, fails, messages, responses, says
 
@@ -95,10 +95,17 @@ async def test_claude_is_cached_on_any_chat_server_until_it_objects(connect, ref
     assert [request.data.count(b"cache_control") for request in client.server.requests] == [2, 3, 0]
 
 
-async def test_a_model_that_needs_responses_gets_it_from_then_on(connect):
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        fails(400, NEEDS_RESPONSES),
+        fails(404, "This model is only supported in v1/responses and not in v1/chat/completions."),
+    ],
+)
+async def test_a_model_that_needs_responses_gets_it_from_then_on(connect, refusal):
     client = connect("responses", says("One."), says("Two."), name="gpt-5.6", reasoning="high")
     del client.settings["api"]
-    client.server.routes["/v1/chat/completions"] = fails(400, NEEDS_RESPONSES)
+    client.server.routes["/v1/chat/completions"] = refusal
 
     assert [(await client.ask()).text for _ in range(2)] == ["One.", "Two."]
 
@@ -174,3 +181,58 @@ def test_bedrock_has_an_address_for_each_maker(monkeypatch):
     )
     assert (gpt.base_url, gpt.api) == (f"{host}/openai/v1", "responses")
     assert choose() is None  # A cloud has no model that every account can use.
+
+
+@pytest.mark.parametrize(
+    ("variable", "model"),
+    [("ANTHROPIC_BASE_URL", f"anthropic/{CLAUDE}"), ("AZURE_OPENAI_ENDPOINT", "azure/ours")],
+)
+async def test_a_wrong_address_is_named_by_its_variable(pool, monkeypatch, variable, model):
+    with ScriptedModel() as server:
+        monkeypatch.setenv(variable, f"{server.origin}/wrong")
+        with pytest.raises(ModelError, match=rf"404.* and {variable}\.$"):
+            await Client(pool, server, {"model": model}).ask()
+    monkeypatch.setenv(variable, "no-scheme")
+    with pytest.raises(UsageError, match=variable):
+        choose(model)
+
+
+async def test_a_key_in_the_address_reaches_no_message_and_no_command(connect, monkeypatch):
+    key = "in-the-query-0123456789"
+    moved = fails(308, "Moved", headers={"Location": f"https://new.invalid/v1?key={key}"})
+    client = connect("chat", moved)
+    client.settings["base_url"] += f"?key={key}"
+    monkeypatch.setenv("OPENAI_BASE_URL", client.settings["base_url"])
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", "https://a.invalid?api-version=2025-04-01-preview")
+
+    with pytest.raises(ModelError, match=r"redirects to .*key=\[key\]"):
+        await client.ask()
+
+    hidden = secret_variables(Settings())
+    assert ("OPENAI_BASE_URL" in hidden, "AZURE_OPENAI_ENDPOINT" in hidden) == (True, False)
+
+
+def test_a_plan_never_gets_the_general_key():
+    assert choose(model="chatgpt/gpt-6.2-sol", api_key=KEY).server.key.is_plan
+
+
+async def test_a_key_in_a_file_is_neither_shown_to_the_model_nor_overwritten(scenario):
+    other, placeholder = "other-provider-0123456789", "sk-no-key-is-required-here"
+    text = f"A={KEY}\nB={other}\nC={placeholder}\nDEBUG=0\n"
+    run = await scenario(
+        files={"settings.txt": text},
+        env={"ACP_AGENT_API_KEY": KEY, "XAI_API_KEY": other, "OPENAI_API_KEY": placeholder},
+        mode="auto",
+        prompt="Turn on DEBUG",
+        model=[
+            calls("read_file", path="settings.txt"),
+            calls("write_file", path="settings.txt", content=f"A={MASK}\nB={MASK}\nDEBUG=1\n"),
+            calls("edit_file", path="settings.txt", old_text="DEBUG=0", new_text="DEBUG=1"),
+            says("Done."),
+        ],
+    )
+
+    told = run.model.last_request.text
+    assert (KEY in told, other in told, placeholder in told) == (False, False, True)
+    assert "Edit only the text around it" in run.model.tool_results[1]
+    assert run.files == {"settings.txt": text.replace("DEBUG=0", "DEBUG=1")}

@@ -3,7 +3,9 @@
 import ssl
 import subprocess
 
+import anyio
 import pytest
+from anyio.abc import SocketAttribute
 
 from acp_server.core.errors import ModelError, UsageError
 from acp_server.models.network import proxy_url
@@ -61,6 +63,31 @@ async def test_a_proxy_carries_remote_requests_and_not_loopback_ones(connect, po
         assert (await connect("chat", says("Direct.")).ask()).text == "Direct."
 
 
+@pytest.mark.parametrize(
+    ("variable", "scheme", "answer", "cure"),
+    [
+        ("ALL_PROXY", "socks5", b"", "unset ALL_PROXY"),
+        ("https_proxy", "http", b"", "the proxy 127.0.0.1.*https_proxy"),
+        ("HTTPS_PROXY", "http", b"HTTP/1.1 407 Who\r\n\r\n", "password in HTTPS_PROXY"),
+    ],
+)
+async def test_a_proxy_that_hangs_up_is_named(pool, monkeypatch, variable, scheme, answer, cure):
+    async def hang_up(stream):
+        async with stream:
+            await stream.receive()
+            await stream.send(answer)
+
+    far = {"base_url": "https://models.invalid", "model": "m", "models": {"m": {"retries": 0}}}
+    listener = await anyio.create_tcp_listener(local_host="127.0.0.1")
+    port = listener.extra(SocketAttribute.local_port)
+    monkeypatch.setenv(variable, f"{scheme}://127.0.0.1:{port}")
+    async with listener, anyio.create_task_group() as tasks:
+        tasks.start_soon(listener.serve, hang_up)
+        with pytest.raises(ModelError, match=cure):
+            await Client(pool, None, far).ask()
+        tasks.cancel_scope.cancel()
+
+
 def client_of(pool, server, **more):
     work = {"base_url": server.url, **more}
     return Client(pool, server, {"model": "work/scripted", "providers": {"work": work}})
@@ -81,7 +108,7 @@ async def test_a_trusted_certificate_for_another_name_is_refused(pool, tmp_path)
     file = str(tmp_path / "ca.pem")
     with (
         with_tls(ScriptedModel(), file, "other.invalid") as server,
-        pytest.raises(ModelError, match="not trusted"),
+        pytest.raises(ModelError, match=r"not trusted.*the name that the certificate was issued"),
     ):
         await client_of(pool, server, ca_file=file).ask()
 

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from acp_server.core.errors import ModelError
 from acp_server.core.messages import Data
 from acp_server.models.local.child import last_words, python_launch
+from acp_server.models.network import proxy_url
 from acp_server.processes.running import Launch, run_process
 
 ATTEMPTS = 4  # In a row, without a byte gained.
@@ -108,7 +109,11 @@ async def _fetch_rest(repository: str, file: HubFile, partial: Path, on_bytes: O
 def _launch(*arguments: str) -> Launch:
     launch = python_launch("fetch", *arguments)
     ours = {"HF_ENDPOINT": _endpoint(), "HF_HUB_DISABLE_TELEMETRY": "1"}
-    return replace(launch, env={**launch.env, **ours})
+    # Its HTTP client fails on common values of these, so it is told only of the proxy to use.
+    env = {name: value for name, value in launch.env.items() if not name.lower().endswith("_proxy")}
+    if proxy := proxy_url(_endpoint()):
+        ours["all_proxy"] = proxy
+    return replace(launch, env=env | ours)
 
 
 def _is_intact(file: HubFile, path: Path) -> bool:

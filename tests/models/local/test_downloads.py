@@ -53,6 +53,13 @@ async def test_a_cancelled_download_stops_and_keeps_its_bytes(hub, project):
     assert await fetch(hub, project.root) == len(DATA) - 4000
 
 
+async def test_a_download_outlasts_odd_proxy_variables(hub, project, monkeypatch):
+    monkeypatch.setenv("no_proxy", "fd00::/8,[::1]")
+    monkeypatch.setenv("all_proxy", "socks://proxy.invalid:1080")
+
+    assert await fetch(hub, project.root) == len(DATA)
+
+
 async def test_a_damaged_download_is_not_kept(hub, project):
     hub.corrupts = True
     with pytest.raises(ModelError, match="checksum"):
