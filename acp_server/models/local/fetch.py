@@ -11,12 +11,25 @@ import sys
 from pathlib import Path
 from urllib.parse import quote
 
+import httpx2
 import huggingface_hub as hub
 from huggingface_hub import constants
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
+from acp_server.models.network import certificates
+
 TIMEOUT = 120  # Seconds without a byte.
+
+
+def trust_our_authorities() -> None:
+    """The library's own client refuses many companies' authorities from Python 3.13."""
+    hooks = hub.get_session().event_hooks
+    hub.set_client_factory(
+        lambda: httpx2.Client(
+            verify=certificates(), event_hooks=hooks, follow_redirects=True, timeout=None
+        )
+    )
 
 
 def list_files(repository: str) -> None:
@@ -58,6 +71,7 @@ def get(repository: str, path: str, partial: str) -> None:
 
 if __name__ == "__main__":
     try:
+        trust_our_authorities()
         (list_files if sys.argv[1] == "list" else get)(*sys.argv[2:])
     except HfHubHTTPError as error:
         sys.exit(f"HTTP {error.response.status_code}")
