@@ -113,10 +113,10 @@ def end_reply(draft: Draft, reason: object, why: object = None) -> None:
         draft.unknown_finish = draft.unknown_finish if finish else _words(reason).rstrip(".")
 
 
-def check_address(also: str, setting: str) -> str:
-    """The advice for what looks like a wrong address. Other variables get their path from us."""
+def address_hint(setting: str) -> str:
+    """Name the place of what may be a wrong address. Other variables get their path from us."""
     hint = ", which usually ends in /v1" if setting in (BASE_URL, "OPENAI_BASE_URL") else ""
-    return f"Check {also}, and {setting}{hint}."
+    return setting + hint
 
 
 def _cure(status: int, headers: Mapping[str, str], setting: str) -> str:
@@ -126,7 +126,7 @@ def _cure(status: int, headers: Mapping[str, str], setting: str) -> str:
         return "The proxy wants a password. Name it as http://USER:PASSWORD@HOST:PORT."
     if status == 403:
         return "Check that the key is right and may use this model, and that no proxy bars the way."
-    return check_address("the model's name", setting) if status in (404, 405) else ""
+    return f"Check the model's name, and {address_hint(setting)}." if status in (404, 405) else ""
 
 
 def _words(error: Any) -> str:

@@ -13,7 +13,7 @@ from acp_server.core.model import ModelInfo
 from acp_server.models import prices
 from acp_server.models.choice import ModelChoice
 from acp_server.models.connection import PROBE_TIMEOUT, Connection
-from acp_server.models.failures import Rejected, Transient, check_address
+from acp_server.models.failures import Rejected, Transient, address_hint
 from acp_server.models.network import is_loopback
 from acp_server.models.presets import CHATGPT, PRESETS, UNKNOWN, Preset, maker_of
 from acp_server.models.wire import Json, Listing, Served, count, dig
@@ -83,7 +83,7 @@ async def probe(connection: Connection, choice: ModelChoice) -> Served:
         raise models
     model_id = choice.id or next(iter(models), "")
     if not model_id:
-        cure = f"Load one, or set `model`. {check_address('`api`', server.setting)}"
+        cure = f"Load one, or set `model`. Check {address_hint(server.setting)}."
         raise ModelError(f"{server.host} lists no models.", cure)
     # A server with one model answers to any name.
     entry = models.get(model_id) or (next(iter(models.values())) if len(models) == 1 else {})

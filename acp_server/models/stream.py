@@ -7,7 +7,7 @@ import httpx
 
 from acp_server.core.model import Listener
 from acp_server.models.connection import Connection
-from acp_server.models.failures import Transient, check_address
+from acp_server.models.failures import Transient, address_hint
 from acp_server.models.framing import Framing
 from acp_server.models.outages import BROKEN
 from acp_server.models.wire import Adapter, Draft, Json, dig
@@ -53,7 +53,7 @@ def _error(event: Json) -> object:
 
 def _check_end(draft: Draft, framing: Framing, setting: str) -> None:
     if framing.leftover and (draft.finish or framing.done or not draft.begun):
-        cure = check_address("`api`", setting)
+        cure = f"Check `api`, and {address_hint(setting)}."
         raise Transient("sent something that is not a reply", retries=1, cure=cure)
     if draft.finish is None and framing.done and draft.begun:
         draft.finish = "stop"
