@@ -8,7 +8,9 @@ from acp_server.verify.reports import Report
 
 _LONGEST_LINE = 2000
 _REFUSED_WRITE = re.compile(
-    r"read-only file ?system|\bEROFS\b|permission denied|not permitted|\bE(ACCES|PERM)\b", re.I
+    r"read-only file ?system|\bEROFS\b|permission denied|not permitted|\bE(ACCES|PERM)\b"
+    r"|\bENOENT\b[^']*\bmkdir '",  # What Node says when it cannot make a folder's parents.
+    re.IGNORECASE,
 )
 _NO_NETWORK = re.compile(
     r"network is unreachable|could not resolve (host|dep|all)|failure in name resolution"

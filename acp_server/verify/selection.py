@@ -161,6 +161,9 @@ def _new_test_titles(edit: Edit) -> Iterator[str]:
         text, parent = text_of(node), node.parent
         if node.type == "call_expression":
             is_test = bool(re.match(r"(it|test)\s*\(", text)) and not re.search(r"[$%\\]", title)
+        elif node.type == "function_item":
+            above = edit.new.lines[_lines_of(node).start - 1 : node.start_point[0]]
+            is_test = any(line.strip() == "#[test]" for line in above)
         else:
             decorated = parent and parent.type == "decorated_definition"
             is_fixture = decorated and parent and "fixture" in text_of(parent).partition("def ")[0]

@@ -1,5 +1,6 @@
 """Each runner against the real tool."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -100,6 +101,26 @@ async def test_a_plain_command(project, checker, command, tests):
 
     found = await checker.run(Suite("plain", command))
     assert found.tests == {name.replace("$", command): status for name, status in tests.items()}
+
+
+@needs("pnpm")
+@pytest.mark.parametrize(("script", "ran"), [("exit 1", []), ("pnpm -r test", ["a", "b"])])
+async def test_pnpm_goes_past_a_package_that_fails_and_still_fails(project, checker, script, ran):
+    def manifest(test, **more):
+        return json.dumps({"scripts": {"test": test}, **more})
+
+    inner, needs_a = "touch ran && exit 1", {"a": "workspace:*"}
+    project.write(
+        {
+            "package.json": manifest(script),
+            "pnpm-workspace.yaml": "packages: [a, b]",
+            "a/package.json": manifest(inner, name="a", version="1.0.0"),
+            "b/package.json": manifest(inner, name="b", dependencies=needs_a),
+        }
+    )
+    report = await checker.run(Suite("plain", "pnpm test"))
+    assert report.tests == {"pnpm test": "failed"}
+    assert sorted(file.parent.name for file in project.root.glob("*/ran")) == ran
 
 
 async def test_a_run_that_times_out_is_not_complete(checker):

@@ -140,6 +140,12 @@ def test_a_new_test_that_never_ran_is_named(project):
     assert uncollected(plan.changes, ran(*FILES["test_x.py"][2])) == ["test_x.py::test_c"]
 
 
+def test_a_rust_test_behind_a_feature_is_named(project):
+    new = '#[cfg(feature = "a")]\n#[test]\nfn gated() {}\nfn helper() {}\nfn check'
+    plan = plan_for(project, {"tests/x.rs": RUST}, "tests/x.rs", "fn check", new)
+    assert uncollected(plan.changes, ran("x::adds")) == ["tests/x.rs::gated"]
+
+
 def test_python_tests_vouch_for_no_java():
     runs = {Suite("pytest", ""): ran("test_x.py::test_a")}
     assert foreign_files(["a.py", "A.java"], runs) == ["A.java"]

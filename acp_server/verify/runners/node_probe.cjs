@@ -98,6 +98,13 @@ function restartNodeTest() {
   process.exit(status === null ? 1 : status);
 }
 
+// An old failure in one package would hide the later ones. For a single package, the same flag
+// would make pnpm exit with 0 whatever happened.
+function keepPnpmGoing() {
+  const words = ` ${process.argv.slice(2).join(" ")} `;
+  if (/ (-r|--recursive|-F|--filter)[ =]/.test(words) && / test[ :]/.test(words)) process.argv.splice(2, 0, "--no-bail");
+}
+
 const RUNNERS = {
   jest: [
     /\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/,
@@ -118,6 +125,7 @@ if (folder && isMainThread && process.execArgv.includes("--test") && hasReporter
   restartNodeTest();
 } else if (folder && isMainThread && existsSync(process.argv[1] || "")) {
   const program = realpathSync(process.argv[1]);
+  if (/\/pnpm\.[cm]?js$/.test(program)) keepPnpmGoing();
   for (const [name, [pattern, watch]] of Object.entries(RUNNERS)) {
     if (!pattern.test(program)) continue;
     process.env.CI = process.env.CI || "true"; // Or it would write the snapshots that are missing.

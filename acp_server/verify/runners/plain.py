@@ -44,7 +44,7 @@ export RUBYOPT="$RUBYOPT -r$ACP_TMP/probe.rb" CTEST_OUTPUT_ON_FAILURE=1
 command -v go >/dev/null && export GOFLAGS="$(go env GOFLAGS) -v"
 export NODE_OPTIONS="$NODE_OPTIONS --require $ACP_TMP/probe.cjs"
 export TOX_OVERRIDE="${TOX_OVERRIDE:+$TOX_OVERRIDE;}testenv.pass_env+=PYTEST_ADDOPTS"
-export TURBO_ENV_MODE=loose TURBO_FORCE=true NX_SKIP_NX_CACHE=true npm_config_bail=false
+export TURBO_ENV_MODE=loose TURBO_FORCE=true NX_SKIP_NX_CACHE=true
 """
 _RUN = """\
 touch "$ACP_TMP/start"; sleep 0.02
