@@ -16,7 +16,7 @@ _NO_NETWORK = re.compile(
     r"network is unreachable|could not resolve (host|dep|all)|failure in name resolution"
     r"|name or service not known|nodename nor servname|\bE(AI_AGAIN|NETUNREACH|NOTFOUND)\b"
     r"|\bECONNREFUSED\b|connection refused|no such host|dns error|unknownhostexception"
-    r"|in offline mode|available for offline mode",
+    r"|in offline mode|available for offline mode|blocked by the sandbox",
     re.IGNORECASE,
 )
 _PATH = re.compile(r"(?<![\w.:/~-])/[^\s'\"`:,()\u2018\u2019]+")

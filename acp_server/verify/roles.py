@@ -40,6 +40,7 @@ _DOCS = re.compile(
 _TESTS = re.compile(
     r"(.*/)?(tests?|__tests__|spec|test[_-]?data|__snapshots__|__mocks__|__fixtures__)/.*"
     r"|(.*/)?(fixtures|goldens?)/.*|.*\.golden|(.*/)?conftest\.py"
+    r"|(.*/)?\w+(?<!la)tests?\.(c|cc|cpp|cxx)"
     r"|(.*/)?(test[_-][^/]*|[^/]*[._-](test|spec)\.\w+|tests?\.\w+|[^/]*Tests?\.\w+|[^/]*\.snap)",
     re.DOTALL,
 )

@@ -6,6 +6,11 @@ from tests.verify.samples import PROJECTS
 
 _NODE, _, _NODE_NAMES = PROJECTS["node"]
 _JEST = PROJECTS["jest"][0]
+_TWO_GROUPS = _JEST | {
+    "calc.test.js": _JEST["calc.test.js"].replace(
+        '  it("d', '});\ndescribe("calc", () => {\n  it("d'
+    )
+}
 
 
 def _script(files, test, names=_NODE_NAMES, **more):
@@ -85,6 +90,7 @@ add_executable(calc calc.c)
 add_test(adds calc 1)
 add_test(doubles calc)
 add_test(later calc)
+set_tests_properties(adds PROPERTIES PASS_REGULAR_EXPRESSION "^3")
 set_tests_properties(later PROPERTIES DISABLED ON)
 """,
 }
@@ -112,8 +118,8 @@ _DJANGO = _UNITTEST | {"tests/__init__.py": "", "tests/settings.py": "INSTALLED_
 
 # Each with the programs that it needs.
 OTHERS = {
-    "mocha": ("npm", _script(_JEST, "mocha --bail -R dot calc.test.js")),
-    "ava": ("npm", _script(_flat("ava", "is", ""), "ava", _FLAT_NAMES)),
+    "mocha": ("npm", _script(_TWO_GROUPS, "mocha --bail -R dot calc.test.js")),
+    "ava": ("npm", _script(_flat("ava", "is", ""), "ava -s --fail-fast", _FLAT_NAMES)),
     "tape": ("npm", _script(_flat("tape", "equal", "t.end();"), "tape *.test.js", _FLAT_NAMES)),
     "jest in a script": ("npm", _script(_JEST, "npm run unit && echo Done", unit="jest")),
     "node with a reporter": ("npm", _script(_NODE, "node --test --test-reporter=tap")),
@@ -126,7 +132,7 @@ OTHERS = {
     "rspec": (
         "rspec",
         (
-            _RUBY | {"spec/calc_spec.rb": _RSPEC},
+            _RUBY | {"spec/calc_spec.rb": _RSPEC, ".rspec": "--fail-fast"},
             "lib/calc.rb",
             [f"spec/calc_spec.rb::calc::{name}" for name in _FLAT_NAMES],
         ),

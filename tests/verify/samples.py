@@ -86,7 +86,7 @@ PROJECTS = {
     ),
     "node": _javascript("node --test", 'const { describe, it } = require("node:test");\n'),
     "jest": _javascript("jest"),
-    "vitest": _javascript("vitest --globals"),
+    "vitest": _javascript("vitest --globals --bail 1"),
     "cargo": (
         {
             "Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n',

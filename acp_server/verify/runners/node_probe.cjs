@@ -31,6 +31,13 @@ function watchJson(flags) {
   process.on("exit", () => existsSync(results) && convert(JSON.parse(readFileSync(results))));
 }
 
+function watchVitest() {
+  const words = process.argv;
+  const bail = words.findIndex((word) => /^--bail(=|$)/.test(word));
+  if (bail >= 0) words.splice(bail, words[bail] === "--bail" ? 2 : 1); // It takes a flag only once.
+  watchJson((file) => ["--run", "--bail=0", "--reporter=default", "--reporter=json", `--outputFile.json=${file}`]);
+}
+
 function convert({ testResults, wasInterrupted }) {
   for (const { name, status, message, assertionResults: tests } of testResults) {
     for (const test of tests) {
@@ -69,7 +76,8 @@ function listenToMocha(runner) {
   switchOff();
   write({ start: true });
   runner.on("pass", as("passed")).on("fail", as("failed")).on("pending", as("skipped"));
-  runner.on("suite", (suite) => suite.bail(false)); // An old failure would hide all after it.
+  const keepGoing = (suite) => suite.bail(false).suites.forEach(keepGoing);
+  keepGoing(runner.suite); // An old failure would hide all after it.
   runner.on("end", () => runner._abort || write({ end: true }));
 }
 
@@ -112,10 +120,10 @@ const RUNNERS = {
   ],
   vitest: [
     /\/vitest\/vitest\.mjs$/,
-    () => watchJson((file) => ["--run", "--reporter=default", "--reporter=json", `--outputFile.json=${file}`]),
+    watchVitest,
   ],
   mocha: [/\/mocha\/(bin\/_?mocha(\.js)?|lib\/cli\/cli\.c?js)$/, watchMocha],
-  ava: [/\/ava\/(entrypoints\/)?cli\.m?js$/, () => watchTap("--tap")],
+  ava: [/\/ava\/(entrypoints\/)?cli\.m?js$/, () => watchTap("--tap", "--no-fail-fast")],
   tape: [/\/tape\/bin\/tape$/, watchTap],
 };
 

@@ -37,6 +37,7 @@ module AcpProbe
 
     def report(*)
       AcpProbe.run do
+        @configuration.force(fail_fast: false) # An old failure would hide all after it.
         super.tap { examples.each { |example| acp_record(example) } }
       end
     end
