@@ -28,6 +28,8 @@ def roles(name, before, after, commands=()):
     ("name", "text", "old", "new", "expected"),
     [
         ("test_x.py", "a = 1", "1", "2", {"tests"}),
+        ("xmltest.cpp", "int a = 1;", "1", "2", {"tests"}),
+        ("latest.c", "int a = 1;", "1", "2", {"product"}),
         ("src/lib.rs", RS, "{ 1 }", "{ 3 }", {"product"}),
         ("src/lib.rs", RS, ", 3)", ", 1)", {"inline_tests"}),
         ("src/lib.rs", RS, "add", "sum", {"product", "inline_tests"}),
