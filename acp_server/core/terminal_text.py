@@ -4,9 +4,10 @@ import re
 
 _DRAWS = re.compile(r"[\x1b\x08]|\r(?!\n)")
 _SEQUENCE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])"
-_PIECES = re.compile(rf"({_SEQUENCE}|\r*\n|\r|\x08)")
+_PIECES = re.compile(rf"({_SEQUENCE}|\r+\n?|\n|\x08)")
 _UP = re.compile(r"\x1b\[(\d{0,4})[AF]")
-_TO_LINE_START = re.compile(r"\r|\x1b\[[01]?G")
+_TO_LINE_START = re.compile(r"\r+|\x1b\[[01]?G")
+_WIDEST_FRAME = 300  # A longer line is data, such as a body that curl printed between frames.
 _HELD = 8_000  # Characters within which a later frame may still replace an earlier one.
 
 
@@ -18,6 +19,8 @@ def plain(text: str) -> str:
     line, overwrites = "", False
     for index, piece in enumerate(_PIECES.split(text)):
         if index % 2 == 0:
+            if piece and overwrites and len(line) > _WIDEST_FRAME:
+                lines.append(f"{line}\n")
             if piece:
                 line, overwrites = piece if overwrites else line + piece, False
         elif piece.endswith("\n"):
@@ -48,8 +51,8 @@ class PlainStream:
         early = self._held[:-_HELD]
         cut = early.rfind("\n") + 1
         if not cut and (frame := early.rfind("\r")) > 0:  # One line, drawn again and again.
-            self._held = self._held[frame:]
-            return ""
+            drawn, self._held = self._held[:frame], self._held[frame:]
+            return plain(f"{drawn}\r ")[:-1]  # What is left under a next frame.
         cut = cut or max(early.rfind("\x1b"), 0) or len(early)
         ready, self._held = self._held[:cut], self._held[cut:]
         return plain(ready)

@@ -25,10 +25,13 @@ from acp_server.journal.journal import Journal
 _LONGEST_REPORT = 4_000_000  # Bytes.
 # Only text that expands to itself: a command can forge its report.
 _DECLARED = re.compile(
-    r"""^declare -(-|x) (\w+)=("(?:[^"\\$`]|\\.)*"|\$'(?:[^'\\]|\\.)*')$""", re.M | re.S
+    r"""^declare -([-ilrtux]+) (\w+)=("(?:[^"\\$`]|\\.)*"|\$'(?:[^'\\]|\\.)*')$""", re.M | re.S
 )
 # CDPATH would send a later `cd` elsewhere than the rules assume.
-_SHELLS_OWN = re.compile(r"_|_acp\w*|BASH\w*|PWD|SHLVL|LINENO|S?RANDOM|SECONDS|EPOCH\w+|CDPATH")
+_SHELLS_OWN = re.compile(
+    r"_|_acp\w*|BASH\w*|PWD|SHLVL|SHELLOPTS|LINENO|HISTCMD|OPTIND|S?RANDOM|SECONDS|EPOCH\w+|CDPATH"
+)
+_NO_FUNCTIONS = "shopt -u extglob\n"
 
 # Under bubblewrap the shell is process 2, and /proc lists only this command's processes.
 _FRAME = """\
@@ -39,7 +42,7 @@ _acp_others() {{
 _acp_leave() {{
   set +efuvx; unset GLOBIGNORE
   {{
-    declare -p; printf '\\0'; declare -f; printf '\\0'
+    declare -p; printf '\\0'; declare -f; shopt -p extglob; printf '\\0'
     builtin pwd -P || echo "$PWD"; printf '\\0'
   }} >&{report}
   _acp_others || return
@@ -116,6 +119,7 @@ class Handover:
         changed = {name: line for name, line in after.items() if before.get(name) != line}
         changed |= {name: f"unset {name}" for name in before.keys() - after.keys()}
         functions = re.sub(r"(?ms)^_acp_\w+ \(\) $.*?^\}\n", "", parts[3])
+        functions = "" if functions == _NO_FUNCTIONS else functions
         return Report(changed, functions, Path(parts[4].removesuffix("\n")))
 
 
@@ -134,7 +138,10 @@ class ShellState:
     def script(self, confined: bool, programs: ProgramLines) -> str:
         """The lines that restore the state."""
         known = self._inside if confined else self._outside
-        lines = [programs.before, *known.variables.values(), programs.after, known.functions]
+        lines = [programs.before, *known.variables.values(), programs.after]
+        if known.functions:
+            # Some parse only with extglob. In an `eval` of their own, none can break the rest.
+            lines.append(f"shopt -s extglob; eval {shlex.quote(known.functions)}")
         if (folder := self._place().folder) != ".":
             # Relative, so that it also holds in a copy of the workspace.
             lines.insert(0, _enter(folder if os.path.isabs(folder) else f"./{folder}"))
@@ -179,7 +186,7 @@ def _enter(folder: str) -> str:
 
 def _variables(listing: str) -> Mapping[str, str]:
     return {
-        name: f"{'export ' if flag == 'x' else ''}{name}={value}"
-        for flag, name, value in _DECLARED.findall(listing)
+        name: f"{'export ' if 'x' in flags else ''}{name}={value}"
+        for flags, name, value in _DECLARED.findall(listing)
         if not _SHELLS_OWN.fullmatch(name)
     }

@@ -24,7 +24,8 @@ def program(project, name, says):
 
 @pytest.mark.parametrize("mode", MODES)
 async def test_the_folder_variables_and_functions_last(scenario, mode):
-    files = {"out/a": "", "pkg/out/b": "", "pkg/env.sh": "PLAIN='a\n$b'\ngreet() { echo hi; }\n"}
+    script = "readonly PLAIN='a\n$b'\nshopt -s extglob\ngreet() { case a in @(a)) echo hi; esac; }"
+    files = {"out/a": "", "pkg/out/b": "", "pkg/env.sh": script}
     steps = (
         "cd pkg; export ONE='1 \"'; unset LANG; source env.sh; set -eux; false",
         'rm -r out; echo "$PLAIN|${LANG-unset}"; printenv ONE; greet',
@@ -153,6 +154,13 @@ def test_only_what_stays_on_the_screen_is_kept(written, left):
     stream = PlainStream()
     assert plain(written) == left
     assert "".join(map(stream.add, written)) + stream.flush() == left
+
+
+@pytest.mark.parametrize("size", [4096, 40_000])
+def test_a_body_between_two_frames_is_kept(size):
+    written, stream = f"\r  0%{'x' * size}" + "\r 50%" * 5000 + "\r100%\nend", PlainStream()
+    left = stream.add(written) + stream.flush()
+    assert left == plain(written) == f"  0%{'x' * size}\n100%\nend"
 
 
 async def test_a_typed_command_runs_unasked_and_the_model_hears_of_it_later(scenario):
