@@ -12,6 +12,7 @@ import anyio
 from anyio.to_thread import run_sync
 
 from acp_server.agent.turn import Turn
+from acp_server.config.settings import Backend
 from acp_server.core.effects import Mode
 from acp_server.core.messages import Data
 from acp_server.core.repository import project_root
@@ -26,10 +27,13 @@ PATIENCE = 0.5  # Seconds that a first request waits for the facts, as in a huge
 NAMED = 6
 
 SANDBOX = (
-    "Commands run in a sandbox. They can write the workspace and a private /tmp, use git, and "
-    "reach each other's servers on localhost. The network is a proxy that asks the user about new "
-    "hosts, so install packages as usual. Keys are hidden; git's config and hooks are read-only. "
+    "Commands run in a sandbox. They can write the workspace and {temp}, and use git. {network} "
+    "Keys are hidden; leave git's config and hooks alone. "
     "For more, set unsandboxed=true: the user is asked."
+)
+PROXY = (
+    "They reach each other's servers on localhost, and the network through a proxy that asks the "
+    "user about new hosts, so install packages as usual."
 )
 PLANNING = "The project's test command still runs, in a copy that is thrown away."
 VERDICT = (
@@ -87,8 +91,9 @@ class Briefing:
             return ""
         settings, mode = self._project.settings, self._mode()
         lines = list((self._briefed() or Briefed()).facts)
-        if mode != "full" and settings.sandbox.backend != "none":
-            lines.append(PLANNING if mode == "plan" else SANDBOX)
+        if backend := self._rules.support().backend:
+            sandbox = about_sandbox(backend, settings.sandbox.network)
+            lines.append(PLANNING if mode == "plan" else sandbox)
         if mode != "plan" and settings.checks.run != "off":
             lines.append(VERDICT)
         return "\n".join(lines)
@@ -106,6 +111,14 @@ class Briefing:
         if found.check and not configured:
             said.append(f"Tests run with `{_short(found.check)}`.")
         return " ".join(said)
+
+
+def about_sandbox(backend: Backend, open_network: bool) -> str:
+    closed = "They have no network, not even localhost." if backend == "landlock" else PROXY
+    return SANDBOX.format(
+        temp="a private /tmp" if backend == "bubblewrap" else "$TMPDIR",
+        network="The network is open." if open_network else closed,
+    )
 
 
 async def _about_git(root: Path) -> str:

@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+
+from acp_server.features.briefing import about_sandbox
 from tests.rig import calls, says
 
 FILES = {"package.json": '{"scripts": {"test": "vitest"}}', "pnpm-lock.yaml": ""}
@@ -23,6 +26,19 @@ async def test_a_large_window_is_briefed_once_and_for_all(scenario, project):
         assert fact in system
     assert str(project.user_home) in system
     assert len(json.dumps(run.model.requests[0].body, separators=(",", ":"))) < 8500
+
+
+@pytest.mark.parametrize(
+    ("backend", "open_network", "said", "unsaid"),
+    [
+        ("bubblewrap", False, "proxy", "$TMPDIR"),
+        ("bubblewrap", True, "network is open", "proxy"),
+        ("landlock", False, "no network", "private /tmp"),
+    ],
+)
+def test_the_sandbox_is_described_as_it_is(backend, open_network, said, unsaid):
+    text = about_sandbox(backend, open_network)
+    assert said in text and unsaid not in text
 
 
 async def test_the_compact_profile_is_not(scenario):
