@@ -38,6 +38,8 @@ _NOT_PLAIN = (
     r"(?-u)[\x00\xc0\xc1\xf5-\xff]|\r.|[\xc2-\xf4]([^\x80-\xbf]|$)|(^|[\x01-\x7f])[\x80-\xbf]"
     r"|[\xc2-\xdf][\x80-\xbf]{2}|[\xe0-\xf4][\x80-\xbf]([^\x80-\xbf]|$)"
 )
+# A notebook, or a name that would break a line of the engine's output.
+_COPIED_BY_NAME = re.compile(r"(?i)\.ipynb$|\n")
 _MOST_KNOWN = 300_000
 _known_plain: set[int] = set()  # Stamps of files, so that later searches read them only once.
 
@@ -140,7 +142,7 @@ async def _maybe_not_plain(folder: Path, stamps: dict[str, int]) -> set[str]:
 
     flags = (*_RIPGREP, "--files-with-matches", "--text", "--encoding=none")
     await run_process(_launch((ripgrep, *flags, "-e", _NOT_PLAIN, *names), folder), keep, None)
-    found = {*"".join(output).split("\0"), *(n for n in names if n.lower().endswith(".ipynb"))}
+    found = {*"".join(output).split("\0"), *filter(_COPIED_BY_NAME.search, names)}
     if len(_known_plain) > _MOST_KNOWN:
         _known_plain.clear()
     _known_plain.update(stamps[name] for name in names if name not in found)
@@ -172,7 +174,7 @@ def _plain_form(path: Path, copy: Path) -> str | None:
     if not (document := decode(data)):
         return None
     text = readable(path.name, document.text).encode()
-    if text == data:
+    if text == data and "\n" not in str(path):
         return str(path)
     copy.write_bytes(text)
     return str(copy)

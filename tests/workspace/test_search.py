@@ -98,6 +98,7 @@ async def test_both_engines_find_the_same(grep):
         "bom": "\ufeffhit\n",
         "crlf": "no\r\nhit\r\n",
         "latin": b"\xe9 hit\n",
+        "two\nlines": "hit",
         "wide": "hit\n".encode("utf-16"),
     }
 
@@ -107,6 +108,7 @@ async def test_both_engines_find_the_same(grep):
         ("bom", 1, "hit"),
         ("crlf", 2, "hit"),
         ("latin", 1, "é hit"),
+        ("two\nlines", 1, "hit"),
         ("wide", 1, "hit"),
     ]
 
