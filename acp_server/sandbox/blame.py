@@ -5,7 +5,7 @@ import re
 from acp_server.core.text import one_line
 
 _SIGNS = {
-    "git's settings and hooks cannot be changed": (
+    "git's hooks and settings, such as a branch's upstream, cannot be changed": (
         r"could not (write|lock) config file|unable to write upstream branch"
         r"|\.git/hooks/\S*: read-only"
     ),
@@ -29,6 +29,10 @@ _SIGNS = {
     "/tmp and /run are private folders": r"(?<![\w/])/(tmp|run|var/tmp)/\S*: no such file",
     "it could not be set up": r"^(bwrap|landlock|sandbox-exec): ",
 }
+# A pipe or a `;` hides the exit code, and git succeeds although it could not save an upstream.
+_EVEN_AFTER_SUCCESS = (
+    r": (Read-only file system|Network is unreachable)$|^error: could not write config file"
+)
 
 
 def blame(output: str, failed: bool) -> str:
@@ -36,10 +40,7 @@ def blame(output: str, failed: bool) -> str:
 
     It is a guess: a test can print these words.
     """
-    # A pipe or a `;` hides the exit code, so these two count even after success.
-    if not failed and not re.search(
-        r": (Read-only file system|Network is unreachable)$", output, re.M
-    ):
+    if not failed and not re.search(_EVEN_AFTER_SUCCESS, output, re.M):
         return ""
     return next((why for why, sign in _SIGNS.items() if re.search(sign, output, re.I | re.M)), "")
 

@@ -17,6 +17,7 @@ EVERYDAY = ["Git(everyday)"]
         *("git switch -c x", "git add -A && make test && git commit -m x", "git -C src add ."),
         *("git branch x", "git branch -d x", "git tag v1", "git merge x", "git reset HEAD a.py"),
         *("git restore --staged a.py", "git rebase --continue", "bash -c 'git add .'"),
+        "git reset .",
     ],
 )
 def test_everyday_git_asks_once_with_one_rule_for_all_of_it(bench, command):

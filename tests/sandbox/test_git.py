@@ -59,6 +59,15 @@ async def test_everyday_git_works_after_one_prompt(scenario, project, layout):
     assert not (common / "hooks/post-commit").exists()
 
 
+async def test_an_upstream_that_git_could_not_save_is_explained(scenario, project):
+    project.prepare(files={"a.txt": ""}, git=True)
+    project.git("config", "branch.autoSetupMerge", "always")
+    model = [calls("shell", command="git checkout -b feat/x main"), says("Ok")]
+    run = await scenario(mode="auto", prompt="Go", model=model, permissions=["allow_once"])
+
+    assert "such as a branch's upstream, cannot be changed" in run.model.last_tool_result
+
+
 async def test_a_file_that_would_redirect_git_is_taken_back(scenario, project):
     plant = "python -c \"open('.git/commondir', 'w').write('../x'); open('.git/HEAD', 'w')\""
     run = await scenario(

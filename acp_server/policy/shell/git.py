@@ -100,7 +100,7 @@ def _only_lists(verb: str, options: Sequence[str], names: Sequence[str]) -> bool
 def _destroys(verb: str, options: Sequence[str], names: Sequence[str]) -> bool:
     match verb:
         case "reset":  # Unstaging is harmless; any other name may be a commit to go back to.
-            moves = bool(names) and names[0] != "HEAD"
+            moves = bool(names) and names[0] not in ("HEAD", ".")
             return moves or uses_option(options, "--hard --merge --keep")
         case "stash":
             return bool(names) and names[0] in ("drop", "clear")
