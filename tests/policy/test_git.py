@@ -35,6 +35,7 @@ def test_everyday_git_asks_once_with_one_rule_for_all_of_it(bench, command):
         *("git branch -D x", "git checkout -f x", "git stash drop", "git reflog expire --all"),
         *("git gc --prune=now", "git update-ref -d x", "git an-alias", "git add . && git push"),
         *("git config core.pager x", "git remote add a b", "git worktree add ../x", "git pull"),
+        "git submodule update",
     ],
 )
 def test_what_destroys_pushes_or_configures_still_asks(bench, command, rules):

@@ -15,7 +15,7 @@ Need = Literal["everyday", "destructive", "outside"]
 # Each verb, with the options that make it destroy history or uncommitted work.
 _EVERYDAY = {
     **dict.fromkeys(("add", "stage", "mv", "rm", "restore", "merge", "cherry-pick", "revert"), ""),
-    **dict.fromkeys(("am", "apply", "bisect", "stash", "reset", "update-index", "submodule"), ""),
+    **dict.fromkeys(("am", "apply", "bisect", "stash", "reset", "update-index"), ""),
     "commit": "--amend",
     "checkout": "-f -B --force",
     "switch": "-f -C --force --force-create --discard-changes",
@@ -27,7 +27,7 @@ _WRITES_SETTINGS = {
     "switch": "-t --track",
     "branch": "-t -u -m --track --set-upstream-to --unset-upstream --move",
 }
-_OUTSIDE = frozenset({"push", "pull", "fetch", "remote", "config", "worktree", "sparse-checkout"})
+_OUTSIDE = ("push", "pull", "fetch", "remote", "config", "worktree", "submodule", "sparse-checkout")
 _LEAVE_IT_ALONE = frozenset(
     """clone init clean help version archive format-patch for-each-ref ls-remote name-rev cherry
     range-diff diff-tree diff-index diff-files count-objects fsck check-attr whatchanged var
@@ -70,8 +70,6 @@ def _use(arguments: Sequence[str]) -> GitUse | None:
     if _only_lists(verb, options, names):
         return None
     if verb in _OUTSIDE or uses_option(options, _WRITES_SETTINGS.get(verb, "")):
-        return GitUse(verb, "outside")
-    if verb == "submodule" and ("--init" in options or names[:1] != ["update"]):
         return GitUse(verb, "outside")
     return GitUse(verb, "destructive" if _destroys(verb, options, names) else "everyday")
 
