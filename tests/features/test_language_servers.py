@@ -3,13 +3,19 @@ import os
 import shutil
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
+import anyio
 import psutil
 import pytest
 
 from acp_server.config.settings import LanguageServerSettings
+from acp_server.core.effects import Change
+from acp_server.features.language_servers import diagnostics
 from acp_server.features.language_servers.findings import Diagnostic, added_errors
 from acp_server.features.language_servers.installed import find_installed
+from acp_server.features.language_servers.servers import LanguageServers
+from acp_server.processes.running import Launch
 from acp_server.sandbox import sandbox_support
 from tests.rig import calls, eventually, is_running, needs, says
 
@@ -106,6 +112,31 @@ async def test_a_server_starts_late_sees_commands_and_restarts(scenario):
     (pid,) = servers()
     await run.editor.kill()
     await eventually(lambda: not is_running(pid))
+
+
+@needs("ty")
+async def test_a_server_that_was_slow_to_load_checks_later_edits(tmp_path, monkeypatch):
+    monkeypatch.setattr(diagnostics, "PATIENCE", 0)
+    monkeypatch.setattr(diagnostics, "BRIEF_PATIENCE", 90)
+    (file := tmp_path / "a.py").write_text("nothing\n")
+    call = SimpleNamespace(
+        intent=SimpleNamespace(effects=()),
+        applied=[Change(str(file), "", "nothing\n")],
+        workspace=SimpleNamespace(label=str),
+        reads_freely=bool,
+        notes=[],
+    )
+    launch = Launch(("ty", "server"), tmp_path, dict(os.environ))
+    async with anyio.create_task_group() as tasks:
+        servers = LanguageServers(tmp_path, tasks, warn=None)
+        servers.offer(find_installed(tmp_path, {"ty": LanguageServerSettings()}, search=False))
+        hook = diagnostics.AddedErrors(diagnostics.ServerFinder(servers, lambda _: lambda: launch))
+        for _ in range(3):
+            await hook.after(call, None)
+        tasks.cancel_scope.cancel()
+
+    assert all("did not check" in note for note in call.notes[:2])
+    assert "added 1 error" in call.notes[2]
 
 
 async def test_a_server_that_cannot_start_is_named_and_fails_no_edit(scenario):

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 PATIENCE = 20  # Seconds that an edit waits, also for its server to start.
 MOST_SHOWN = 10
-MOST_TIMEOUTS = 2  # In a row. After them, edits no longer wait for that server.
+MOST_TIMEOUTS = 2  # In a row. After them, edits wait only briefly, until the server answers again.
+BRIEF_PATIENCE = 2
 
 # How to start a server, or None if it may not start. Making the `Launch` may block.
 Starter = Callable[[Installed], Callable[[], Launch] | None]
@@ -75,10 +76,9 @@ class AddedErrors(CallHook):
 
     async def _check(self, call: Call, changes: list[Change]) -> None:
         path = Path(changes[0].path)
-        if self._timeouts[path.suffix] >= MOST_TIMEOUTS:
-            return self._finder.servers.files_may_have_changed()
+        patience = PATIENCE if self._timeouts[path.suffix] < MOST_TIMEOUTS else BRIEF_PATIENCE
         try:
-            with anyio.fail_after(PATIENCE):
+            with anyio.fail_after(patience):
                 if server := await self._finder.ready(path):
                     async with server.client() as client:
                         added = await _compare(server, client, changes)
@@ -87,9 +87,8 @@ class AddedErrors(CallHook):
         except (TimeoutError, ToolError) as error:
             self._timeouts[path.suffix] += isinstance(error, TimeoutError)
             self._finder.servers.files_may_have_changed()
-            why = str(error) or f"no answer in {PATIENCE} s"
+            why = str(error) or f"no answer in {patience} s"
             call.notes.append(f"[The language server did not check this edit: {why}.]")
-        return None
 
 
 async def _compare(
@@ -100,14 +99,16 @@ async def _compare(
     for change in changes:
         client.show(Path(change.path), change.before or "")
     old_texts = dict(client.texts)
-    before = {path: await client.errors(path) for path in old_texts}
-    for change in changes:
-        path = Path(change.path)
-        if change.after is None:
-            client.close(path)
-        else:
-            client.show(path, change.after)
-        server.wrote(client, path, existed=change.before is not None)
+    try:
+        before = {path: await client.errors(path) for path in old_texts}
+    finally:  # Also after a timeout: catching up later would make it load the project again.
+        for change in changes:
+            path = Path(change.path)
+            if change.after is None:
+                client.close(path)
+            else:
+                client.show(path, change.after)
+            server.wrote(client, path, existed=change.before is not None)
     added = []
     for path, text in reversed(list(client.texts.items())):
         errors = added_errors(before[path], await client.errors(path), old_texts[path], text)

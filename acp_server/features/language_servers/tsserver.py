@@ -6,6 +6,7 @@ A request is one line of JSON. Answers and events come framed as in the Language
 import itertools
 import json
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from acp_server.core.errors import ToolError
 from acp_server.features.language_servers.findings import Diagnostic, Place
 
 Json = dict[str, Any]
+
+_IMPORTABLE = re.compile(r"\.([cm]?[jt]sx?|json)")
 
 
 class TsServerClient:
@@ -68,7 +71,8 @@ class TsServerClient:
 
     def changed_on_disk(self, path: Path, existed: bool, exists: bool) -> None:
         # It watches the disk itself, but takes a second to notice a new file that is not open.
-        self._files_came_or_went |= existed != exists and path not in self.texts
+        unseen = path not in self.texts and _IMPORTABLE.fullmatch(path.suffix) is not None
+        self._files_came_or_went |= existed != exists and unseen
 
     async def errors(self, path: Path) -> list[Diagnostic]:
         """The errors in an open file."""
