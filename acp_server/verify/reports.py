@@ -41,6 +41,7 @@ class Suite(Data):
     folder: str = ""  # Relative to the workspace.
     path: tuple[str, ...] = ()  # Folders of programs that go first on PATH, from `folder`.
     test_step: str = ""  # The part of the command that runs tests, if it follows a lint or a build.
+    rest_lints: bool = False  # Whether all its other parts only lint, so that tests need none.
     configured: bool = False  # Whether the user chose the command.
 
     @property

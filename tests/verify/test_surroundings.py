@@ -97,6 +97,21 @@ async def test_an_old_lint_error_hides_no_test(project, checker):
 
 
 @needs("npm")
+@pytest.mark.parametrize(("first", "runs"), [("xo", False), ("tsc", True)])
+async def test_a_few_tests_in_a_trial_skip_a_lint_but_not_a_build(project, checker, first, runs):
+    files, source, (_, passing, _) = PROJECTS["node"]
+    program = f"node_modules/.bin/{first}"
+    manifest = json.dumps({"scripts": {"test": f"{first} && node --test"}})
+    project.write(files | {"package.json": manifest, program: "#!/bin/sh\necho First step"})
+    (project.root / program).chmod(0o755)
+    (suite,) = discover(project.root, [source]).suites
+
+    async with open_trial(Snapshots(project.root)) as trial:
+        report = await checker.run(suite, [passing], trial=trial)
+    assert (report.tests[passing], "First step" in report.output) == ("passed", runs)
+
+
+@needs("npm")
 async def test_a_change_that_breaks_a_sibling_package_fails(turn):
     scripts = {"test": "node --test", "build": "mkdir -p dist && cp calc.js dist"}
     user = {"dependencies": {"calc": "file:../calc"}, "scripts": {"test": "node --test"}}

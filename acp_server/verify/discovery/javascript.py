@@ -17,6 +17,7 @@ _LOCK_FILES = {
     "package-lock.json": "npm",
 }
 _SCRIPT_CALL = re.compile(r"\b(?:npm|pnpm|yarn|bun(?= run))(?: run(?:-script)?)? +(\w[\w:.-]*)")
+_LINTS = re.compile(r"(eslint|oxlint|prettier|biome|xo|standard|tsd|tsc --noEmit)( [^;|&]*)?")
 _RUNNERS: dict[Runner, str] = {
     "vitest": r"vitest",
     "jest": r"jest|react-scripts test",
@@ -43,7 +44,10 @@ def behind_script(folder: Path, script: str, command: str) -> Suite:
         if runner := runner_in(step):
             # After a `cd` or an `export`, the step would mean something else on its own.
             alone = not any(re.match(r"(cd|export|source|\.) ", each) for each in steps[:index])
-            return Suite(runner, command, test_step=step if index and alone else "")
+            rest = [each for each in steps if each != step and not _SCRIPT_CALL.fullmatch(each)]
+            lints = bool(rest) and all(map(_LINTS.fullmatch, rest))
+            own = step if lints or (index and alone) else ""
+            return Suite(runner, command, test_step=own, rest_lints=lints)
     return Suite("plain", command)
 
 

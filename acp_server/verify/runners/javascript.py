@@ -16,13 +16,17 @@ class Script(Plain):
     def command(self) -> str:
         """The suite's command and, if a lint or a build stopped it early, its tests alone.
 
-        Otherwise an old lint error would hide every result.
+        Otherwise an old lint error would hide every result. A few tests in a trial skip the lint.
         """
         if not (step := self.suite.test_step):
             return self.suite.command
         programs = 'd=$PWD; while [ "$d" ]; do PATH=$d/node_modules/.bin:$PATH; d=${d%/*}; done'
-        alone = f'[ "$(ls "$ACP_OUT")" ] || ({programs}; eval {shlex.quote(step)})'
-        return f"{self.suite.command} || {{ code=$?; {alone}; exit $code; }}"
+        alone = f"({programs}; eval {shlex.quote(step)})"
+        unless_run = f'[ "$(ls "$ACP_OUT")" ] || {alone}'
+        whole = f"{self.suite.command} || {{ code=$?; {unless_run}; exit $code; }}"
+        if self.only and self.suite.rest_lints:
+            return f'if [ "$ACP_TRIAL" ]; then {alone}; else {whole}; fi'
+        return whole
 
 
 class SelectingScript(Script):
