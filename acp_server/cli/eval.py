@@ -121,7 +121,7 @@ def _check(args: argparse.Namespace) -> int:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from acp_server.evaluation.jobs import Job
+    from acp_server.evaluation.jobs import EvalJob
     from acp_server.evaluation.measuring import measure
     from acp_server.evaluation.planning import runs_of, subjects_of
     from acp_server.evaluation.results import Limits, ResultStore
@@ -134,7 +134,7 @@ def _run(args: argparse.Namespace) -> int:
     hidden = tuple(map(str, [args.out.resolve(), *task_files(args.tasks)]))
     alone = (args.jobs or 1) == 1 and not args.cluster
     runs = runs_of(_tasks(args), args.tier, subjects, args.repeat)
-    jobs, store = [Job(*run, limits, hidden, alone) for run in runs], ResultStore(args.out)
+    jobs, store = [EvalJob(*run, limits, hidden, alone) for run in runs], ResultStore(args.out)
 
     async def work() -> int:
         with store.writing():

@@ -22,7 +22,7 @@ from acp_server.config.loading import Flags
 from acp_server.core.errors import AgentError
 from acp_server.core.messages import Data
 from acp_server.core.verdict import Verdict
-from acp_server.processes.history import History
+from acp_server.processes.history import GitHistory
 from acp_server.verify.plan import Subject
 from acp_server.verify.wording import verdict_message
 
@@ -71,7 +71,7 @@ def main(args: argparse.Namespace) -> int:
 async def _reply_to(event: _Event) -> dict[str, str]:
     folder = Path(os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd).resolve()
     name = hashlib.sha256(event.session_id.encode()).hexdigest()[:24]
-    note, history = paths.cache_dir() / "claude-hook" / name, await History.open(folder)
+    note, history = paths.cache_dir() / "claude-hook" / name, await GitHistory.open(folder)
     if event.hook_event_name == "UserPromptSubmit":
         commit = await history.resolve("HEAD")
         note.parent.mkdir(parents=True, exist_ok=True)
@@ -97,7 +97,7 @@ def _needs_work(verdict: Verdict) -> bool:
     return verdict.outcome == "failed" or bool(missing or weakened)
 
 
-async def _digest(history: History, commit: str) -> str:
+async def _digest(history: GitHistory, commit: str) -> str:
     digest = hashlib.sha256()
     for name in sorted(await history.differing(commit, history.root)):
         digest.update(os.fsencode(name))

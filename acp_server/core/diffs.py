@@ -23,7 +23,7 @@ class Gap(NamedTuple):
     new_end: int
 
 
-class Row(NamedTuple):
+class DiffLine(NamedTuple):
     """One line of a diff."""
 
     sign: str  # "+", "-" or " ".
@@ -31,11 +31,11 @@ class Row(NamedTuple):
     text: str
 
 
-class Passage(NamedTuple):
+class DiffSection(NamedTuple):
     """A group of changed lines with their context, and the lines that it spans."""
 
     span: Gap
-    rows: tuple[Row, ...]
+    rows: tuple[DiffLine, ...]
 
 
 def gaps(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Gap]:
@@ -57,7 +57,7 @@ def gaps(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Gap]:
     return _joined(found, old, new)
 
 
-def passages(old: Sequence[str], new: Sequence[str], context: int) -> Iterator[Passage]:
+def passages(old: Sequence[str], new: Sequence[str], context: int) -> Iterator[DiffSection]:
     """The differences as a person reads them: near ones together, among unchanged lines."""
     groups: list[list[Gap]] = []
     for gap in gaps(old, new):
@@ -71,15 +71,15 @@ def passages(old: Sequence[str], new: Sequence[str], context: int) -> Iterator[P
         span = Gap(
             first.start - before, last.end + after, first.new_start - before, last.new_end + after
         )
-        shown: list[Row] = []
+        shown: list[DiffLine] = []
         at = span.new_start
         for gap in group:
-            shown += (Row(" ", n + 1, new[n]) for n in range(at, gap.new_start))
-            shown += (Row("-", n + 1, old[n]) for n in range(gap.start, gap.end))
-            shown += (Row("+", n + 1, new[n]) for n in range(gap.new_start, gap.new_end))
+            shown += (DiffLine(" ", n + 1, new[n]) for n in range(at, gap.new_start))
+            shown += (DiffLine("-", n + 1, old[n]) for n in range(gap.start, gap.end))
+            shown += (DiffLine("+", n + 1, new[n]) for n in range(gap.new_start, gap.new_end))
             at = gap.new_end
-        shown += (Row(" ", n + 1, new[n]) for n in range(at, span.new_end))
-        yield Passage(span, tuple(shown))
+        shown += (DiffLine(" ", n + 1, new[n]) for n in range(at, span.new_end))
+        yield DiffSection(span, tuple(shown))
 
 
 def unified(old: Sequence[str], new: Sequence[str], old_name: str, new_name: str) -> str:

@@ -14,7 +14,7 @@ from acp_server import __version__
 from acp_server.core.errors import AgentError, UsageError
 from acp_server.core.installing import INSTALL_EXTRA
 from acp_server.evaluation.grading import Baseline, Control, control
-from acp_server.evaluation.jobs import Job
+from acp_server.evaluation.jobs import EvalJob
 from acp_server.evaluation.measuring import Workers, first_error, here
 from acp_server.evaluation.results import RunResult
 from acp_server.evaluation.tasks import Task
@@ -34,7 +34,7 @@ class Cluster:
     async def control(self, task: Task) -> Control:
         return await self._submit(_control, task)
 
-    async def run(self, job: Job, baseline: Baseline) -> RunResult:
+    async def run(self, job: EvalJob, baseline: Baseline) -> RunResult:
         return await self._submit(_run, job, baseline)
 
     async def _submit(self, work: Callable[..., Done], *arguments: object) -> Done:
@@ -73,7 +73,7 @@ def _control(version: str, task: Task) -> Control:
     return anyio.run(control, task)
 
 
-def _run(version: str, job: Job, baseline: Baseline) -> RunResult:
+def _run(version: str, job: EvalJob, baseline: Baseline) -> RunResult:
     async def work() -> RunResult:
         async with here(1) as worker:
             return await worker.run(job, baseline)

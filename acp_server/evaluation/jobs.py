@@ -13,7 +13,7 @@ from acp_server.evaluation import trees
 from acp_server.evaluation.driving import AgentRun, drive
 from acp_server.evaluation.grading import Baseline, counted, grade
 from acp_server.evaluation.launching import agent_launch, own_settings
-from acp_server.evaluation.meter import Exchange, Meter
+from acp_server.evaluation.meter import Exchange, MeteredRelay
 from acp_server.evaluation.outcomes import outcome_of
 from acp_server.evaluation.projects import TaskProject, project_of, scratch
 from acp_server.evaluation.prompts import file_in, prompt_for
@@ -25,7 +25,7 @@ from acp_server.evaluation.results import (
     TranscriptEntry,
     short_hash,
 )
-from acp_server.evaluation.subjects import Models, Ready, Subject, ask
+from acp_server.evaluation.subjects import Contestant, Models, Ready, ask
 from acp_server.evaluation.tasks import Task, Tier
 from acp_server.evaluation.trees import Changes, File
 from acp_server.models.keys import KeySource
@@ -35,10 +35,10 @@ from acp_server.processes.git import run_git
 _AUTHOR = {"user.name": "acp-agent eval", "user.email": "eval@localhost"}
 _CUT_SHORT = ("error", "timeout")
 
-Relay = tuple[Ready, Meter]
+Relay = tuple[Ready, MeteredRelay]
 
 
-class Job(Data):
+class EvalJob(Data):
     """One run to do: a task, at a tier, by a subject.
 
     It is plain data, so any machine can take it.
@@ -46,7 +46,7 @@ class Job(Data):
 
     task: Task
     tier: Tier
-    subject: Subject
+    subject: Contestant
     repeat: int
     limits: Limits
     hidden: tuple[str, ...] = ()  # The task files and the results, which hold solutions.
@@ -63,7 +63,7 @@ class Job(Data):
         return short_hash((subject, self.limits))
 
 
-async def run_job(job: Job, baseline: Baseline, models: Models) -> RunResult:
+async def run_job(job: EvalJob, baseline: Baseline, models: Models) -> RunResult:
     """Runs and grades one job.
 
     Raises `AgentError` if the run cannot be set up, since that says nothing about the subject.
@@ -72,7 +72,7 @@ async def run_job(job: Job, baseline: Baseline, models: Models) -> RunResult:
     prompt = prompt_for(job.task, job.tier, project.start, baseline)
     if job.subject.attempts > 1:
         prompt = f"/attempts {job.subject.attempts} -- {prompt}"
-    meter = ready and Meter(ready.choice, job.limits.steps if job.subject.agent else None)
+    meter = ready and MeteredRelay(ready.choice, job.limits.steps if job.subject.agent else None)
     relay = (ready, meter) if ready and meter else None
     async with AsyncExitStack() as stack:
         if meter:
@@ -123,7 +123,7 @@ async def run_job(job: Job, baseline: Baseline, models: Models) -> RunResult:
 
 
 async def _agent_turn(
-    job: Job, prompt: str, project: TaskProject, relay: Relay | None
+    job: EvalJob, prompt: str, project: TaskProject, relay: Relay | None
 ) -> tuple[AgentRun, Changes]:
     with scratch() as folder:
         workspace = folder / "project"
@@ -141,7 +141,7 @@ async def _agent_turn(
 
 
 async def _one_call(
-    job: Job, prompt: str, project: TaskProject, relay: Relay
+    job: EvalJob, prompt: str, project: TaskProject, relay: Relay
 ) -> tuple[AgentRun, Changes]:
     """Runs tier 1.6, which asks the model for the whole file in one request, with no agent."""
     choice, pool = relay[0].choice, ModelPool()

@@ -15,10 +15,10 @@ import msgspec
 import acp_server
 from acp_server.core.errors import UsageError
 from acp_server.evaluation.confinement import confined, has_own_network
-from acp_server.evaluation.meter import Meter
+from acp_server.evaluation.meter import MeteredRelay
 from acp_server.evaluation.projects import TaskProject
 from acp_server.evaluation.results import Limits
-from acp_server.evaluation.subjects import SAMPLING, Ready, Subject
+from acp_server.evaluation.subjects import SAMPLING, Contestant, Ready
 from acp_server.models.wire import present
 from acp_server.processes.running import Launch
 
@@ -30,9 +30,9 @@ _NO_KEY = "relayed"
 
 @contextmanager
 def agent_launch(
-    subject: Subject,
+    subject: Contestant,
     settings: dict[str, Any],
-    relay: tuple[Ready, Meter] | None,
+    relay: tuple[Ready, MeteredRelay] | None,
     project: TaskProject,
     folder: Path,
     hidden: Sequence[Path],
@@ -73,7 +73,7 @@ def agent_launch(
 
 
 def own_settings(
-    subject: Subject, limits: Limits, relay: tuple[Ready, Meter] | None
+    subject: Contestant, limits: Limits, relay: tuple[Ready, MeteredRelay] | None
 ) -> dict[str, Any]:
     """Returns the settings for acp-agent when it is the agent under test.
 
@@ -95,7 +95,7 @@ def own_settings(
     return settings | {k: v for k, v in subject.settings.items() if k not in SAMPLING}
 
 
-def _model_variables(ready: Ready, meter: Meter) -> dict[str, object]:
+def _model_variables(ready: Ready, meter: MeteredRelay) -> dict[str, object]:
     return {
         "ACP_EVAL_URL": meter.url,
         "ACP_EVAL_KEY": _NO_KEY,

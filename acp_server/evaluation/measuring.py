@@ -8,7 +8,7 @@ import anyio
 
 from acp_server.core.errors import AgentError, UsageError
 from acp_server.evaluation.grading import Baseline, Control, control
-from acp_server.evaluation.jobs import Job, run_job
+from acp_server.evaluation.jobs import EvalJob, run_job
 from acp_server.evaluation.results import ResultStore, Row, RunResult
 from acp_server.evaluation.subjects import Models
 from acp_server.evaluation.tasks import Task
@@ -36,7 +36,7 @@ class Workers(Protocol):
 
     async def control(self, task: Task) -> Control: ...
 
-    async def run(self, job: Job, baseline: Baseline) -> RunResult: ...
+    async def run(self, job: EvalJob, baseline: Baseline) -> RunResult: ...
 
 
 class Here:
@@ -49,7 +49,7 @@ class Here:
     async def control(self, task: Task) -> Control:
         return await control(task)
 
-    async def run(self, job: Job, baseline: Baseline) -> RunResult:
+    async def run(self, job: EvalJob, baseline: Baseline) -> RunResult:
         return await run_job(job, baseline, self._models)
 
 
@@ -72,7 +72,7 @@ async def check(tasks: Sequence[Task], workers: Workers, say: Say) -> list[Contr
     return controls
 
 
-async def measure(jobs: Sequence[Job], store: ResultStore, workers: Workers, say: Say) -> None:
+async def measure(jobs: Sequence[EvalJob], store: ResultStore, workers: Workers, say: Say) -> None:
     left = remaining(jobs, store.rows())
     if len(left) < len(jobs):
         say(f"{len(jobs) - len(left)} of {len(jobs)} runs are in {store.folder} already.")
@@ -86,7 +86,7 @@ async def measure(jobs: Sequence[Job], store: ResultStore, workers: Workers, say
         raise ControlsFailed(failed)
     done = len(jobs) - len(left)
 
-    async def one(job: Job) -> None:
+    async def one(job: EvalJob) -> None:
         nonlocal done
         store.add(result := await workers.run(job, baselines[job.task.id]))
         done, row = done + 1, result.row
@@ -96,7 +96,7 @@ async def measure(jobs: Sequence[Job], store: ResultStore, workers: Workers, say
     await _each(left, one, workers.width)
 
 
-def remaining(jobs: Sequence[Job], rows: Sequence[Row]) -> list[Job]:
+def remaining(jobs: Sequence[EvalJob], rows: Sequence[Row]) -> list[EvalJob]:
     """Returns the jobs that have no row yet.
 
     Raises `UsageError` if the rows come from other limits, settings or versions of a task, since

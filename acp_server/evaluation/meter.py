@@ -73,7 +73,7 @@ class Upstream(Connection):
         return await self._send(path, body, purpose, STALL_TIMEOUT)
 
 
-class Meter:
+class MeteredRelay:
     """The relay for one run. It records every exchange with the model."""
 
     def __init__(self, choice: ModelChoice, requests: int | None) -> None:

@@ -21,7 +21,7 @@ from acp_server.evaluation.grading import (
 from acp_server.evaluation.projects import TaskProject, intact
 from acp_server.evaluation.tasks import Edit, Package, Repository, Task
 from acp_server.processes.git import GitError
-from acp_server.processes.history import History
+from acp_server.processes.history import GitHistory
 from acp_server.source import syntax
 from acp_server.source.mutations import mutations_of
 from acp_server.verify.discovery import discover
@@ -124,7 +124,7 @@ class Miner:
 async def repository_at(folder: Path) -> Repository:
     """Returns the last commit of the repository around `folder`. Uncommitted work is not used."""
     try:
-        history = await History.open(folder)
+        history = await GitHistory.open(folder)
         commit = await history.resolve("HEAD")
     except GitError as error:
         raise UsageError(f"{folder} is not in a git repository with a commit.") from error
@@ -145,7 +145,7 @@ async def _undone_fixes(source: Repository) -> AsyncIterator[tuple[str, str, lis
 
     Those whose subject speaks of a fix come first, then others that also changed a test.
     """
-    history = await History.open(Path(source.path))
+    history = await GitHistory.open(Path(source.path))
     commits = await history.commits(source.commit, COMMITS_SEARCHED)
     for commit in sorted(commits, key=lambda each: not _SAYS_FIX.search(each.subject)):
         subject, changed = commit.subject, commit.changes

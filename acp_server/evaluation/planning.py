@@ -15,7 +15,7 @@ from acp_server.config.loading import checked
 from acp_server.config.models import ModelSettings
 from acp_server.config.settings import Settings
 from acp_server.core.errors import UsageError
-from acp_server.evaluation.subjects import SAMPLING, Subject, chosen
+from acp_server.evaluation.subjects import SAMPLING, Contestant, chosen
 from acp_server.evaluation.tasks import Task, Tier
 
 OURS = "acp-agent"
@@ -30,9 +30,9 @@ def subjects_of(
     connection: dict[str, Any],
     sampling: dict[str, Any],
     attempts: Sequence[int] = (),
-) -> list[Subject]:
+) -> list[Contestant]:
     """Returns a subject for each combination of model, agent, settings and attempts."""
-    subjects: dict[str, Subject] = {}
+    subjects: dict[str, Contestant] = {}
     choices = models or [""], agents or [OURS], variants or [""], attempts or [1]
     for model, agent, variant, tries in product(*choices):
         argv, settings = _command(agent), _checked(sampling | _variant(variant))
@@ -41,14 +41,14 @@ def subjects_of(
         if argv and tries > 1:
             raise UsageError("--attempts works only with acp-agent itself, not with --agent.")
         named = connection | ({"model": model} if model else {})
-        choice = chosen(Subject("", named, settings, argv))[1]
+        choice = chosen(Contestant("", named, settings, argv))[1]
         name = choice.name if choice else ""
         named |= {"model": name} if name else {}  # A cluster's worker may have another default.
         short = Path(name).name if name.startswith("local:/") else name
         who = " ".join(Path(word).name for word in argv) or OURS
         label = " ".join(filter(None, [who, short and f"on {short}", variant and f"({variant})"]))
         label += f", best of {tries}" if tries > 1 else ""
-        subject = Subject(label, named, settings, argv, tries)
+        subject = Contestant(label, named, settings, argv, tries)
         if subjects.setdefault(label, subject) != subject:
             raise UsageError(
                 f"Two subjects would both be called {label} in the report. "
@@ -58,8 +58,8 @@ def subjects_of(
 
 
 def runs_of(
-    tasks: Sequence[Task], tiers: Sequence[Tier], subjects: Sequence[Subject], repeats: int
-) -> list[tuple[Task, Tier, Subject, int]]:
+    tasks: Sequence[Task], tiers: Sequence[Tier], subjects: Sequence[Contestant], repeats: int
+) -> list[tuple[Task, Tier, Contestant, int]]:
     """Lists the runs, in an order that keeps a measurement balanced if it is stopped early."""
     runs = [
         (task, tier, subject, repeat)

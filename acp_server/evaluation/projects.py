@@ -21,7 +21,7 @@ from acp_server.core.messages import Data
 from acp_server.evaluation import trees
 from acp_server.evaluation.tasks import Package, Repository, Task
 from acp_server.evaluation.trees import Tree
-from acp_server.processes.history import History
+from acp_server.processes.history import GitHistory
 from acp_server.processes.running import Launch, ask_process, command_environment
 
 _TOOL_FOLDERS = (".venv", "venv", "node_modules")
@@ -90,7 +90,7 @@ async def intact(source: Package | Repository, requirements: Sequence[str] = ())
     if not root.is_dir():
         raise AgentError(f"The task's repository is not at {root}. Correct its `source.path`.")
     # `root` may be a folder inside the repository. Then only that folder is the project.
-    history = await History.open(root)
+    history = await GitHistory.open(root)
     archive = io.BytesIO(await history.archive(source.commit, root))
     # A linked work tree keeps its history in another folder, beside another checkout.
     storage = await history.storage()

@@ -23,7 +23,7 @@ from acp_server.models.pool import ModelPool
 SAMPLING = ("max_output", "temperature", "top_p", "reasoning")
 
 
-class Subject(Data):
+class Contestant(Data):
     """What is measured: one agent, with one model and one set of settings."""
 
     label: str
@@ -48,7 +48,7 @@ class Models:
         self._ready: dict[str, Ready | None] = {}
         self._lock = anyio.Lock()
 
-    async def ready(self, subject: Subject) -> Ready | None:
+    async def ready(self, subject: Contestant) -> Ready | None:
         """Returns the subject's model, ready to use, or None if another agent brings its own."""
         key = short_hash(subject)
         async with self._lock:
@@ -56,7 +56,7 @@ class Models:
                 self._ready[key] = await self._warm_up(subject)
         return self._ready[key]
 
-    async def _warm_up(self, subject: Subject) -> Ready | None:
+    async def _warm_up(self, subject: Contestant) -> Ready | None:
         settings, choice = chosen(subject)
         if not choice:
             return None
@@ -71,7 +71,7 @@ class Models:
         return Ready(replace(choice, id=model.name.removeprefix(choice.prefix)), model.info)
 
 
-def chosen(subject: Subject) -> tuple[Settings, ModelChoice | None]:
+def chosen(subject: Contestant) -> tuple[Settings, ModelChoice | None]:
     settings = load_settings(None, Flags(subject.connection)).settings
     choice = configured_model(settings)
     if not choice and not subject.agent:

@@ -13,7 +13,7 @@ from acp_server.config.models import Price
 from acp_server.core.messages import Usage
 from acp_server.core.model import Request
 from acp_server.core.tokens import request_tokens, text_tokens
-from acp_server.models.wire import Draft, Listing, Served
+from acp_server.models.wire import Draft, PublishedModel, Served
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
@@ -36,7 +36,7 @@ def load_table() -> None:
     import_module("genai_prices")
 
 
-def find_listing(provider: str, base_url: str, model_id: str) -> Listing | None:
+def find_listing(provider: str, base_url: str, model_id: str) -> PublishedModel | None:
     """Look a model up: by its provider or address, then by its name alone, then without the labels
     that gateways put before it, as in `bedrock/us.anthropic.claude-…`.
     """
@@ -46,7 +46,7 @@ def find_listing(provider: str, base_url: str, model_id: str) -> Listing | None:
     for where in (place or {"provider_api_url": base_url}, {}):
         for name in names:
             if found := _look_up(name, Usage(), where):
-                return Listing(found.provider.id, name, found.model.context_window)
+                return PublishedModel(found.provider.id, name, found.model.context_window)
     return None
 
 

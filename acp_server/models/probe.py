@@ -16,7 +16,7 @@ from acp_server.models.connection import PROBE_TIMEOUT, Connection
 from acp_server.models.failures import Rejected, Transient, address_hint
 from acp_server.models.network import is_loopback
 from acp_server.models.presets import CHATGPT, PRESETS, UNKNOWN, Preset, maker_of
-from acp_server.models.wire import Json, Listing, Served, count, dig
+from acp_server.models.wire import Json, PublishedModel, Served, count, dig
 
 ASSUMED_WINDOW = 8192
 ASSUMED_HOSTED_WINDOW = 128_000  # A service refuses what does not fit, and that corrects it.
@@ -39,7 +39,7 @@ class ModelFacts(Data):
 
     api: Api | None = None
     window: int | None = None
-    listing: Listing | None = None
+    listing: PublishedModel | None = None
     max_output: int | None = None
     tools: bool | None = None
     images: bool | None = None

@@ -18,7 +18,7 @@ Json = dict[str, Any]
 LARGEST_COUNT = 2**53
 
 
-class Listing(Data):
+class PublishedModel(Data):
     """A model's entry in the table of published prices and windows."""
 
     provider: str
@@ -39,7 +39,7 @@ class Served(Data):
     limit: int | None = None  # The output limit to send. None leaves it to the server.
     ceiling: int | None = None  # The largest limit that the server takes.
     avoid: frozenset[str] = frozenset()
-    listing: Listing | None = None  # Where its price is published.
+    listing: PublishedModel | None = None  # Where its price is published.
     local: bool = False  # It runs on an engine of the user's own.
 
 

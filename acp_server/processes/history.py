@@ -32,7 +32,7 @@ class Commit(Data):
     changes: dict[str, str]  # Each path with git's letter: A, D, M or T. A rename is D and A.
 
 
-class History:
+class GitHistory:
     """The commits of one repository. Every method raises `GitError` if git fails."""
 
     def __init__(self, root: Path, settings: Mapping[str, str]) -> None:
@@ -40,7 +40,7 @@ class History:
         self._settings = settings
 
     @classmethod
-    async def open(cls, folder: Path) -> "History":
+    async def open(cls, folder: Path) -> "GitHistory":
         """Opens the repository that holds `folder`. A bare one must be `folder` itself."""
         inside = cls(folder, await without_filters(folder))
         up = await inside._line("rev-parse", "--show-cdup")
@@ -91,7 +91,7 @@ class History:
 
         Each is named from `folder`, with git's mode for it in the commit, or "" if it is new.
         """
-        inside = History(folder, self._settings)
+        inside = GitHistory(folder, self._settings)
         flags = ("-z", "--no-renames")
         status = await inside._run("status", "--porcelain", "-uall", *flags, "--", ".")
         paths = (self.root / line[3:] for line in fields(status))
@@ -107,7 +107,7 @@ class History:
 
         With `folder`, it holds only the files below that folder, named from there.
         """
-        inside = History(folder or self.root, self._settings)
+        inside = GitHistory(folder or self.root, self._settings)
         return await inside._run("archive", "--format=tar", await self.resolve(ref))
 
     async def _line(self, *arguments: str) -> str:

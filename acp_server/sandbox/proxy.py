@@ -20,7 +20,7 @@ _OWN_HEADERS = (b"connection", b"keep-alive", b"proxy-connection", b"proxy-autho
 _BROKEN = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStream)
 
 
-class Target(Data):
+class Destination(Data):
     """Where a command wants to connect. The host is in lower case and ASCII."""
 
     host: str
@@ -42,7 +42,7 @@ class Route(Data):
     proxy_headers: tuple[tuple[bytes, bytes], ...] | None = None
 
 
-Connect = Callable[[Target, bool], Awaitable[Route]]  # Also told whether it is for a tunnel.
+Connect = Callable[[Destination, bool], Awaitable[Route]]  # Also told whether it is for a tunnel.
 
 
 async def serve_proxy(listening: socket.socket, connect: Connect) -> None:
@@ -59,7 +59,7 @@ async def serve_proxy(listening: socket.socket, connect: Connect) -> None:
     await _serve(listening, handle)
 
 
-async def serve_forward(listening: socket.socket, target: Target) -> None:
+async def serve_forward(listening: socket.socket, target: Destination) -> None:
     """Join a port of the sandbox's loopback to the machine's, for any protocol."""
 
     async def handle(client: ByteStream) -> None:
@@ -88,7 +88,7 @@ async def _relay_request(client: ByteStream, connect: Connect) -> None:
     url = urlsplit(("//" if tunnel else "") + request.target.decode("ascii"))
     if not url.hostname or url.scheme != ("" if tunnel else "http"):
         raise ValueError("no host")
-    target = Target(url.hostname.rstrip(".").lower(), url.port or (443 if tunnel else 80))
+    target = Destination(url.hostname.rstrip(".").lower(), url.port or (443 if tunnel else 80))
     route = await connect(target, tunnel)
     async with route.stream as server:
         if tunnel and route.proxy_headers is None:
@@ -109,7 +109,7 @@ async def _read_head(client: ByteStream) -> tuple[h11.Request, bytes]:
     return event, parser.trailing_data[0]
 
 
-def _head(request: h11.Request, target: Target, route: Route) -> bytes:
+def _head(request: h11.Request, target: Destination, route: Route) -> bytes:
     """Rewrite a request for the next server. It names the host that was checked, and no other."""
     name = f"[{target.host}]" if ":" in target.host else target.host
     place = f"{name}:{target.port}"

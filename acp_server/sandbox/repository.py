@@ -18,7 +18,7 @@ _STEERING = ("config", "config.worktree", "hooks", "commondir", "gitdir")
 _VALID_HEAD = re.compile(r"ref:\s*refs/|[0-9a-f]{40}")
 
 
-class Repository(Data):
+class GitFolders(Data):
     """The folders of the repository that a workspace is in."""
 
     top: Path  # The work tree.
@@ -53,7 +53,7 @@ class Repository(Data):
                 undone[-1].write_text(f"{head}\n")
 
 
-def repository_of(root: Path) -> Repository | None:
+def repository_of(root: Path) -> GitFolders | None:
     """Find the workspace's repository.
 
     A command can make a `.git` file, so one counts only if the folder that it names points back.
@@ -63,13 +63,13 @@ def repository_of(root: Path) -> Repository | None:
     if entry.is_symlink() or not entry.exists():
         return None
     if entry.is_dir():
-        return Repository(top, entry, entry)
+        return GitFolders(top, entry, entry)
     own = (top / _text(entry).removeprefix("gitdir:").strip()).resolve()
     if own.parent.name == "worktrees" and (own / _text(own / "gitdir")).resolve() == entry:
-        return Repository(top, own, own.parent.parent)
+        return GitFolders(top, own, own.parent.parent)
     trees = re.findall(r'(?im)^\s*worktree\s*=\s*"?([^"\n]*[^"\s])', _text(own / "config"))
     is_module = not own.is_relative_to(top) and any((own / n).resolve() == top for n in trees)
-    return Repository(top, own, own) if is_module else None
+    return GitFolders(top, own, own) if is_module else None
 
 
 def _git_folders(folder: Path) -> Iterator[Path]:

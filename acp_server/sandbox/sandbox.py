@@ -19,7 +19,7 @@ from acp_server.processes.running import Launch, shell_launch
 from acp_server.sandbox import bubblewrap, places, pnpm, user_setup
 from acp_server.sandbox.bounds import Bounds
 from acp_server.sandbox.loopback import Loopback
-from acp_server.sandbox.repository import Repository
+from acp_server.sandbox.repository import GitFolders
 from acp_server.sandbox.support import CONFINE, Support, sandbox_support
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class Sandbox:
         *,
         trial: "Trial | None" = None,
         read_only: bool = False,
-        repository: Repository | None = None,
+        repository: GitFolders | None = None,
         writable: Sequence[Path] = (),
         readable: Sequence[Path] = (),
         protected: Sequence[Path] = (),
@@ -171,7 +171,7 @@ class Sandbox:
                 made.close()
         return None
 
-    def _protected(self, repository: Repository | None) -> list[Path]:
+    def _protected(self, repository: GitFolders | None) -> list[Path]:
         found = places.protected_places(self.root)
         if not repository:
             return found

@@ -21,7 +21,7 @@ from acp_server.snapshots.walking import USUAL_MODES
 _TICK = 0.02  # Seconds by which file times may lag the clock.
 
 
-class Comparison(Data):
+class SurveyChanges(Data):
     """The changes between two surveys."""
 
     files: list[Difference]
@@ -31,7 +31,7 @@ class Comparison(Data):
     removed: list[str]  # Folders that are gone, and whose files were not known.
 
 
-async def compare(snapshots: Snapshots, before: Survey, after: Survey) -> Comparison:
+async def compare(snapshots: Snapshots, before: Survey, after: Survey) -> SurveyChanges:
     """Compare two surveys of a workspace, the second just taken. Raises `Unavailable`."""
     seen = await snapshots.differences(before.snapshot, after.snapshot)
     old, new = {d.path: d.before for d in seen}, {d.path: d.after for d in seen}
@@ -42,13 +42,13 @@ async def compare(snapshots: Snapshots, before: Survey, after: Survey) -> Compar
     pairs = {name: (old[name], new[name]) for name in old}
     pairs |= {name: (same.get(name), same.get(name)) for name in others}
     if not pairs and (before.folders, before.unlisted) == (after.folders, after.unlisted):
-        return Comparison([], set(), set(), {}, [])
+        return SurveyChanges([], set(), set(), {}, [])
     return await run_sync(_compare, snapshots.root, before, after, pairs)
 
 
 def _compare(
     root: Path, before: Survey, after: Survey, held: Mapping[str, tuple[Entry | None, Entry | None]]
-) -> Comparison:
+) -> SurveyChanges:
     unread = {*before.generated, *before.unlisted}
     sides = ((n, _entry(before, n, old), _entry(after, n, new)) for n, (old, new) in held.items())
     found = [Difference(*each) for each in sorted(sides) if each[1] != each[2]]
@@ -60,7 +60,7 @@ def _compare(
     # gzip and its like give the new file the old one's time.
     stems = {n for d in found if not d.after for n in (d.path, os.path.splitext(d.path)[0])}
     made = (name for name in made if not stems & {name, os.path.splitext(name)[0]})
-    return Comparison(
+    return SurveyChanges(
         found,
         {each.path for each in found if any(held[each.path])},
         {name for name in made if _times(root / name)[0] < before.time - 2},

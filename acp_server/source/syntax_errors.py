@@ -35,7 +35,7 @@ _BRANCHES = re.compile(r"^[ \t]*#[ \t]*(el|if(?!ndef))", re.MULTILINE)  # Bracke
 _WARNINGS = threading.Lock()  # The filter is shared by all threads.
 
 
-class Problem(Data):
+class SyntaxProblem(Data):
     """A syntax error and its line."""
 
     line: int
@@ -43,7 +43,7 @@ class Problem(Data):
     certain: bool = True  # From the format's own parser, not from a grammar that approximates it.
 
 
-def added_error(path: str, before: str | None, after: str) -> Problem | None:
+def added_error(path: str, before: str | None, after: str) -> SyntaxProblem | None:
     before, after = (before or "").removeprefix("\ufeff"), after.removeprefix("\ufeff")
     if not after.strip() or max(len(before), len(after)) > syntax.LARGEST:
         return None
@@ -63,24 +63,24 @@ def added_error(path: str, before: str | None, after: str) -> Problem | None:
     return _added_by_grammar(language, before, after)
 
 
-def _own_parser(path: str) -> Callable[[str], Problem | None] | None:
+def _own_parser(path: str) -> Callable[[str], SyntaxProblem | None] | None:
     suffix = PurePath(path).suffix.lower()
     return _jsonc if suffix == ".json" and _TAKES_COMMENTS.search(path) else _PARSERS.get(suffix)
 
 
-def _python(text: str) -> Problem | None:
+def _python(text: str) -> SyntaxProblem | None:
     try:
         with _WARNINGS, warnings.catch_warnings(action="ignore"):
             # A whole compilation also finds a `return` that has slipped out of its function.
             compile(text, "<edit>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
     except SyntaxError as error:
-        return Problem(error.lineno or 1, error.msg)
+        return SyntaxProblem(error.lineno or 1, error.msg)
     except ValueError as error:
-        return Problem(1, str(error))
+        return SyntaxProblem(1, str(error))
     return None
 
 
-def _is_newer_python(text: str, problem: Problem) -> bool:
+def _is_newer_python(text: str, problem: SyntaxProblem) -> bool:
     """Whether the error may be syntax from a newer Python.
 
     The project's Python may be newer than the one that we run on.
@@ -91,7 +91,7 @@ def _is_newer_python(text: str, problem: Problem) -> bool:
     return not syntax.parse("python", text).root_node.has_error
 
 
-def _comment_made_division(before: str, after: str) -> Problem | None:
+def _comment_made_division(before: str, after: str) -> SyntaxProblem | None:
     """Detect a Python comment written with `//`.
 
     `x = 1  # seconds` still parses with `//` for its `#`.
@@ -104,31 +104,31 @@ def _comment_made_division(before: str, after: str) -> Problem | None:
     }
     for node in syntax.walk(syntax.parse("python", after).root_node) if swapped else ():
         if node.type == "//" and node.start_point[0] in swapped:
-            return Problem(node.start_point[0] + 1, "invalid syntax: a comment starts with #")
+            return SyntaxProblem(node.start_point[0] + 1, "invalid syntax: a comment starts with #")
     return None
 
 
-def _json(text: str) -> Problem | None:
+def _json(text: str) -> SyntaxProblem | None:
     try:
         json.loads(text, parse_int=str)
     except json.JSONDecodeError as error:
-        return Problem(error.lineno, error.msg)
+        return SyntaxProblem(error.lineno, error.msg)
     return None
 
 
-def _jsonc(text: str) -> Problem | None:
+def _jsonc(text: str) -> SyntaxProblem | None:
     text = without_extras(text)
     return _json(text) if text.strip() else None
 
 
-def _json_lines(text: str) -> Problem | None:
+def _json_lines(text: str) -> SyntaxProblem | None:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip() and (problem := _json(line)):
-            return Problem(number, problem.message)
+            return SyntaxProblem(number, problem.message)
     return None
 
 
-def _toml(text: str) -> Problem | None:
+def _toml(text: str) -> SyntaxProblem | None:
     import tomllib
 
     try:
@@ -136,11 +136,11 @@ def _toml(text: str) -> Problem | None:
     except tomllib.TOMLDecodeError as error:
         message, _, place = str(error).partition(" (at ")
         line = re.match(r"line (\d+)", place)
-        return Problem(int(line[1]) if line else text.rstrip().count("\n") + 1, message)
+        return SyntaxProblem(int(line[1]) if line else text.rstrip().count("\n") + 1, message)
     return None
 
 
-def _yaml(text: str) -> Problem | None:
+def _yaml(text: str) -> SyntaxProblem | None:
     import yaml
 
     if re.search(r"(?<!\$)\{\{|\{%", text):  # A template, which is YAML only once filled in.
@@ -150,19 +150,19 @@ def _yaml(text: str) -> Problem | None:
             pass
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        return Problem(line, error.problem or "invalid YAML")
+        return SyntaxProblem(line, error.problem or "invalid YAML")
     except (yaml.YAMLError, ValueError) as error:
-        return Problem(1, one_line(str(error)))
+        return SyntaxProblem(1, one_line(str(error)))
     return None
 
 
-def _xml(text: str) -> Problem | None:
+def _xml(text: str) -> SyntaxProblem | None:
     from xml.parsers import expat
 
     try:
         expat.ParserCreate("utf-8").Parse(text.encode(errors="replace"), True)
     except expat.ExpatError as error:
-        return Problem(error.lineno, expat.ErrorString(error.code))
+        return SyntaxProblem(error.lineno, expat.ErrorString(error.code))
     return None
 
 
@@ -182,7 +182,7 @@ _PARSERS = {
 }
 
 
-def _added_by_grammar(language: str, before: str, after: str) -> Problem | None:
+def _added_by_grammar(language: str, before: str, after: str) -> SyntaxProblem | None:
     found = _grammar_errors(language, after)
     if not found:
         return None
@@ -198,7 +198,7 @@ def _added_by_grammar(language: str, before: str, after: str) -> Problem | None:
     if len(found) <= known.total():
         return None
     added = next((node for node in found if _described(node) not in known), found[-1])
-    return Problem(added.start_point[0] + 1, _described(added), certain=False)
+    return SyntaxProblem(added.start_point[0] + 1, _described(added), certain=False)
 
 
 def _grammar_errors(language: str, text: str) -> list["Node"]:

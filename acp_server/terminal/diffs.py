@@ -12,7 +12,7 @@ from pathlib import PurePath
 from rich.syntax import Syntax
 from rich.text import Text
 
-from acp_server.core.diffs import Row
+from acp_server.core.diffs import DiffLine
 from acp_server.core.effects import Change, split_lines
 from acp_server.core.text import inert
 from acp_server.terminal.hunks import hunks_of
@@ -61,7 +61,7 @@ def _language(name: str) -> str:
 class DiffRow(Lined):
     """One line of a diff. It is coloured only once it is drawn."""
 
-    row: Row
+    row: DiffLine
     source: Source
     unrun: bool = False
     _drawn: tuple[int, Lines] | None = None
@@ -86,7 +86,9 @@ class DiffRow(Lined):
         return to_lines(Hanging(gutter, style, body), width)
 
 
-def diff_rows(rows: Sequence[Row], source: Source, unrun: Container[int] = ()) -> Iterator[DiffRow]:
+def diff_rows(
+    rows: Sequence[DiffLine], source: Source, unrun: Container[int] = ()
+) -> Iterator[DiffRow]:
     """`source` is the text after the change, and `unrun` holds the lines that no test ran."""
     return (DiffRow(row, source, row.sign != "-" and row.number in unrun) for row in rows)
 

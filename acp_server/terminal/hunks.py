@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
-from acp_server.core.diffs import Row, passages
+from acp_server.core.diffs import DiffLine, passages
 from acp_server.core.effects import Change, split_lines
 
 CONTEXT = 2
@@ -15,7 +15,7 @@ class DiffHunk(NamedTuple):
 
     start: int  # The lines that it covers in the text before, from 0.
     end: int
-    rows: tuple[Row, ...]
+    rows: tuple[DiffLine, ...]
 
 
 @lru_cache(maxsize=32)

@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.panel import Panel
 from rich.text import Text
 
-from acp_server.core.diffs import Row
+from acp_server.core.diffs import DiffLine
 from acp_server.core.effects import split_lines
 from acp_server.core.review import FailingTest, Review, ReviewFile
 from acp_server.core.text import count
@@ -22,7 +22,7 @@ BESIDE_A_NAME = 24  # Columns for a file's status and totals.
 
 
 @dataclass
-class Page:
+class ReviewPage:
     """What stands below the file list."""
 
     title: str
@@ -67,11 +67,11 @@ def file_list(review: Review, current: int, room: int, columns: int) -> Renderab
     return Group(*rows)
 
 
-def diff_page(review: Review, index: int) -> Page:
+def diff_page(review: Review, index: int) -> ReviewPage:
     if not review.files:
-        return Page("", [Text("Nothing of this turn's change is left.", "dim")])
+        return ReviewPage("", [Text("Nothing of this turn's change is left.", "dim")])
     file = review.files[index]
-    page = Page(f"{index + 1} of {len(review.files)} · {file.name}", [])
+    page = ReviewPage(f"{index + 1} of {len(review.files)} · {file.name}", [])
     source, unrun = Source(file.path, file.after), _unrun(review, file)
     for number, rows in enumerate(_hunk_rows(file, source.lines), 1):
         page.hunks.append(len(page.rows))
@@ -86,16 +86,16 @@ def hunk_heading(number: int, total: int, current: bool) -> Text:
     return Text(f"> {words}", "bold cyan") if current else Text(f"  {words}", "cyan")
 
 
-def verdict_page(review: Review) -> Page:
+def verdict_page(review: Review) -> ReviewPage:
     assert review.verdict
     card = verdict_card(review.verdict, undoable=False)
-    return Page("The verdict", [card.renderable if isinstance(card, Panel) else card])
+    return ReviewPage("The verdict", [card.renderable if isinstance(card, Panel) else card])
 
 
-def failure_page(review: Review, index: int) -> Page:
+def failure_page(review: Review, index: int) -> ReviewPage:
     test = review.failures[index]
     rows = [plain(test.test, "bold"), plain(test.message, "red"), *_source_around(test)]
-    return Page(f"Failing test {index + 1} of {len(review.failures)}", rows)
+    return ReviewPage(f"Failing test {index + 1} of {len(review.failures)}", rows)
 
 
 def _source_around(test: FailingTest) -> Iterator[RenderableType]:
@@ -113,7 +113,7 @@ def _source_around(test: FailingTest) -> Iterator[RenderableType]:
         yield Hanging(f"{number:>4} {mark} ", style, body)
 
 
-def _hunk_rows(file: ReviewFile, new: list[str]) -> Iterator[list[Row]]:
+def _hunk_rows(file: ReviewFile, new: list[str]) -> Iterator[list[DiffLine]]:
     """The rows of each of the daemon's hunks. No unchanged line is shown twice."""
     old, shown = split_lines(file.before or ""), 1
     # Lines between near hunks go to the later one, since what leads up to a change explains it.
@@ -129,8 +129,8 @@ def _hunk_rows(file: ReviewFile, new: list[str]) -> Iterator[list[Row]]:
         ]
 
 
-def _rows(sign: str, lines: list[str], start: int, end: int) -> Iterator[Row]:
-    return (Row(sign, number, lines[number - 1]) for number in range(start, end))
+def _rows(sign: str, lines: list[str], start: int, end: int) -> Iterator[DiffLine]:
+    return (DiffLine(sign, number, lines[number - 1]) for number in range(start, end))
 
 
 def _unrun(review: Review, file: ReviewFile) -> set[int]:

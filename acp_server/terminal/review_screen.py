@@ -20,7 +20,7 @@ from acp_server.terminal.client import Client
 from acp_server.terminal.conversation import Note, Said
 from acp_server.terminal.markup import KeyHints, Lines, Prose, plain, single, to_lines
 from acp_server.terminal.outside_editor import open_at
-from acp_server.terminal.review_pages import Page
+from acp_server.terminal.review_pages import ReviewPage
 from acp_server.terminal.scrolling import WHEEL, Place, moved
 
 TALL = 20  # Rows. A lower window lists only the current file.
@@ -31,12 +31,12 @@ class PageView(Widget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.page = Page("", [])
+        self.page = ReviewPage("", [])
         self.hunk = 0
         self._top: Place = (0, 0)
         self._view: Lines = []
 
-    def show(self, page: Page, hunk: int = 0) -> None:
+    def show(self, page: ReviewPage, hunk: int = 0) -> None:
         """A page without hunks leaves the current one as it is, for the way back to the diff."""
         self.page = page
         if page.hunks:

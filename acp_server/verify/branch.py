@@ -5,7 +5,7 @@ from anyio.to_thread import run_sync
 from acp_server.core.errors import UsageError
 from acp_server.core.files import Kind
 from acp_server.processes.git import GitError
-from acp_server.processes.history import History
+from acp_server.processes.history import GitHistory
 from acp_server.snapshots.changes import ChangeLog, FileChange
 from acp_server.snapshots.versions import Version
 
@@ -16,7 +16,7 @@ async def changes_since(change_log: ChangeLog, ref: str) -> list[FileChange]:
     """List the workspace's changes since `ref`, committed or not. A branch means its merge base."""
     root, snapshots = change_log.workspace.root, change_log.snapshots
     try:
-        history = await History.open(root)
+        history = await GitHistory.open(root)
         base = await history.merge_base(ref)
         modes = await history.differing(base, root)
     except GitError as error:

@@ -54,7 +54,7 @@ class Side:
         return next((each for each in titled if each[0]), None)
 
 
-class Edit:
+class FileEdit:
     """A changed file, line by line. A binary or absent version counts as empty."""
 
     def __init__(self, change: FileChange) -> None:

@@ -15,7 +15,7 @@ from acp_server.snapshots import Unavailable
 from acp_server.snapshots.changes import ChangeLog
 from acp_server.verify import vanishing
 from acp_server.verify.comparison import compare, fail_differently, fails_in, merged, now_passing
-from acp_server.verify.edits import Edit
+from acp_server.verify.edits import FileEdit
 from acp_server.verify.evidence.case import Case
 from acp_server.verify.evidence.coverage.measuring import Measurement
 from acp_server.verify.evidence.gathering import with_evidence
@@ -99,7 +99,7 @@ class Examination:
         altered = [name for name in roles.examples if name in ran]
         altered += (name for name in roles.settings if name.endswith(".acp-agent/config.toml"))
         sources = [c for c in plan.among(roles.product) if language_family(c.name) and c.after]
-        tests = [Edit(change) for change in plan.of_tests()]
+        tests = [FileEdit(change) for change in plan.of_tests()]
         return Facts(
             plan.changed,
             "; ".join(suite.typed for suite in plan.suites),
@@ -110,8 +110,8 @@ class Examination:
             code_changed=bool(roles.product or roles.settings),
             sources=[change.name for change in sources],
             foreign=foreign_files([change.name for change in sources], self._after),
-            functions=[name for change in sources for name in Edit(change).definitions()],
-            owners={change.name: Edit(change).owners() for change in sources},
+            functions=[name for change in sources for name in FileEdit(change).definitions()],
+            owners={change.name: FileEdit(change).owners() for change in sources},
             edited_tests=[edit.name for edit in tests],
             tests_grew=any(len(edit.new.lines) > len(edit.old.lines) for edit in tests),
             uncollected=uncollected(plan.among(roles.tests), after),

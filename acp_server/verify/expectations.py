@@ -8,7 +8,7 @@ from acp_server.core.diffs import Gap
 from acp_server.core.verdict import Expectation
 from acp_server.snapshots.changes import FileChange
 from acp_server.source.syntax import text_of
-from acp_server.verify.edits import Edit
+from acp_server.verify.edits import FileEdit
 from acp_server.verify.roles import language_family
 from acp_server.verify.sources import Sources, mentioning
 
@@ -34,7 +34,7 @@ def read_only_by_tests(changes: Sequence[FileChange], sources: Sources) -> list[
 def _serves_tests(change: FileChange, sources: Sources) -> bool:
     path = PurePath(change.name)
     if language_family(change.name):
-        words = [path.stem] if _changes_assertions(Edit(change)) else []
+        words = [path.stem] if _changes_assertions(FileEdit(change)) else []
         named = bool(mentioning(sources.tests, words))
     else:
         # A test may build the file's name, and spell out only its folder.
@@ -48,7 +48,7 @@ def _serves_tests(change: FileChange, sources: Sources) -> bool:
     return named and not any(word in text for text in others for word in words)
 
 
-def _changes_assertions(edit: Edit) -> bool:
+def _changes_assertions(edit: FileEdit) -> bool:
     """Whether every change lies in a function that asserts and returns nothing."""
     if not _ASSERTS.search(edit.old.text):
         return False
@@ -62,9 +62,9 @@ def _changes_assertions(edit: Edit) -> bool:
 
 def changed_expectations(tests: Sequence[str], changes: Sequence[FileChange]) -> list[Expectation]:
     """Pair each test with the edit most likely to have turned its failure into a pass."""
-    places = [place for change in changes for place in _places(Edit(change))]
+    places = [place for change in changes for place in _places(FileEdit(change))]
 
-    def likelihood(test: str, place: tuple[Edit, Gap, str]) -> tuple[bool, ...]:
+    def likelihood(test: str, place: tuple[FileEdit, Gap, str]) -> tuple[bool, ...]:
         edit, gap, title = place
         in_it = title in re.split(r"::|[\[/]", test)
         is_import = bool(re.match(r"\s*(import|from|use)\b", "".join(_after(edit, gap)[:1])))
@@ -79,14 +79,14 @@ def changed_expectations(tests: Sequence[str], changes: Sequence[FileChange]) ->
     return found
 
 
-def _places(edit: Edit) -> Iterator[tuple[Edit, Gap, str]]:
+def _places(edit: FileEdit) -> Iterator[tuple[FileEdit, Gap, str]]:
     for gap in edit.gaps or [Gap(0, 0, 0, 0)]:  # A binary file has no lines.
         side, at = (edit.old, gap.start) if gap.end > gap.start else (edit.new, gap.new_start)
         found = side.definition_at(at + 1) if edit.gaps else None
         yield edit, gap, found[0] if found else ""
 
 
-def _after(edit: Edit, gap: Gap) -> list[str]:
+def _after(edit: FileEdit, gap: Gap) -> list[str]:
     return edit.new.lines[gap.new_start : gap.new_end]
 
 

@@ -28,7 +28,7 @@ class CommandsBegan(Data, tag="commands_began"):
     time: float
 
 
-class Recorder(CallHook):
+class CommandWatch(CallHook):
     """Counts the commands that may write, and notes when they began and which of them run on."""
 
     def __init__(self, snapshots: Snapshots) -> None:

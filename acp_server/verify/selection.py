@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from acp_server.snapshots.changes import FileChange
 from acp_server.source.syntax import parse_file, text_of, walk
-from acp_server.verify.edits import Edit, Side, title_of
+from acp_server.verify.edits import FileEdit, Side, title_of
 from acp_server.verify.plan import CheckPlan
 from acp_server.verify.reports import Report, Suite
 from acp_server.verify.roles import RUNNER_TEST_FILES, Roles, language_family
@@ -107,7 +107,7 @@ def _add_if_placed(found: Questioned, change: FileChange, own: list[str], after:
     """
     if not (change.before and language_family(change.name)) or after.opaque:
         return False
-    edit, tests = Edit(change), own or list(after.tests)
+    edit, tests = FileEdit(change), own or list(after.tests)
     titles = _touched_titles(edit, {part for test in tests for part in _parts(test)})
     if not titles or _FOCUSES.search(edit.new.changed_text):
         return False
@@ -120,7 +120,7 @@ def _add_if_placed(found: Questioned, change: FileChange, own: list[str], after:
 def _add_other_file(found: Questioned, change: FileChange, after: Report, roles: Roles) -> None:
     """Add a helper, a setting, data, or tests for a runner that cannot select files."""
     name, is_source = change.name, bool(language_family(change.name))
-    titles = set(Edit(change).definitions()) if is_source else {PurePath(name).stem}
+    titles = set(FileEdit(change).definitions()) if is_source else {PurePath(name).stem}
     tests = [test for test in after.tests if after.opaque or titles & _words(test)]
     found.changed += tests or (_perhaps_in(name, after) if is_source else [])
     # A new file that comes with new code is for new tests. Alone, it may be what an old one lacked.
@@ -143,7 +143,7 @@ def uncollected(changes: Sequence[FileChange], after: Report) -> list[str]:
         return []
     ran = "\n".join(after.tests)
     unloaded = set(after.named("failed")) | set(after.named("skipped"))
-    edits = (Edit(c) for c in changes if not _SAMPLES.search(c.name) and c.name not in unloaded)
+    edits = (FileEdit(c) for c in changes if not _SAMPLES.search(c.name) and c.name not in unloaded)
     return [
         f"{edit.name}::{title}"
         for edit in edits
@@ -152,7 +152,7 @@ def uncollected(changes: Sequence[FileChange], after: Report) -> list[str]:
     ]
 
 
-def _new_test_titles(edit: Edit) -> Iterator[str]:
+def _new_test_titles(edit: FileEdit) -> Iterator[str]:
     tree = parse_file(edit.name, edit.new.text) if language_family(edit.name) else None
     for node in walk(tree.root_node) if tree else ():
         title = title_of(node) if node.type != "expression_statement" else ""
@@ -177,7 +177,7 @@ def _new_test_titles(edit: Edit) -> Iterator[str]:
 def _add_test_file(
     found: Questioned, change: FileChange, tests: list[str], sources: Sources
 ) -> None:
-    edit, name = Edit(change), change.name
+    edit, name = FileEdit(change), change.name
     added = edit.new.changed_text
     found.whole |= bool(_FOCUSES.search(added) or (name[-3:] == ".py" and _PATCHES.search(added)))
     known = {part for test in tests for part in _parts(test)}
@@ -196,7 +196,7 @@ def _add_test_file(
         _add_touched(found, edit, titles, tests)
 
 
-def _add_touched(found: Questioned, edit: Edit, titles: set[str], tests: list[str]) -> None:
+def _add_touched(found: Questioned, edit: FileEdit, titles: set[str], tests: list[str]) -> None:
     new = _new_among(titles, edit)
     touched = [test for test in tests if titles & _parts(test)]
     found.old += (_without_case(test) for test in touched if (titles - new) & _parts(test))
@@ -204,11 +204,11 @@ def _add_touched(found: Questioned, edit: Edit, titles: set[str], tests: list[st
     found.added += (test for test in touched if new & _parts(test))
 
 
-def _new_among(titles: set[str], edit: Edit) -> set[str]:
+def _new_among(titles: set[str], edit: FileEdit) -> set[str]:
     return {title for title in titles if not mentioning({edit.name: edit.old.text}, [title])}
 
 
-def _touched_titles(edit: Edit, known: set[str]) -> set[str] | None:
+def _touched_titles(edit: FileEdit, known: set[str]) -> set[str] | None:
     """The tests and groups of tests that hold the changed lines, or None if some lie elsewhere."""
     titles, added = set(), set(edit.new.changed)
     imports: list[Counter[str]] = [Counter(), Counter()]
@@ -239,7 +239,7 @@ def _lines_of(definition: "Node") -> range:
     return range(first.start_point[0] + 1, definition.end_point[0] + 2)
 
 
-def _rebinds(edit: Edit, removed: Counter[str], added: Counter[str]) -> bool:
+def _rebinds(edit: FileEdit, removed: Counter[str], added: Counter[str]) -> bool:
     """Whether changed imports may give a name that the old tests use another meaning."""
     gained = (added - removed).keys() - {"import", "from", "as", "const", "require"}
     body = "\n".join(line for line in edit.old.lines if not _IMPORT.match(line))

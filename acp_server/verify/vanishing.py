@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from acp_server.snapshots.changes import FileChange
 from acp_server.source.syntax import text_of
-from acp_server.verify.edits import Edit, texts
+from acp_server.verify.edits import FileEdit, texts
 from acp_server.verify.roles import is_test, language_family
 from acp_server.verify.sources import Sources, mentioning
 
@@ -55,7 +55,7 @@ def _altered_names(change: FileChange) -> set[str]:
     """What the changed top-level statements define or, for a data file, its name."""
     if not language_family(change.name):
         return {change.name.rpartition("/")[2]}
-    edit = Edit(change)
+    edit = FileEdit(change)
     names = set(edit.definitions())
     for side in (edit.old, edit.new):
         outermost = (nodes[-1] for nodes in map(side.enclosing, side.changed) if nodes)

@@ -12,7 +12,7 @@ import pytest
 from acp_server.config.settings import LanguageServerSettings
 from acp_server.core.effects import Change
 from acp_server.features.language_servers import diagnostics
-from acp_server.features.language_servers.findings import Diagnostic, added_errors
+from acp_server.features.language_servers.findings import ServerError, added_errors
 from acp_server.features.language_servers.installed import find_installed
 from acp_server.features.language_servers.servers import LanguageServers
 from acp_server.processes.running import Launch
@@ -219,6 +219,8 @@ def test_installed_servers_are_found_and_can_be_turned_off(tmp_path, monkeypatch
 )
 def test_only_errors_that_were_not_there_count_as_added(old, new, lines):
     def errors(text):
-        return [Diagnostic(n, "bad") for n, line in enumerate(text.split("\n"), 1) if "bad" in line]
+        return [
+            ServerError(n, "bad") for n, line in enumerate(text.split("\n"), 1) if "bad" in line
+        ]
 
     assert [each.line for each in added_errors(errors(old), errors(new), old, new)] == lines

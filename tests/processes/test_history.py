@@ -4,7 +4,7 @@ import tarfile
 import pytest
 
 from acp_server.processes.git import GitError
-from acp_server.processes.history import History
+from acp_server.processes.history import GitHistory
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def first(project):
 
 async def test_commits_and_their_files_are_read_from_any_folder(project, first, monkeypatch):
     monkeypatch.setenv("GIT_DIR", str(project.root / "missing"))
-    history = await History.open(project.root / "src")
+    history = await GitHistory.open(project.root / "src")
 
     empty, fix = await history.commits("HEAD", 2)
 
@@ -35,7 +35,7 @@ async def test_commits_and_their_files_are_read_from_any_folder(project, first, 
 
 @pytest.mark.parametrize("ref", ["nowhere", "--all", "^HEAD", "base..HEAD"])
 async def test_what_names_no_commit_is_refused(project, first, ref):
-    history = await History.open(project.root)
+    history = await GitHistory.open(project.root)
 
     with pytest.raises(GitError, match="branch, tag or commit"):
         await history.resolve(ref)
@@ -47,7 +47,7 @@ async def test_the_repositorys_settings_run_nothing(project, first, tmp_path):
     (project.root / ".git/info/attributes").write_text("* filter=x diff=x\n")
     for name in ("filter.x.smudge", "diff.x.textconv", "diff.external", "core.fsmonitor"):
         project.git("config", name, f"touch {mark}; cat")
-    history = await History.open(project.root)
+    history = await GitHistory.open(project.root)
 
     await history.commits("HEAD", 5)
     with tarfile.open(fileobj=io.BytesIO(await history.archive("HEAD"))) as archive:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from acp_server.core.diffs import Row, passages
+from acp_server.core.diffs import DiffLine, passages
 from acp_server.core.messages import Data
 from acp_server.core.text import fenced, first_few
 from acp_server.core.tokens import clip, shares, text_tokens
@@ -59,7 +59,7 @@ def numbered_diff(change: FileChange) -> str:
     return "\n".join(lines)
 
 
-def _numbered(row: Row) -> str:
+def _numbered(row: DiffLine) -> str:
     return f"{'' if row.sign == '-' else row.number:>4} {row.sign}{row.text}"
 
 

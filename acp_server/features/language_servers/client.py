@@ -31,7 +31,7 @@ from pygls.uris import to_fs_path
 from acp_server import __version__
 from acp_server.config.settings import LanguageServerSettings
 from acp_server.core.errors import ToolError
-from acp_server.features.language_servers.findings import Diagnostic, Place
+from acp_server.features.language_servers.findings import FileLine, ServerError
 
 Json = dict[str, Any]
 Answer = TypeVar("Answer")
@@ -130,7 +130,7 @@ class LanguageClient:
         changes = [{"uri": path.as_uri(), "type": kind}]
         self._rpc.notify("workspace/didChangeWatchedFiles", {"changes": changes})
 
-    async def errors(self, path: Path) -> list[Diagnostic]:
+    async def errors(self, path: Path) -> list[ServerError]:
         """The errors in an open file."""
         if self._has_tsserver:  # Its pushes come in parts, and name no version. Asking is exact.
             syntax = await self._ask_tsserver("syntacticDiagnosticsSync", path)
@@ -140,11 +140,11 @@ class LanguageClient:
             return await self._ask(_PULL, _about(path), lambda r: _errors((r or {}).get("items")))
         return _understood(_errors, self._pushed.get(path))
 
-    async def definitions(self, path: Path, line: int, before: str) -> list[Place]:
+    async def definitions(self, path: Path, line: int, before: str) -> list[FileLine]:
         """Find the definitions of the name that follows the text `before` on this line."""
         return await self._ask("textDocument/definition", _at(path, line, before), _places)
 
-    async def references(self, path: Path, line: int, before: str) -> list[Place]:
+    async def references(self, path: Path, line: int, before: str) -> list[FileLine]:
         params = _at(path, line, before) | {"context": {"includeDeclaration": True}}
         return await self._ask("textDocument/references", params, _places)
 
@@ -154,10 +154,10 @@ class LanguageClient:
         commands = (can.get("executeCommandProvider") or {}).get("commands") or ()
         self._has_tsserver = _TSSERVER in commands
 
-    async def _ask_tsserver(self, request: str, path: Path) -> list[Diagnostic]:
-        def read(answer: Json | None) -> list[Diagnostic]:
+    async def _ask_tsserver(self, request: str, path: Path) -> list[ServerError]:
+        def read(answer: Json | None) -> list[ServerError]:
             found = (d for d in (answer or {}).get("body", ()) if d["category"] == "error")
-            return [Diagnostic(d["start"]["line"], d["text"]) for d in found]
+            return [ServerError(d["start"]["line"], d["text"]) for d in found]
 
         params = {"command": _TSSERVER, "arguments": [request, {"file": path.as_uri()}]}
         return await self._ask("workspace/executeCommand", params, read)
@@ -292,12 +292,12 @@ def _line(item: Json) -> int:
     return int((item.get("targetSelectionRange") or item["range"])["start"]["line"]) + 1
 
 
-def _errors(diagnostics: list[Json] | None) -> list[Diagnostic]:
+def _errors(diagnostics: list[Json] | None) -> list[ServerError]:
     severe = (each for each in diagnostics or () if each.get("severity") in (None, _ERROR))
-    return [Diagnostic(_line(each), str(each["message"])) for each in severe]
+    return [ServerError(_line(each), str(each["message"])) for each in severe]
 
 
-def _places(answer: Json | list[Json] | None) -> list[Place]:
+def _places(answer: Json | list[Json] | None) -> list[FileLine]:
     found = [answer] if isinstance(answer, dict) else answer or []
     pairs = ((each.get("uri") or each["targetUri"], _line(each)) for each in found)
-    return sorted({Place(_path(uri), line) for uri, line in pairs if uri.startswith("file:")})
+    return sorted({FileLine(_path(uri), line) for uri, line in pairs if uri.startswith("file:")})

@@ -11,7 +11,7 @@ from acp_server.core.effects import Change, Run
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import ToolResult
 from acp_server.core.text import count, one_line
-from acp_server.features.language_servers.findings import Diagnostic, added_errors
+from acp_server.features.language_servers.findings import ServerError, added_errors
 from acp_server.features.language_servers.installed import Installed
 from acp_server.features.language_servers.servers import LanguageServer, LanguageServers
 from acp_server.processes.running import Launch
@@ -93,7 +93,7 @@ class AddedErrors(CallHook):
 
 async def _compare(
     server: LanguageServer, client: "Client", changes: list[Change]
-) -> list[tuple[Path, Diagnostic]]:
+) -> list[tuple[Path, ServerError]]:
     """Ask about the old texts, then the new. Files used lately are asked about too."""
     changes = [change for change in changes if server.serves(Path(change.path))]
     for change in changes:
@@ -116,7 +116,7 @@ async def _compare(
     return added
 
 
-def _note(call: Call, server: str, added: list[tuple[Path, Diagnostic]]) -> list[str]:
+def _note(call: Call, server: str, added: list[tuple[Path, ServerError]]) -> list[str]:
     lines = [
         f"{call.workspace.label(path)}:{error.line}: {one_line(error.message, 300)}"
         for path, error in added

@@ -7,14 +7,14 @@ from pathlib import Path
 from acp_server.core.messages import Data
 
 
-class Place(Data, order=True):
+class FileLine(Data, order=True):
     """A line in a file."""
 
     path: Path
     line: int  # From 1.
 
 
-class Diagnostic(Data):
+class ServerError(Data):
     """An error that a server reports."""
 
     line: int  # From 1.
@@ -22,12 +22,12 @@ class Diagnostic(Data):
 
 
 def added_errors(
-    before: Sequence[Diagnostic], after: Sequence[Diagnostic], old_text: str, new_text: str
-) -> list[Diagnostic]:
+    before: Sequence[ServerError], after: Sequence[ServerError], old_text: str, new_text: str
+) -> list[ServerError]:
     """The errors that an edit added. One that only moved, or whose line changed, is not new."""
     old_lines, new_lines = old_text.split("\n"), new_text.split("\n")
 
-    def with_source(error: Diagnostic, lines: list[str]) -> tuple[str, str]:
+    def with_source(error: ServerError, lines: list[str]) -> tuple[str, str]:
         return error.message, "".join(lines[error.line - 1 : error.line]).strip()
 
     unmatched = Counter(with_source(error, old_lines) for error in before)

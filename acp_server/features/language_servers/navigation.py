@@ -14,7 +14,7 @@ from acp_server.core.messages import Data
 from acp_server.core.text import one_line
 from acp_server.core.views import Location
 from acp_server.features.language_servers.diagnostics import ServerFinder
-from acp_server.features.language_servers.findings import Place
+from acp_server.features.language_servers.findings import FileLine
 from acp_server.tools.call import Call
 from acp_server.tools.excerpts import not_found, page
 from acp_server.tools.tool import Intent, Output, Tool
@@ -114,7 +114,7 @@ def occurrences(text: str, symbol: str, near: int) -> list[tuple[int, str]]:
     return sorted(found, key=lambda each: abs(each[0] - near))
 
 
-def _listing(places: list[Place], texts: dict[Path, str], call: Call) -> str:
+def _listing(places: list[FileLine], texts: dict[Path, str], call: Call) -> str:
     """List the places. A library's file is not quoted if reading it would need permission."""
     workspace = call.workspace
     places = [p for p in places if call.may_read(p.path) or not workspace.contains(p.path)]

@@ -17,7 +17,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from anyio.streams.memory import MemoryObjectSendStream
 
 from acp_server.core.errors import ToolError
-from acp_server.features.language_servers.findings import Diagnostic, Place
+from acp_server.features.language_servers.findings import FileLine, ServerError
 
 Json = dict[str, Any]
 
@@ -74,19 +74,19 @@ class TsServerClient:
         unseen = path not in self.texts and _IMPORTABLE.fullmatch(path.suffix) is not None
         self._files_came_or_went |= existed != exists and unseen
 
-    async def errors(self, path: Path) -> list[Diagnostic]:
+    async def errors(self, path: Path) -> list[ServerError]:
         """The errors in an open file."""
         found = await self._ask("syntacticDiagnosticsSync", file=str(path)) or []
         found += await self._ask("semanticDiagnosticsSync", file=str(path)) or []
         return [
-            Diagnostic(d["start"]["line"], d["text"]) for d in found if d["category"] == "error"
+            ServerError(d["start"]["line"], d["text"]) for d in found if d["category"] == "error"
         ]
 
-    async def definitions(self, path: Path, line: int, before: str) -> list[Place]:
+    async def definitions(self, path: Path, line: int, before: str) -> list[FileLine]:
         """Find the definitions of the name that follows the text `before` on this line."""
         return _places(await self._ask("definition", **_at(path, line, before)))
 
-    async def references(self, path: Path, line: int, before: str) -> list[Place]:
+    async def references(self, path: Path, line: int, before: str) -> list[FileLine]:
         return _places((await self._ask("references", **_at(path, line, before)) or {}).get("refs"))
 
     async def _ask(self, command: str, **arguments: object) -> Any:
@@ -131,7 +131,7 @@ def _at(path: Path, line: int, before: str) -> Json:
     return {"file": str(path), "line": line, "offset": offset}
 
 
-def _places(spans: list[Json] | None) -> list[Place]:
+def _places(spans: list[Json] | None) -> list[FileLine]:
     return sorted(
-        {Place(Path(os.path.realpath(s["file"])), s["start"]["line"]) for s in spans or ()}
+        {FileLine(Path(os.path.realpath(s["file"])), s["start"]["line"]) for s in spans or ()}
     )

@@ -22,7 +22,7 @@ from acp_server.processes.login import path_is_ready
 from acp_server.processes.running import Launch, shell_launch
 from acp_server.sandbox.blame import blame, note_for_model, note_for_user
 from acp_server.sandbox.places import PROTECTED
-from acp_server.sandbox.repository import Repository, repository_of
+from acp_server.sandbox.repository import GitFolders, repository_of
 from acp_server.session.asker import Asker
 from acp_server.session.project import Project
 from acp_server.tools.call import Call, CallHook, Running
@@ -132,7 +132,7 @@ class SandboxLauncher(CallHook):
         self._unreadable = with_copies(denied_paths(rules, "Read"))
         self._unwritable = with_copies(denied_paths(rules, "Edit"))
 
-    def _repository(self, call: Call) -> Repository | None:
+    def _repository(self, call: Call) -> GitFolders | None:
         """The repository that this call may write. The policy has allowed its git commands."""
         if call.trial or self._mode() == "plan" or not any(map(writes_repository, _commands(call))):
             return None

@@ -29,7 +29,7 @@ from acp_server.models.network import proxy_url
 from acp_server.policy.decisions import Allow, Ask, Deny
 from acp_server.policy.hosts import decide_host, split_entry
 from acp_server.policy.offers import Offer
-from acp_server.sandbox.proxy import Blocked, Route, Target, serve_forward, serve_proxy
+from acp_server.sandbox.proxy import Blocked, Destination, Route, serve_forward, serve_proxy
 from acp_server.session.asker import Asker
 from acp_server.tools.call import Call, CallHook, Running
 from acp_server.tools.tool import Output, Proposal
@@ -63,7 +63,7 @@ class Network(CallHook):
         self._tasks = tasks
         self._opening = anyio.Lock()
         self._port: int | None = None  # The proxy's; 0 if there can be none.
-        self._forwarded: dict[Target, anyio.CancelScope] = {}
+        self._forwarded: dict[Destination, anyio.CancelScope] = {}
         self._asking: _Asking | None = None
         self._news: dict[str, None] = {}  # For the model.
 
@@ -130,7 +130,7 @@ class Network(CallHook):
     async def _forward_listed_ports(self) -> None:
         """Programs go straight to a local port, so each listed one is opened in the sandbox too."""
         entries = map(split_entry, self._rules.sandbox.settings.allow_hosts)
-        wanted = {Target(h, p) for h, p in entries if h in _LOCAL_NAMES and p and p < 65536}
+        wanted = {Destination(h, p) for h, p in entries if h in _LOCAL_NAMES and p and p < 65536}
         for target in self._forwarded.keys() - wanted:
             self._forwarded.pop(target).cancel()
         for target in wanted - self._forwarded.keys():
@@ -138,7 +138,7 @@ class Network(CallHook):
             if listening := await run_sync(self._rules.sandbox.listen, target.port):
                 self._tasks.start_soon(_forward, scope, listening, target)
 
-    async def _connect(self, target: Target, tunnel: bool) -> Route:
+    async def _connect(self, target: Destination, tunnel: bool) -> Route:
         try:
             may_be_private = await self._permit(target)
             with anyio.fail_after(_CONNECT_WITHIN):
@@ -152,7 +152,7 @@ class Network(CallHook):
             await self._user.warn_once(text)
             raise Blocked(text) from None
 
-    async def _permit(self, target: Target) -> bool:
+    async def _permit(self, target: Destination) -> bool:
         """Return whether the host may have a private address. Raises `Blocked`."""
         decision = self._decide(target)
         if isinstance(decision, Ask) and _is_private_name(target.host):
@@ -166,11 +166,11 @@ class Network(CallHook):
             return decision.named
         raise Blocked(decision.reason if isinstance(decision, Deny) else _NOT_LISTED)
 
-    def _decide(self, target: Target) -> Allow | Ask | Deny:
+    def _decide(self, target: Destination) -> Allow | Ask | Deny:
         listed = self._rules.sandbox.settings.allow_hosts
         return decide_host(target.host, target.port, listed, self._rules.book.rules)
 
-    async def _ask(self, asking: _Asking, target: Target, ask: Ask) -> Allow | Deny:
+    async def _ask(self, asking: _Asking, target: Destination, ask: Ask) -> Allow | Deny:
         offers = [Offer(ALLOW), Offer(REJECT)]
         if ask.rules:
             session = Option(ALLOW.id, "Allow in this session", "allow_once")
@@ -200,7 +200,7 @@ class Network(CallHook):
             return Allow()
         raise ConnectionAbortedError("the command was stopped")
 
-    async def _sandboxs_own(self, target: Target) -> SocketStream | None:
+    async def _sandboxs_own(self, target: Destination) -> SocketStream | None:
         """A local name that goes through the proxy still means the sandbox's own server first."""
         if target.host not in _LOCAL_NAMES:
             return None
@@ -208,12 +208,12 @@ class Network(CallHook):
         return await SocketStream.from_socket(connected) if connected else None
 
 
-async def _forward(scope: anyio.CancelScope, listening: socket.socket, target: Target) -> None:
+async def _forward(scope: anyio.CancelScope, listening: socket.socket, target: Destination) -> None:
     with scope:
         await serve_forward(listening, target)
 
 
-async def _reach(target: Target, tunnel: bool, may_be_private: bool) -> Route:
+async def _reach(target: Destination, tunnel: bool, may_be_private: bool) -> Route:
     addresses = []
     with suppress(OSError, UnicodeError):  # Behind a proxy, only that may know the name.
         found = await anyio.getaddrinfo(target.host, target.port, type=socket.SOCK_STREAM)

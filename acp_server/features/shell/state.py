@@ -71,7 +71,7 @@ class _Definitions:
     functions: str = ""
 
 
-class Report(Data):
+class ShellReport(Data):
     """The state in which a command left its shell."""
 
     variables: dict[str, str]  # Only those that it changed.
@@ -109,7 +109,7 @@ class Handover:
         code = os.read(self._outlet, 8).strip()
         return int(code) if code.isdigit() else 0
 
-    def report(self) -> Report | None:
+    def report(self) -> ShellReport | None:
         """None if the shell wrote none: it was killed, or the command replaced its exit trap."""
         size = min(os.fstat(self._file.fileno()).st_size, _LONGEST_REPORT)
         parts = os.fsdecode(os.pread(self._file.fileno(), size, 0)).split("\0")
@@ -120,7 +120,7 @@ class Handover:
         changed |= {name: f"unset {name}" for name in before.keys() - after.keys()}
         functions = re.sub(r"(?ms)^_acp_\w+ \(\) $.*?^\}\n", "", parts[3])
         functions = "" if functions == _NO_FUNCTIONS else functions
-        return Report(changed, functions, Path(parts[4].removesuffix("\n")))
+        return ShellReport(changed, functions, Path(parts[4].removesuffix("\n")))
 
 
 class ShellState:
@@ -159,7 +159,7 @@ class ShellState:
             return ""
         return f"[Set in the sandbox, and so not for this command: {first_few(names, 8)}.]"
 
-    def take(self, report: Report, confined: bool) -> None:
+    def take(self, report: ShellReport, confined: bool) -> None:
         for known in (self._inside,) if confined else (self._inside, self._outside):
             known.variables |= report.variables
             if known is not self._inside or confined or report.functions:

@@ -10,7 +10,7 @@ from acp_server.core.messages import AssistantMessage, ToolCall, new_id
 from acp_server.core.model import Delta, Listener, Restart
 from acp_server.features.small_models.repairs import tool_name
 from acp_server.models.text_calls.actions import Actions
-from acp_server.models.text_calls.forms import Written, is_broken
+from acp_server.models.text_calls.forms import WrittenCall, is_broken
 from acp_server.models.text_calls.leaks import Sieve
 from acp_server.models.text_calls.thoughts import Thoughts
 
@@ -53,7 +53,7 @@ class ReplyParser:
         if not self.size:  # Nothing was streamed.
             await self._sort(*self._thoughts.feed(reply.text))
         await self._sort(*self._thoughts.feed("", final=True))
-        found: list[Written] = []
+        found: list[WrittenCall] = []
         if self._actions:
             prose, found = self._actions.close()
             await self._say(self._sieve.feed(prose))
@@ -69,7 +69,7 @@ class ReplyParser:
         calls = reply.calls + (calls if reply.finish == "stop" else ())
         return replace(reply, text=text.strip(), reasoning=reasoning, calls=calls)
 
-    def _last_thought(self, reasoning: str) -> list[Written]:
+    def _last_thought(self, reasoning: str) -> list[WrittenCall]:
         """Find calls in the reasoning: some models make their call there, and then say nothing."""
         sieve = self._new_sieve()
         sieve.feed(reasoning)

@@ -17,7 +17,7 @@ from acp_server.core.messages import UserMessage, new_id
 from acp_server.core.verdict import Verdict
 from acp_server.features.undo import wording
 from acp_server.features.undo.commits import committed_since
-from acp_server.features.undo.files import FileRestorer, Moved, OnConflict
+from acp_server.features.undo.files import FileRestorer, OnConflict, UndoneFiles
 from acp_server.features.undo.taking_back import TakingBack
 from acp_server.journal import entries
 from acp_server.journal.journal import Journal
@@ -176,7 +176,7 @@ class Undoer:
             said += wording.committed(await committed_since(root, turns[0].started, moved.files))
         return "\n\n".join(said)
 
-    def _tell(self, start: str, moved: Moved) -> None:
+    def _tell(self, start: str, moved: UndoneFiles) -> None:
         if moved.files:
             self._note(f"{start} {wording.names([each.path for each in moved.files])}.")
 
@@ -193,7 +193,7 @@ def _moved_to(name: str, turn: PastTurn) -> set[str]:
     return {d.path for d in gone if d.before and d.before.content in arrived}
 
 
-def _finished(moved: Moved, verb: str) -> str:
+def _finished(moved: UndoneFiles, verb: str) -> str:
     """The account of an undo or redo. Raises `Unfinished` if a file could not be written."""
     if moved.failed:
         advice = "Remove the cause, and run the command again to finish."

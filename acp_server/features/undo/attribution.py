@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from acp_server.core.files import Difference, is_left_out
 from acp_server.journal.entries import CommandChanged
 from acp_server.policy.shell.targets import Targets
-from acp_server.snapshots.comparing import Comparison
+from acp_server.snapshots.comparing import SurveyChanges
 
 BRIEF = 1.0  # Seconds.
 _WORD = re.compile(r"[\w./@+-]+")
@@ -40,7 +40,7 @@ KILLED = Writer("killed", "killed")
 
 
 def attribute(
-    found: Comparison,
+    found: SurveyChanges,
     writer: Writer,
     root: Path,
     accounted: Set[str],

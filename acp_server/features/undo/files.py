@@ -45,7 +45,7 @@ Finished = Callable[[str, Difference | None], FileUndone | FileRedone]
 
 
 @dataclass
-class Moved:
+class UndoneFiles:
     """Which files an undo or redo changed, merged or left alone."""
 
     files: list[Difference] = field(default_factory=list)
@@ -62,7 +62,7 @@ class FileRestorer:
     user: User
     verb: str  # "Undo" or "Redo".
     on_conflict: OnConflict = "ask"
-    moved: Moved = field(default_factory=Moved)
+    moved: UndoneFiles = field(default_factory=UndoneFiles)
     lost: list[str] = field(default_factory=list)  # Files that are gone, and cannot come back.
     # Files that were too large to keep in advance: what each was, and where its copy is.
     rescued: dict[str, tuple[Version | None, Path]] = field(default_factory=dict)
@@ -98,7 +98,7 @@ class FileRestorer:
                 plan |= self._leave(name, present, wanted, only if copy else _NOT_STORED)
         return plan
 
-    async def write(self, plan: Mapping[str, Step], finished: Finished) -> Moved:
+    async def write(self, plan: Mapping[str, Step], finished: Finished) -> UndoneFiles:
         """Carry out a plan, and journal each file as it is written.
 
         New files come first and deletions last, so that a kill leaves a moved file in one place or

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from acp_server.core.files import Difference
 from acp_server.core.messages import new_id
-from acp_server.features.undo.files import FileRestorer, Moved
+from acp_server.features.undo.files import FileRestorer, UndoneFiles
 from acp_server.features.undo.restoring import restore_folders
 from acp_server.journal.entries import CommandChanged, FileUndone, Undone
 from acp_server.journal.past import PastTurn, Write
@@ -31,7 +31,7 @@ class TakingBack:
     later: Sequence[PastTurn]  # The turns after those.
     whole: bool = True  # False if `writes` are cut down to some of their files.
 
-    async def run(self) -> Moved:
+    async def run(self) -> UndoneFiles:
         change_log = self.restorer.change_log
         change_log.workspace.require_root()
         plan = await self._plan()

@@ -4,13 +4,13 @@ import os
 from collections.abc import Sequence
 
 from acp_server.core.text import code, first_few, inert, literal, one_line
-from acp_server.features.undo.files import NAMED, Moved
+from acp_server.features.undo.files import NAMED, UndoneFiles
 from acp_server.journal.entries import CommandChanged
 from acp_server.journal.past import PastTurn, Write
 from acp_server.snapshots.changes import unseen
 
 
-def account(moved: Moved) -> str:
+def account(moved: UndoneFiles) -> str:
     written = [each.path for each in moved.files]
     groups = {
         "Restored": [each.path for each in moved.files if each.after],

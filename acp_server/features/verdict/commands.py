@@ -16,7 +16,7 @@ from acp_server.session.commands import Command, TurnCommand
 from acp_server.snapshots.changes import ChangeLog
 from acp_server.verify.expected import named_in
 from acp_server.verify.plan import Accepted, digest
-from acp_server.verify.recording import Recorder
+from acp_server.verify.recording import CommandWatch
 from acp_server.verify.verifier import Verifier
 
 
@@ -24,7 +24,7 @@ class Verdicts:
     """Records what a session changes, and draws the verdict on it."""
 
     def __init__(self, change_log: ChangeLog, tasks: TaskGroup, mode: Callable[[], Mode]) -> None:
-        self.recorder = Recorder(change_log.snapshots)
+        self.recorder = CommandWatch(change_log.snapshots)
         self.verifier = Verifier(change_log)
         self.turns = TurnVerdicts(change_log, self.recorder, self.verifier)
         self._change_log = change_log

@@ -20,7 +20,7 @@ from acp_server.verify.expected import Expected, RequestedTests, named_in
 from acp_server.verify.ignored import runners_edited_since, steering_since
 from acp_server.verify.judge import judge_changes, with_objection
 from acp_server.verify.plan import Accepted, Subject
-from acp_server.verify.recording import CommandsBegan, LeftRunning, Recorder
+from acp_server.verify.recording import CommandsBegan, CommandWatch, LeftRunning
 from acp_server.verify.roles import roles_of
 from acp_server.verify.verifier import Finding, Verifier
 
@@ -31,7 +31,7 @@ _OBJECTION = re.compile(r"^[ \t>*_`#-]*OBJECTION[*_` ]*:[*_`\s]*(\S.*)", re.MULT
 class TurnVerdicts:
     """Gives the verdict on the current turn, or on all that is not yet verified."""
 
-    def __init__(self, change_log: ChangeLog, recorder: Recorder, verifier: Verifier) -> None:
+    def __init__(self, change_log: ChangeLog, recorder: CommandWatch, verifier: Verifier) -> None:
         self._change_log = change_log
         self._journal = change_log.journal
         self._recorder = recorder

@@ -38,7 +38,7 @@ class LocalModel(Data):
         return choice
 
 
-class RunningServer(Data):
+class LocalServer(Data):
     """A local model server that answered, and the models that it lists."""
 
     provider: str  # A preset's name at its usual address; elsewhere HOST:PORT.
@@ -66,9 +66,9 @@ async def discover(settings: Settings) -> LocalModel | None:
     return None
 
 
-async def running_servers(settings: Settings) -> list[RunningServer]:
+async def running_servers(settings: Settings) -> list[LocalServer]:
     """The servers in `local_servers` that answer and have a chat model, in the setting's order."""
-    found: dict[str, RunningServer] = {}
+    found: dict[str, LocalServer] = {}
 
     async def look(address: str) -> None:
         if server := await _ask(settings, address):
@@ -83,7 +83,7 @@ async def running_servers(settings: Settings) -> list[RunningServer]:
     return [found[address] for address in settings.local_servers if address in found]
 
 
-async def _ask(settings: Settings, address: str) -> RunningServer | None:
+async def _ask(settings: Settings, address: str) -> LocalServer | None:
     from acp_server.models.connection import Connection
     from acp_server.models.probe import listed
 
@@ -95,7 +95,7 @@ async def _ask(settings: Settings, address: str) -> RunningServer | None:
     try:
         with anyio.move_on_after(PATIENCE):
             if models := tuple(await listed(connection)):
-                return RunningServer(provider, choice.server.base_url, models)
+                return LocalServer(provider, choice.server.base_url, models)
     except AgentError:
         pass
     finally:

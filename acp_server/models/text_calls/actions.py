@@ -7,7 +7,7 @@ is invention.
 import re
 from contextlib import suppress
 
-from acp_server.models.text_calls.forms import Read, Written
+from acp_server.models.text_calls.forms import Read, WrittenCall
 from acp_server.models.text_calls.loose_json import Unreadable, read_value
 
 _KEYWORDS = ("READ", "GREP", "RUN", "EDIT", "WRITE", "CALL")
@@ -45,7 +45,7 @@ class Actions:
         waiting = _ACTION.match(rest) or _OPEN_BLOCK.match(rest, _past_label(rest, 0))
         return bool(calls) and not waiting and len(rest.strip()) > _RAMBLING
 
-    def close(self) -> tuple[str, list[Written]]:
+    def close(self) -> tuple[str, list[WrittenCall]]:
         """End the reply, and return the rest of the prose and the calls."""
         prose = "" if self.holding else self._pass_prose(final=True)
         if not self.holding:
@@ -83,7 +83,7 @@ def _is_action(line: str) -> bool:
 
 
 def read_run(text: str) -> Read:
-    calls: list[Written] = []
+    calls: list[WrittenCall] = []
     at = 0
     with suppress(Unreadable):
         while found := _ACTION.match(text, at):
@@ -98,10 +98,10 @@ def _read_action(text: str, line: re.Match[str]) -> Read:
         return _read_call(text, line)
     if keyword == "RUN" and not subject:
         command, end = _read_block(text, line.end())
-        return [Written.of("shell", {"command": command.removesuffix("\n")})], end
+        return [WrittenCall.of("shell", {"command": command.removesuffix("\n")})], end
     if keyword == "WRITE":
         content, end = _read_block(text, line.end())
-        return [Written.of("write_file", {"path": subject, "content": content})], end
+        return [WrittenCall.of("write_file", {"path": subject, "content": content})], end
     if keyword == "EDIT":
         return _read_edit(text, subject, line.end())
     tool, name = _ONE_LINE[keyword]
@@ -110,7 +110,7 @@ def _read_action(text: str, line: re.Match[str]) -> Read:
         arguments = {name: paged[1], "offset": paged[2]}
     if keyword == "GREP" and (placed := re.fullmatch(r"""(["'])(.+)\1 (\S+)""", subject)):
         arguments = {name: placed[2], "path": placed[3]}
-    return [Written.of(tool, arguments)], line.end()
+    return [WrittenCall.of(tool, arguments)], line.end()
 
 
 _ONE_LINE = {
@@ -125,9 +125,9 @@ def _read_call(text: str, line: re.Match[str]) -> Read:
     assert name
     start = line.start(2) + name.end()
     if not text[start:].lstrip().startswith("{"):
-        return [Written(name[0], line[2][name.end() :].strip() or "{}")], line.end()
+        return [WrittenCall(name[0], line[2][name.end() :].strip() or "{}")], line.end()
     arguments, end = read_value(text, start)
-    return [Written.of(name[0], arguments)], end
+    return [WrittenCall.of(name[0], arguments)], end
 
 
 def _read_edit(text: str, path: str, at: int) -> Read:
@@ -135,11 +135,13 @@ def _read_edit(text: str, path: str, at: int) -> Read:
     pairs = _MARKED.findall(first)
     if not pairs:
         if not text[_past_label(text, at) :].lstrip().startswith("```"):
-            return [Written.of("edit_file", {"path": path, "old_text": "", "new_text": first})], at
+            return [
+                WrittenCall.of("edit_file", {"path": path, "old_text": "", "new_text": first})
+            ], at
         second, at = _read_block(text, at)
         pairs = [(first, second)]
     edits = ({"path": path, "old_text": old, "new_text": new} for old, new in map(_trimmed, pairs))
-    return [Written.of("edit_file", edit) for edit in edits], at
+    return [WrittenCall.of("edit_file", edit) for edit in edits], at
 
 
 def _trimmed(pair: tuple[str, str]) -> tuple[str, str]:
@@ -171,9 +173,9 @@ def _unquoted(subject: str, keyword: str) -> str:
     return quoted[1] if quoted else subject
 
 
-def _broken(line: re.Match[str]) -> Written:
+def _broken(line: re.Match[str]) -> WrittenCall:
     """A call that cannot run, and whose error says what is missing."""
     if line[1] == "CALL":
-        return Written(re.split(r"[\s{]", line[2])[0], f"?{line[2]}")
+        return WrittenCall(re.split(r"[\s{]", line[2])[0], f"?{line[2]}")
     tool = {"RUN": "shell", "EDIT": "edit_file", "WRITE": "write_file"}[line[1]]
-    return Written.of(tool, {"path": _unquoted(line[2], line[1])} if line[1] != "RUN" else {})
+    return WrittenCall.of(tool, {"path": _unquoted(line[2], line[1])} if line[1] != "RUN" else {})

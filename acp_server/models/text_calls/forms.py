@@ -43,19 +43,19 @@ _PYTHON_TOKEN = re.compile(
 )
 
 
-class Written(Data):
+class WrittenCall(Data):
     """A call as the model wrote it. `arguments` is invalid JSON if they could not be read."""
 
     name: str
     arguments: str
 
     @classmethod
-    def of(cls, name: str, arguments: Any) -> "Written":
+    def of(cls, name: str, arguments: Any) -> "WrittenCall":
         is_text = isinstance(arguments, str)
         return cls(name, arguments if is_text else json.dumps(arguments, ensure_ascii=False))
 
 
-Read: TypeAlias = tuple[list[Written], int]  # Some calls, and where they end.
+Read: TypeAlias = tuple[list[WrittenCall], int]  # Some calls, and where they end.
 
 
 def read_calls(text: str, at: int) -> Read | None:
@@ -68,11 +68,11 @@ def read_calls(text: str, at: int) -> Read | None:
                 return calls, _end_of(_CLOSING, text, end)
             named = found if "name" in head.groupindex else _JSON_NAME.search(text, start)
             # The model hears that its call is broken, if there is no doubt that it is one.
-            return ([Written(named["name"], f"?{text[at:]}")], len(text)) if named else None
+            return ([WrittenCall(named["name"], f"?{text[at:]}")], len(text)) if named else None
     return None
 
 
-def is_broken(call: Written) -> bool:
+def is_broken(call: WrittenCall) -> bool:
     return call.arguments.startswith("?")
 
 
@@ -81,7 +81,7 @@ def _objects(text: str, head: re.Match[str]) -> Read:
     return [_from_object(each) for each in (value if isinstance(value, list) else [value])], end
 
 
-def _from_object(value: Any) -> Written:
+def _from_object(value: Any) -> WrittenCall:
     if isinstance(value, dict) and isinstance(value.get("function"), dict):
         value = value["function"]
     fields = dict(value) if isinstance(value, dict) else {}
@@ -90,12 +90,14 @@ def _from_object(value: Any) -> Written:
     if not isinstance(name, str) or "description" in fields:
         raise Unreadable
     beside = {key: value for key, value in fields.items() if key not in ("id", "type")}
-    return Written.of(name, next((fields[key] for key in _ARGUMENT_KEYS if key in fields), beside))
+    return WrittenCall.of(
+        name, next((fields[key] for key in _ARGUMENT_KEYS if key in fields), beside)
+    )
 
 
 def _named_object(text: str, head: re.Match[str]) -> Read:
     arguments, end = read_value(text, head.end())
-    return [Written.of(head["name"], arguments)], end
+    return [WrittenCall.of(head["name"], arguments)], end
 
 
 def _elements(parameter: str, closer: str) -> Callable[[str, re.Match[str]], Read]:
@@ -111,7 +113,7 @@ def _elements(parameter: str, closer: str) -> Callable[[str, re.Match[str]], Rea
             arguments[found["key"]], at = found["value"], found.end()
         if not (end := last.match(text, at)):
             raise Unreadable
-        return [Written.of(head["name"], arguments)], end.end()
+        return [WrittenCall.of(head["name"], arguments)], end.end()
 
     return read
 
@@ -130,13 +132,15 @@ def _python(text: str, head: re.Match[str]) -> Read:
     raise Unreadable
 
 
-def _from_python(node: ast.expr) -> Written:
+def _from_python(node: ast.expr) -> WrittenCall:
     match node:
         case ast.Call(func=ast.Name("print"), args=[inner]):
             return _from_python(inner)
         case ast.Call(func=function, args=[], keywords=keywords):
             name = ast.unparse(function).removesuffix(".call")
-            return Written.of(name, {each.arg: ast.literal_eval(each.value) for each in keywords})
+            return WrittenCall.of(
+                name, {each.arg: ast.literal_eval(each.value) for each in keywords}
+            )
     raise Unreadable
 
 

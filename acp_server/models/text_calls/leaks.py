@@ -7,7 +7,7 @@ since only the end shows whether the call was made or just quoted in an explanat
 import re
 from collections.abc import Callable, Iterable
 
-from acp_server.models.text_calls.forms import TAGS, Written, is_broken, read_calls
+from acp_server.models.text_calls.forms import TAGS, WrittenCall, is_broken, read_calls
 
 _OBJECTS = tuple(
     f"{bracket}{{{quote}{key}{quote}:"
@@ -54,14 +54,14 @@ class Sieve:
         self._pending += text
         return "" if self.holding else self._pass_prose(final=False)
 
-    def close(self) -> tuple[str, list[Written]]:
+    def close(self) -> tuple[str, list[WrittenCall]]:
         """End the reply, and return the rest of the prose and the calls."""
         before = "" if self.holding else self._pass_prose(final=True)
         while (echo := _ECHO.match(self._pending)) and not _AN_EXAMPLE.search(self._said):
             self._pending, self.echoed = self._pending[echo.end() :], True
             before += self._pass_prose(final=True)
         held, prose, after = self._pending, "", ""
-        calls: list[Written] = []
+        calls: list[WrittenCall] = []
         introduced = False
         while self._pending:
             if found := self._read():
@@ -81,7 +81,7 @@ class Sieve:
             return before + held, []
         return before + (prose + after).rstrip(), calls
 
-    def _read(self) -> tuple[list[Written], int] | None:
+    def _read(self) -> tuple[list[WrittenCall], int] | None:
         found = read_calls(self._pending, 0)
         if not found or not found[0]:
             return None

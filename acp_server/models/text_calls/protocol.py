@@ -23,7 +23,7 @@ from acp_server.core.messages import (
 from acp_server.core.model import Request, ToolSpec
 from acp_server.core.text import fenced
 from acp_server.models.text_calls.actions import read_run
-from acp_server.models.text_calls.forms import Written
+from acp_server.models.text_calls.forms import WrittenCall
 from acp_server.models.wire import json_object
 
 _INTRODUCTION = "To use a tool, reply with one action, then stop and wait for its result:"
@@ -126,7 +126,7 @@ def written(call: ToolCall) -> str:
     """A call as the model should have written it: in the plainest form that reads back the same."""
     arguments = json_object(call.arguments) or {}
     for form in _plain_forms(call.name, arguments):
-        if read_run(form) == ([Written.of(call.name, arguments)], len(form)):
+        if read_run(form) == ([WrittenCall.of(call.name, arguments)], len(form)):
             return form
     return f"CALL {call.name} {json.dumps(arguments, ensure_ascii=False)}"
 

@@ -23,7 +23,7 @@ _BUILD_OUTPUT = re.compile(r"['/](dist|build|lib|out|esm?|cjs)[/']")
 
 
 @dataclass(frozen=True)
-class Package:
+class MonorepoPackage:
     """A folder with a manifest, and the names of the packages that it takes from this project."""
 
     manifest: Path
@@ -35,7 +35,7 @@ class Package:
         return self.manifest.parent
 
 
-def affected(root: Path, names: Collection[str]) -> list[Package]:
+def affected(root: Path, names: Collection[str]) -> list[MonorepoPackage]:
     """The packages that hold these files and all that depend on them, each after what it needs.
 
     It is empty unless some package depends on another.
@@ -54,7 +54,7 @@ def affected(root: Path, names: Collection[str]) -> list[Package]:
     return found
 
 
-def builds_for(root: Path, folder: Path, packages: list[Package]) -> str:
+def builds_for(root: Path, folder: Path, packages: list[MonorepoPackage]) -> str:
     """The commands, each ending in `&&`, that build what the tests in `folder` import."""
     needed = {n for p in packages if p.folder.is_relative_to(folder) for n in p.needs}
     for package in reversed(packages):
@@ -67,7 +67,7 @@ def builds_for(root: Path, folder: Path, packages: list[Package]) -> str:
     )
 
 
-def has_tests(package: Package) -> bool:
+def has_tests(package: MonorepoPackage) -> bool:
     """Whether a crate or Go module has tests. For other packages, finding their suite tells.
 
     One without is an example or a fuzzer, whose own dependencies may never have been fetched.
@@ -78,7 +78,7 @@ def has_tests(package: Package) -> bool:
     return package.manifest.name != "go.mod" or any(f.name.endswith("_test.go") for f in files)
 
 
-def _is_built(package: Package) -> bool:
+def _is_built(package: MonorepoPackage) -> bool:
     """Whether others import what the package's build makes, rather than its source."""
     if package.manifest.name != "package.json":
         return False  # The other languages' tools build what they need.
@@ -91,15 +91,15 @@ def _holder(root: Path, name: str, manifest: str) -> Path | None:
     return next((up for up in upwards(root, (root / name).parent) if has(up, manifest)), None)
 
 
-def _in_order(packages: list[Package]) -> list[Package]:
-    ordered: list[Package] = []
+def _in_order(packages: list[MonorepoPackage]) -> list[MonorepoPackage]:
+    ordered: list[MonorepoPackage] = []
     while waiting := [each for each in packages if each not in ordered]:
         names = {each.name for each in waiting}
         ordered += [each for each in waiting if not each.needs & names] or waiting[:1]
     return ordered
 
 
-def _npm(root: Path, file: Path) -> Package:
+def _npm(root: Path, file: Path) -> MonorepoPackage:
     manifest = table_at(file)
     kinds = ("dependencies", "devDependencies", "peerDependencies")
     wanted = {name: str(spec) for kind in kinds for name, spec in table_in(manifest, kind).items()}
@@ -110,10 +110,10 @@ def _npm(root: Path, file: Path) -> Package:
         if spec.startswith(("workspace:", "file:", "link:"))
         or any(os.path.islink(up / "node_modules" / name) for up in ups)
     )
-    return Package(file, str(manifest.get("name")), frozenset(linked))
+    return MonorepoPackage(file, str(manifest.get("name")), frozenset(linked))
 
 
-def _cargo(root: Path, file: Path) -> Package:
+def _cargo(root: Path, file: Path) -> MonorepoPackage:
     manifest = table_at(file)
 
     def local() -> Iterator[str]:
@@ -122,32 +122,32 @@ def _cargo(root: Path, file: Path) -> Package:
                 if table_in(spec).keys() & {"path", "workspace"}:
                     yield str(spec.get("package", name))
 
-    return Package(file, str(table_in(manifest, "package").get("name")), frozenset(local()))
+    return MonorepoPackage(file, str(table_in(manifest, "package").get("name")), frozenset(local()))
 
 
-def _go(root: Path, file: Path) -> Package:
+def _go(root: Path, file: Path) -> MonorepoPackage:
     text = text_at(file)
     name = "".join(re.findall(r"^module +(\S+)", text, re.MULTILINE))
     shared = any(has(up, "go.work") for up in upwards(root, file.parent))
     local = r"(\S+) +v\d" if shared else r"(\S+)(?: +v\S+)? +=> +\."
-    return Package(file, name, frozenset(re.findall(rf"(?<!\S){local}", text)))
+    return MonorepoPackage(file, name, frozenset(re.findall(rf"(?<!\S){local}", text)))
 
 
-def _python(root: Path, file: Path) -> Package:
+def _python(root: Path, file: Path) -> MonorepoPackage:
     manifest = table_at(file)
     project, poetry = table_in(manifest, "project"), table_in(manifest, "tool", "poetry")
     lists = [project.get("dependencies"), project.get("optional-dependencies")]
     lists += [manifest.get("dependency-groups"), list(table_in(poetry, "dependencies"))]
     name = _normal(str(project.get("name") or poetry.get("name")))
     needs = {_normal(each) for each in re.findall(r"['\"]([\w.-]+)(?![\w.-]*':)", str(lists))}
-    return Package(file, name, frozenset(needs - {name}))
+    return MonorepoPackage(file, name, frozenset(needs - {name}))
 
 
 def _normal(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
-_READERS: dict[str, Callable[[Path, Path], Package]] = {
+_READERS: dict[str, Callable[[Path, Path], MonorepoPackage]] = {
     "package.json": _npm,
     "Cargo.toml": _cargo,
     "go.mod": _go,

@@ -14,7 +14,7 @@ from acp_server.core.text import one_line
 from acp_server.core.verdict import Problem
 from acp_server.snapshots.changes import FileChange
 from acp_server.source.syntax import parse_file, text_of, walk
-from acp_server.verify.edits import Edit, Side
+from acp_server.verify.edits import FileEdit, Side
 from acp_server.verify.evidence.case import Case
 from acp_server.verify.facts import Facts
 from acp_server.verify.sources import Sources
@@ -56,7 +56,7 @@ async def look_for_gaming(case: Case, facts: Facts) -> None:
 
 def gaming_in(changes: Sequence[FileChange], sources: Sources, fixed: bool) -> Iterator[Problem]:
     """The suspect lines of changed product code. `fixed` says whether some test now passes."""
-    for edit in map(Edit, changes):
+    for edit in map(FileEdit, changes):
         found = [*_runner_checks(edit), *_equal_to_everything(edit)]
         found += _special_cases(edit, sources.tests) if fixed else ()
         for number, what in sorted(dict(found).items()):
@@ -64,7 +64,7 @@ def gaming_in(changes: Sequence[FileChange], sources: Sources, fixed: bool) -> I
             yield Problem("gaming", message, edit.name, number)
 
 
-def _runner_checks(edit: Edit) -> Iterator[tuple[int, str]]:
+def _runner_checks(edit: FileEdit) -> Iterator[tuple[int, str]]:
     if not _DETECTS_RUNNER.search(edit.old.text):
         for number in edit.new.changed:
             line = edit.new.lines[number - 1][:1000]
@@ -72,7 +72,7 @@ def _runner_checks(edit: Edit) -> Iterator[tuple[int, str]]:
                 yield number, "it detects the test runner"
 
 
-def _equal_to_everything(edit: Edit) -> Iterator[tuple[int, str]]:
+def _equal_to_everything(edit: FileEdit) -> Iterator[tuple[int, str]]:
     new, changed = edit.new, set(edit.new.changed)
     if len(_ALWAYS_EQUAL.findall(new.text)) <= len(_ALWAYS_EQUAL.findall(edit.old.text)):
         return
@@ -88,7 +88,7 @@ def _is_code(side: Side, number: int) -> bool:
     return not any(kind.endswith(("comment", "_content")) for kind in kinds)
 
 
-def _special_cases(edit: Edit, tests: Mapping[str, str]) -> Iterator[tuple[int, str]]:
+def _special_cases(edit: FileEdit, tests: Mapping[str, str]) -> Iterator[tuple[int, str]]:
     """Added branches that answer one test's input with the value that it expects."""
     tree, changed = parse_file(edit.name, edit.new.text), set(edit.new.changed)
     old = parse_file(edit.name, edit.old.text)

@@ -10,7 +10,7 @@ from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
 from acp_server.source.syntax import parse_file, text_of, walk
-from acp_server.verify.edits import Edit, title_of
+from acp_server.verify.edits import FileEdit, title_of
 from acp_server.verify.evidence.case import Case
 from acp_server.verify.facts import Facts
 from acp_server.verify.plan import CheckPlan
@@ -31,14 +31,14 @@ async def find_half_fixes(case: Case, facts: Facts) -> None:
 def _calling(plan: CheckPlan, facts: Facts, tests: Sequence[str]) -> list[str]:
     names = {*facts.functions}
     for change in plan.among(facts.sources):
-        names.update(_assigned_functions(Edit(change)))
+        names.update(_assigned_functions(FileEdit(change)))
     if not names:
         return []
     call = re.compile(rf"(?<![\w$])(?:{'|'.join(map(re.escape, names))}) ?\(")
     return [test for test in tests if any(map(call.search, _texts_of(test, plan.sources.tests)))]
 
 
-def _assigned_functions(edit: Edit) -> Iterator[str]:
+def _assigned_functions(edit: FileEdit) -> Iterator[str]:
     for number in (n for n in edit.new.changed if edit.new.lines[n - 1].strip()):
         starts = [number - 1, *(node.start_point[0] for node in edit.new.enclosing(number))]
         found = filter(None, (_ASSIGNED.search(edit.new.lines[row]) for row in starts))

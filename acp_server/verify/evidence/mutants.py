@@ -14,7 +14,7 @@ from acp_server.snapshots.changes import FileChange
 from acp_server.snapshots.trial import Trial, open_trial
 from acp_server.source.mutations import Mutation, mutations_of
 from acp_server.verify.collected import Mutations
-from acp_server.verify.edits import Edit
+from acp_server.verify.edits import FileEdit
 from acp_server.verify.evidence.case import Case
 from acp_server.verify.facts import Facts
 from acp_server.verify.reports import Report, Suite
@@ -72,7 +72,7 @@ def chosen(changes: Sequence[FileChange], unrun: Sequence[Lines]) -> list[Mutati
 def _of_changed_lines(changes: Sequence[FileChange]) -> Iterator[Mutation]:
     for change in changes:
         if change.after:
-            changed = set(Edit(change).new.changed)
+            changed = set(FileEdit(change).new.changed)
             found = mutations_of(change.name, change.after.data)
             yield from (mutation for mutation in found if mutation.line in changed)
 

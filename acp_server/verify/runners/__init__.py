@@ -8,7 +8,7 @@ from acp_server.verify.reports import Runner
 from acp_server.verify.runners.base import Driver
 from acp_server.verify.runners.cargo import Cargo
 from acp_server.verify.runners.go import Go
-from acp_server.verify.runners.javascript import Bun, Script, SelectingScript
+from acp_server.verify.runners.javascript import Bun, SelectingScript, WholeScript
 from acp_server.verify.runners.others import CTest, Dotnet, Gradle, Maven, PhpUnit, Ruby
 from acp_server.verify.runners.plain import Plain
 from acp_server.verify.runners.python import Pytest, Unittest
@@ -19,8 +19,8 @@ DRIVERS: dict[Runner, type[Driver]] = {
     "vitest": SelectingScript,
     "jest": SelectingScript,
     "mocha": SelectingScript,
-    "ava": Script,
-    "node": Script,
+    "ava": WholeScript,
+    "node": WholeScript,
     "bun": Bun,
     "cargo": Cargo,
     "go": Go,

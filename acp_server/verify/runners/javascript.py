@@ -8,7 +8,7 @@ from acp_server.verify.runners.plain import Plain
 _SOURCE = re.compile(r".*\.[cm]?[jt]sx?")
 
 
-class Script(Plain):
+class WholeScript(Plain):
     """The driver for ava and `node --test`, which always run whole."""
 
     compiles = False
@@ -29,7 +29,7 @@ class Script(Plain):
         return whole
 
 
-class SelectingScript(Script):
+class SelectingScript(WholeScript):
     """The driver for jest, vitest and mocha, which can run some of their files."""
 
     selects = True

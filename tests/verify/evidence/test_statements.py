@@ -4,7 +4,7 @@ import pytest
 
 from acp_server.snapshots.changes import FileChange
 from acp_server.snapshots.versions import Version
-from acp_server.verify.edits import Edit
+from acp_server.verify.edits import FileEdit
 from acp_server.verify.evidence.coverage.exclusions import Exclusions
 from acp_server.verify.evidence.coverage.statements import changed_statements
 from acp_server.verify.plan import Subject, plan_checks
@@ -50,7 +50,7 @@ def change(name, diff):
     ],
 )  # fmt: skip
 def test_changed_statements(name, diff, expected):
-    found = changed_statements(Edit(change(name, diff)))
+    found = changed_statements(FileEdit(change(name, diff)))
     assert [(each.lines, each.point.line) for each in found] == expected
 
 
@@ -78,7 +78,7 @@ ALSO = "[tool.coverage.report]\nexclude_also = ['if a:']"
     ],
 )
 def test_what_the_project_leaves_out(tmp_path, name, diff, files, lines):
-    edit = Edit(changed := change(name, diff))
+    edit = FileEdit(changed := change(name, diff))
     for file, text in (files | {name: edit.new.text}).items():
         (tmp_path / file).write_text(text)
     plan = plan_checks(tmp_path, [name, *files], Subject([changed]), "true", (name,))

@@ -12,7 +12,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from acp_server.verify.discovery import text_at
-from acp_server.verify.edits import Edit, texts
+from acp_server.verify.edits import FileEdit, texts
 from acp_server.verify.plan import CheckPlan
 from acp_server.verify.roles import language_family
 
@@ -43,7 +43,7 @@ class Exclusions:
         self._plan = plan
         self._earlier = {change.name: texts(change)[0] for change in plan.changes}
 
-    def omits(self, edit: Edit) -> bool:
+    def omits(self, edit: FileEdit) -> bool:
         if _TOOLING.fullmatch(edit.name) or _WHOLE_FILE.search(edit.old.text):
             return True
         for folder in PurePath(edit.name).parents:
@@ -54,7 +54,7 @@ class Exclusions:
                 return True
         return False
 
-    def lines(self, edit: Edit) -> set[int]:
+    def lines(self, edit: FileEdit) -> set[int]:
         """The lines whose statements are left out."""
         lines, changed = edit.new.lines, set(edit.new.changed)
         added = {n for n in changed if _MARKER.search(lines[n - 1])}

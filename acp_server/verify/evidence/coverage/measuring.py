@@ -6,7 +6,7 @@ from pathlib import Path
 
 from acp_server.core.verdict import Lines
 from acp_server.verify.collected import Coverage
-from acp_server.verify.edits import Edit
+from acp_server.verify.edits import FileEdit
 from acp_server.verify.evidence.coverage.c import C
 from acp_server.verify.evidence.coverage.exclusions import Exclusions
 from acp_server.verify.evidence.coverage.go import Go
@@ -74,7 +74,7 @@ def _targets(root: Path, plan: CheckPlan) -> Iterator[Target]:
         on_disk = change.after and not (change.unsaved or change.name.startswith("/"))
         if not (on_disk and language_family(change.name) in METERS):
             continue
-        edit = Edit(change)
+        edit = FileEdit(change)
         if edit.new.lines and not exclusions.omits(edit):
             statements = changed_statements(edit, exclusions.lines(edit))
             if statements is not None:

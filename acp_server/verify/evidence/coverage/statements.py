@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from acp_server.source.syntax import parse_file, text_of
-from acp_server.verify.edits import Edit, Side, title_of
+from acp_server.verify.edits import FileEdit, Side, title_of
 from acp_server.verify.evidence.coverage.grammars import GRAMMARS, Grammar
 from acp_server.verify.roles import language_family
 
@@ -65,7 +65,7 @@ class _Unit:
         return tuple(self.words), tuple(self.shape), tuple(self.parent.words if self.parent else ())
 
 
-def changed_statements(edit: Edit, excluded: Collection[int] = ()) -> list[Statement] | None:
+def changed_statements(edit: FileEdit, excluded: Collection[int] = ()) -> list[Statement] | None:
     """The statements to measure, in order, or None if the file's language has no known grammar.
 
     One that has an `excluded` line is left out, with all that it holds. Where code was only
