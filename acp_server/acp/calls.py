@@ -1,6 +1,5 @@
 """Tool calls in ACP: announced once, then updated, with a command's output as it comes."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +7,13 @@ from pathlib import Path
 from acp_server.acp.params import Capabilities
 from acp_server.acp.rpc import Json
 from acp_server.acp.shapes import text_block
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.questions import Question
 from acp_server.core.text import code, fenced, inert
 from acp_server.core.views import CallView
 
 TAIL = 8_000  # Characters of live output, for editors where each update replaces the last.
-_MARKUP = re.compile(r"[*`~<\[\\]|(?<![^\W_])_")
+_MARKUP = lazy_pattern(r"[*`~<\[\\]|(?<![^\W_])_")
 
 
 @dataclass

@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from acp_server.core.json_text import TOO_DEEP, shallow
+from acp_server.core.patterns import lazy_pattern
 
 MOST_ALIASES = 10  # Aliases of aliases multiply: a few lines could fill the memory.
-_OPENING = re.compile(r"\s*---+[ \t]*\n")
-_CLOSING = re.compile(r"^(?:---+|\.\.\.)[ \t]*$\n?", re.MULTILINE)
-_KEY = re.compile(r"""["']?([A-Za-z_][\w -]*?)["']?[ \t]*:(?!//)""")
-_BLOCK = re.compile(r"[|>][-+\d]*[ \t]*(#.*)?(\n|$)")
-_FLOW_LIST = re.compile(r"\[(?:[^\[\]]|\[[^\[\]]*\])*\]")  # Unlike the glob [a-z]*.[ch].
-_COMMENT = re.compile(r"(?:^|\s)#.*")
+_OPENING = lazy_pattern(r"\s*---+[ \t]*\n")
+_CLOSING = lazy_pattern(r"^(?:---+|\.\.\.)[ \t]*$\n?", re.MULTILINE)
+_KEY = lazy_pattern(r"""["']?([A-Za-z_][\w -]*?)["']?[ \t]*:(?!//)""")
+_BLOCK = lazy_pattern(r"[|>][-+\d]*[ \t]*(#.*)?(\n|$)")
+_FLOW_LIST = lazy_pattern(r"\[(?:[^\[\]]|\[[^\[\]]*\])*\]")  # Unlike the glob [a-z]*.[ch].
+_COMMENT = lazy_pattern(r"(?:^|\s)#.*")
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NOTHING = ("", "null", "~")
 

@@ -17,11 +17,12 @@ from acp_server.config import paths
 from acp_server.config.json_files import read_json
 from acp_server.core.errors import UsageError
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.repository import main_checkout, project_root
 from acp_server.core.versions import refuse_newer
 
 _ADVICE = "Fix the file, or delete it to be asked again."
-_ANCHORED = re.compile(r"^(Read|Edit)\((?=/[^/])")
+_ANCHORED = lazy_pattern(r"^(Read|Edit)\((?=/[^/])")
 
 
 class TrustRequest(Data):

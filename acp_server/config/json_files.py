@@ -9,10 +9,11 @@ from typing import Any
 from acp_server.config.text_files import read_text
 from acp_server.core.errors import UsageError
 from acp_server.core.json_text import TOO_DEEP, shallow
+from acp_server.core.patterns import lazy_pattern
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'  # Possessive, or each character would cost a stack frame.
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?\*/", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
+_COMMENT = lazy_pattern(rf"({_STRING})|//[^\n]*|/\*.*?\*/", re.DOTALL)
+_TRAILING_COMMA = lazy_pattern(rf"({_STRING})|,(?=\s*[\]}}])")
 
 
 def read_json(path: Path) -> dict[str, Any]:

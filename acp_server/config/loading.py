@@ -1,7 +1,6 @@
 """Loads the settings. Priority: flags, the environment, a trusted project, the user's file."""
 
 import os
-import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -22,6 +21,7 @@ from acp_server.config.text_files import read_text
 from acp_server.core.errors import UsageError
 from acp_server.core.json_text import DEEPEST, TOO_DEEP, shallow
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.versions import refuse_newer
 
 # Each is read from ACP_AGENT_ and its name in capitals.
@@ -40,7 +40,7 @@ FROM_ENVIRONMENT = (
 _RULE_KEYS = ("permissions", "deny", "ask")
 LARGEST_FILE = 1_000_000  # Bytes.
 # Found before parsing, since tomllib's memory grows with the square of a dotted key's length.
-_DEEP_KEY = re.compile(
+_DEEP_KEY = lazy_pattern(
     rf"""(?m)^[ \t\[]*(?:(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*\.[ \t]*){{{DEEPEST}}}"""
 )
 

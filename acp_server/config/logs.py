@@ -15,18 +15,19 @@ from typing import Literal
 
 from acp_server.config import paths
 from acp_server.core.errors import UsageError
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.text import inert
 
 LOG_SIZE = 2 * 2**20  # Bytes. A longer log is renamed, in the place of the one before it.
 TRACE_VERSION = 1
 
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL")
+_SECRET_NAME = lazy_pattern("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL")
 _SECRET_SHAPES = (
     r"\b(?:sk-|xai-|AIza|ghp_|hf_)[\w-]{20,}"
     r"|(?<=://)[^\s/@\"\\]+:[^\s/@\"\\]+(?=@)"  # A password in an address.
 )
 # How an editor sends the headers and variables of an MCP server.
-_NAMED_VALUE = re.compile(r'("value"\s*:\s*)"(?:[^"\\]|\\.)*"')
+_NAMED_VALUE = lazy_pattern(r'("value"\s*:\s*)"(?:[^"\\]|\\.)*"')
 
 _keys: set[str] = set()
 _trace_file: Path | None = None

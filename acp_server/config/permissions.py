@@ -1,7 +1,6 @@
 """The lists of rules in every settings file, ours and Claude Code's."""
 
 import json
-import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from acp_server.config.text_files import read_text
 from acp_server.core.effects import Mode
 from acp_server.core.errors import UsageError
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 
 _MODES: dict[str, Mode] = {
     "plan": "plan",
@@ -31,7 +31,7 @@ _GUARDING_KEYS = (
     *("permissions", "hooks", "sandbox", "allowedMcpServers", "deniedMcpServers"),
     *("allowManagedPermissionRulesOnly", "allowManagedHooksOnly", "allowManagedMcpServersOnly"),
 )
-_RESTRICTS = re.compile(
+_RESTRICTS = lazy_pattern(
     r"(?i)\b(deny|ask|PreToolUse|allowManaged\w+|disableBypass\w+|allowUnsandboxedCommands)\b"
 )
 

@@ -10,10 +10,11 @@ from typing import Any
 
 from acp_server.config import paths
 from acp_server.config.grants import TrustRequest
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.repository import project_folders
 
 _SANDBOX_PATHS = ("writable", "readable", "hidden")
-_SECRET = re.compile(r"(^|\.)api_key$")
+_SECRET = lazy_pattern(r"(^|\.)api_key$")
 
 
 def project_files(folder: Path) -> list[Path]:

@@ -1,12 +1,12 @@
 """Turns what a program wrote for a terminal into the text that would be left on the screen."""
 
-import re
+from acp_server.core.patterns import lazy_pattern
 
-_DRAWS = re.compile(r"[\x1b\x08]|\r(?!\n)")
+_DRAWS = lazy_pattern(r"[\x1b\x08]|\r(?!\n)")
 _SEQUENCE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])"
-_PIECES = re.compile(rf"({_SEQUENCE}|\r+\n?|\n|\x08)")
-_UP = re.compile(r"\x1b\[(\d{0,4})[AF]")
-_TO_LINE_START = re.compile(r"\r+|\x1b\[[01]?G")
+_PIECES = lazy_pattern(rf"({_SEQUENCE}|\r+\n?|\n|\x08)")
+_UP = lazy_pattern(r"\x1b\[(\d{0,4})[AF]")
+_TO_LINE_START = lazy_pattern(r"\r+|\x1b\[[01]?G")
 _WIDEST_FRAME = 300  # A longer line is data, such as a body that curl printed between frames.
 _HELD = 8_000  # Characters within which a later frame may still replace an earlier one.
 

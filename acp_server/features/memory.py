@@ -22,6 +22,7 @@ from acp_server.core.effects import Change, Use, split_lines
 from acp_server.core.errors import ToolError, UsageError
 from acp_server.core.events import CommandInfo
 from acp_server.core.messages import Data, UserMessage, new_id
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.repository import main_checkout
 from acp_server.core.text import code, fenced, one_line
 from acp_server.core.tokens import line_tokens, shares
@@ -36,7 +37,7 @@ Scope = Literal["project", "user"]
 
 HEADER = "<!-- acp-agent memory, format 1. One note to a line. Edit freely. -->\n"
 LARGEST_FILE = 1_000_000
-_WORD = re.compile(r"\w{4,}")
+_WORD = lazy_pattern(r"\w{4,}")
 
 
 def memory_file(scope: Scope, project: Path) -> Path:
@@ -127,7 +128,7 @@ FLUSH = (
     "If you learned something about this project that a later, unrelated task would need, add it "
     "at the end on a line that starts with REMEMBER: (no secrets, no progress; usually nothing)."
 )
-_FLUSHED = re.compile(r"^[\s*-]*REMEMBER:\**[ \t]*(\S.{15,})$", re.MULTILINE)
+_FLUSHED = lazy_pattern(r"^[\s*-]*REMEMBER:\**[ \t]*(\S.{15,})$", re.MULTILINE)
 _TITLES: dict[Scope, str] = {"user": "the user", "project": "this project"}
 
 

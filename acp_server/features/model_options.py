@@ -1,6 +1,5 @@
 """Fits requests to strong hosted models: the edit tool they were trained on, and their effort."""
 
-import re
 from dataclasses import dataclass
 from typing import get_args
 
@@ -10,11 +9,12 @@ from acp_server.agent.turn import Turn
 from acp_server.config.models import Effort
 from acp_server.core.events import Choice, Selector
 from acp_server.core.model import Request
+from acp_server.core.patterns import lazy_pattern
 from acp_server.session.model_choice import SessionModel
 from acp_server.session.options import Options
 from acp_server.tools.apply_patch import ApplyPatch
 
-TRAINED_ON_PATCHES = re.compile(r"\bgpt-(4\.1|[5-9]|[1-9]\d(?!-turbo))|codex")
+TRAINED_ON_PATCHES = lazy_pattern(r"\bgpt-(4\.1|[5-9]|[1-9]\d(?!-turbo))|codex")
 DEFAULT = "default"
 
 

@@ -13,6 +13,7 @@ from acp_server.agent.turn import Turn
 from acp_server.core.errors import ToolError, TurnStopped
 from acp_server.core.events import PlanShown
 from acp_server.core.messages import Data, Todo
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.questions import FOLLOWS, IN_WORDS, SKIP, Option, Question
 from acp_server.core.text import count, one_line
 from acp_server.core.views import CallView
@@ -21,8 +22,8 @@ from acp_server.tools.call import Call
 from acp_server.tools.tool import Intent, Output, Tool
 from acp_server.workspace.workspace import Workspace
 
-_STEP = re.compile(r"^[\s#*_]*(?:step\s+)?\d{1,2}[.):]", re.IGNORECASE | re.MULTILINE)
-_NAMED = re.compile(r"^(?:#+|\*\*).*\bplan\b|\bplan\b[^\n.]{0,30}:", re.IGNORECASE | re.MULTILINE)
+_STEP = lazy_pattern(r"^[\s#*_]*(?:step\s+)?\d{1,2}[.):]", re.IGNORECASE | re.MULTILINE)
+_NAMED = lazy_pattern(r"^(?:#+|\*\*).*\bplan\b|\bplan\b[^\n.]{0,30}:", re.IGNORECASE | re.MULTILINE)
 # An approving option's id is the mode to go on in.
 OPTIONS = (
     Option("ask", "Carry it out, asking before each edit", "allow_once"),

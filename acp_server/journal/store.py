@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from acp_server.core.errors import AgentError, UnknownSession, UsageError
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.verdict import Outcome
 from acp_server.journal import codec
 from acp_server.journal.details import FurtherFolders, Titled
@@ -28,7 +29,7 @@ from acp_server.journal.records import Records
 log = logging.getLogger(__name__)
 
 JOURNAL = "journal.jsonl"
-_ID = re.compile(r"[\w-]{1,100}", re.ASCII)
+_ID = lazy_pattern(r"[\w-]{1,100}", re.ASCII)
 
 
 class SessionSummary(Data):

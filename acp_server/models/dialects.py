@@ -5,12 +5,13 @@ from collections.abc import Callable
 
 from acp_server.core.messages import ToolResult
 from acp_server.core.model import Request
+from acp_server.core.patterns import lazy_pattern
 from acp_server.models import signs
 from acp_server.models.history import conversation_key
 from acp_server.models.wire import Json, Served
 
-CLAUDE = re.compile(r"claude|anthropic|\b(sonnet|opus|haiku)\b", re.I)  # Gateways shorten it.
-CACHES_ON_OPENROUTER_WHEN_ASKED = re.compile(r"qwen/|openrouter/auto")  # Auto may pick Claude.
+CLAUDE = lazy_pattern(r"claude|anthropic|\b(sonnet|opus|haiku)\b", re.I)  # Gateways shorten it.
+CACHES_ON_OPENROUTER_WHEN_ASKED = lazy_pattern(r"qwen/|openrouter/auto")  # Auto may pick Claude.
 # Google's stand-in for the signature of a call that Gemini did not make.
 UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 

@@ -9,6 +9,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from acp_server.core.errors import ContextOverflow, ModelError, SignInNeeded, ToolsUnsupported
+from acp_server.core.patterns import lazy_pattern
 from acp_server.models import signs
 from acp_server.models.addresses import BASE_URL
 from acp_server.models.signs import Action
@@ -17,7 +18,7 @@ from acp_server.models.wire import Draft, count, dig
 LONGEST_WAIT = 300  # Seconds. A server that asks for more is reported instead.
 SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
-WINDOW = re.compile(
+WINDOW = lazy_pattern(
     r"(?:\"n_ctx\": |n_ctx: |maximum (?:context|prompt|model) length (?:is |of |\()|tokens > "
     r"|context length of only |context size \(|tokens allowed \(|model with "
     r"|context length is only |model's context length \(|allowed input length of |supports up to "
@@ -25,7 +26,7 @@ WINDOW = re.compile(
     r"|maximum input length is |`max_new_tokens` must be <= )(\d{3,})"
 )
 # Signs that an overflow counts the reply's limit as well as the prompt.
-COUNTS_REPLY = re.compile(r"TPM|max_(new_)?tokens|in the completion|output tokens")
+COUNTS_REPLY = lazy_pattern(r"TPM|max_(new_)?tokens|in the completion|output tokens")
 # What an error inside a 200 would have been as a status, by the words in its code or type.
 STATUSES = {
     "authentication": 401,

@@ -12,6 +12,7 @@ from acp_server.config import paths
 from acp_server.config.settings import Settings
 from acp_server.core.errors import SignInNeeded, UsageError
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.models import addresses
 from acp_server.models.chatgpt import SIGN_IN
 from acp_server.models.presets import CHATGPT, HEADERS_VARIABLE, PRESETS
@@ -22,7 +23,7 @@ PATIENCE = 120  # Seconds: a password manager may wait for a fingerprint.
 # What the model sees in a key's place. It is not spelt out, so that the agent can edit this file.
 MASK = "hidden-key".join("<>")
 _KEY_VARIABLES = (OWN_VARIABLE, *(name for p in PRESETS.values() for name in p.key_variables))
-_KEY_SHAPE = re.compile(r"(?=.*\d)[\w.+/=:~-]{20,}", re.ASCII)  # Unlike "sk-no-key-required".
+_KEY_SHAPE = lazy_pattern(r"(?=.*\d)[\w.+/=:~-]{20,}", re.ASCII)  # Unlike "sk-no-key-required".
 
 
 def secret_variables(settings: Settings) -> frozenset[str]:

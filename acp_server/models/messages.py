@@ -7,7 +7,6 @@ fingerprint holds. That covers compaction, rewind and a change of mode without k
 
 import hashlib
 import json
-import re
 
 from msgspec.structs import replace
 
@@ -22,6 +21,7 @@ from acp_server.core.messages import (
     part_text,
 )
 from acp_server.core.model import Request, ToolSpec
+from acp_server.core.patterns import lazy_pattern
 from acp_server.models.failures import end_reply
 from acp_server.models.wire import (
     Adapter,
@@ -39,9 +39,9 @@ CACHE = {"cache_control": {"type": "ephemeral"}}
 BUDGETS = {"low": 2048, "medium": 8192, "high": 16_384, "xhigh": 24_576, "max": 30_000}
 LEAST_BUDGET = 1024
 # Gateways spell 4-5 as 4.5, and add to the name: "@20250929", "-20250929-v1:0".
-BEFORE_ADAPTIVE = re.compile(r"claude-(3|\w+-4(?!\d|[-.]([6-9]|\d\d)\b))")
+BEFORE_ADAPTIVE = lazy_pattern(r"claude-(3|\w+-4(?!\d|[-.]([6-9]|\d\d)\b))")
 THOUGHTS = ("thinking", "redacted_thinking")
-BEFORE_DEFERRING = re.compile(r"claude-(3|\w+-4(?!\d|[-.]([5-9]|\d\d)\b))")
+BEFORE_DEFERRING = lazy_pattern(r"claude-(3|\w+-4(?!\d|[-.]([5-9]|\d\d)\b))")
 
 
 def write(request: Request, served: Served) -> Json:

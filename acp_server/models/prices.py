@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from acp_server.config.models import Price
 from acp_server.core.messages import Usage
 from acp_server.core.model import Request
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.tokens import request_tokens, text_tokens
 from acp_server.models.wire import Draft, PublishedModel, Served
 
@@ -29,7 +30,9 @@ LISTED_AS = {
     "xai": "x-ai",
 }
 # Names that are worth the import, for a gateway on this machine that may as well be an engine.
-HOSTED_FAMILIES = re.compile(r"claude|gpt-\d|\bo\d\b|gemini|grok|deepseek-(v|chat)|kimi|glm-", re.I)
+HOSTED_FAMILIES = lazy_pattern(
+    r"claude|gpt-\d|\bo\d\b|gemini|grok|deepseek-(v|chat)|kimi|glm-", re.I
+)
 
 
 def load_table() -> None:

@@ -10,6 +10,7 @@ from acp_server.config.models import Api
 from acp_server.core.errors import ModelError
 from acp_server.core.messages import Data
 from acp_server.core.model import ModelInfo
+from acp_server.core.patterns import lazy_pattern
 from acp_server.models import prices
 from acp_server.models.choice import ModelChoice
 from acp_server.models.connection import PROBE_TIMEOUT, Connection
@@ -31,7 +32,7 @@ WINDOW_FIELDS = (
     "max_context_length",  # Mistral
     "context_window",
 )
-NOT_FOR_CHAT = re.compile(r"embed|whisper|tts|dall-e|moderation|rerank|transcribe|realtime|image")
+NOT_FOR_CHAT = lazy_pattern(r"embed|whisper|tts|dall-e|moderation|rerank|transcribe|realtime|image")
 
 
 class ModelFacts(Data):

@@ -3,7 +3,6 @@ send its reasoning back encrypted.
 """
 
 import json
-import re
 from itertools import zip_longest
 
 from msgspec.structs import replace
@@ -19,6 +18,7 @@ from acp_server.core.messages import (
     part_text,
 )
 from acp_server.core.model import Request, ToolSpec
+from acp_server.core.patterns import lazy_pattern
 from acp_server.models.failures import Transient
 from acp_server.models.history import conversation_key, words
 from acp_server.models.presets import CHATGPT
@@ -39,8 +39,8 @@ from acp_server.models.wire import (
 FREEFORM_TOOL, FREEFORM_ARGUMENT = "apply_patch", "input"
 OPENAI = ("openai", "azure", CHATGPT)  # Providers with OpenAI's own server behind them.
 CALLS = ("function_call", "custom_tool_call")
-NO_REASONING = re.compile(r"gpt-[34]|chat-latest")
-GPT = re.compile(r"gpt-(\d)(?:\.(\d+))?")
+NO_REASONING = lazy_pattern(r"gpt-[34]|chat-latest")
+GPT = lazy_pattern(r"gpt-(\d)(?:\.(\d+))?")
 # The first versions of GPT that can do these.
 ADDS_TOOLS, TAKES_BREAKPOINTS = (5, 4), (5, 6)
 

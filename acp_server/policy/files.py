@@ -1,12 +1,12 @@
 """Decisions on reading and writing files."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from acp_server.core.effects import Mode, Read, Write
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.places import holds, within
 from acp_server.core.text import code, inert
 from acp_server.policy.decisions import Allow, Ask, Decision, Deny
@@ -16,7 +16,7 @@ from acp_server.sandbox.places import PROTECTED
 ALL_EDITS = "Edit(./**)"
 CHANGES_NOTHING = Deny("plan mode changes nothing")
 _OUTSIDE = "It is outside the workspace."
-_ENVIRONMENT = re.compile(r"/proc/.*/environ")
+_ENVIRONMENT = lazy_pattern(r"/proc/.*/environ")
 
 
 @dataclass(frozen=True)

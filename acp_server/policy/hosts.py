@@ -1,15 +1,15 @@
 """Decides which hosts a sandboxed command may reach."""
 
-import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.policy.decisions import Allow, Ask, Decision, Deny
 from acp_server.policy.files import ruling
 from acp_server.policy.rules import Rule
 
-_NAME = re.compile(r"[a-z0-9_][a-z0-9_.-]{0,252}|[0-9a-f:.]{2,45}")
-_WITH_PORT = re.compile(r"(\[.*\]|[^:]*):(\d{1,5})")
+_NAME = lazy_pattern(r"[a-z0-9_][a-z0-9_.-]{0,252}|[0-9a-f:.]{2,45}")
+_WITH_PORT = lazy_pattern(r"(\[.*\]|[^:]*):(\d{1,5})")
 
 
 def split_entry(entry: str) -> tuple[str, int | None]:

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from acp_server.config.spelling import nearest
 from acp_server.core.effects import Effect, Fetch, Read, Run, Start, Write
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.policy.shell.git import writes_repository
 from acp_server.policy.shell.parsing import analyse
 from acp_server.policy.shell.wrappers import spellings, within
@@ -52,8 +53,8 @@ _OTHER_TOOLS = """task remember search_history find_tools checks merge NotebookE
     run_checks SendMessage TeamCreate TeamDelete TodoRead LSP""".split()  # noqa: SIM905
 _KNOWN = {*_BY_LOWER_CASE.values(), *_TOOLS, *_OTHER_TOOLS}.union(*_TOOLS.values())
 _TAKE_NO_SPECIFIER = ("WebSearch", "TodoWrite", "AskUserQuestion", "web_search", "todo", "remember")
-_QUOTED = re.compile(r"""["'`“‘]([^"'`]+)["'`”’]""")  # noqa: RUF001
-_SYNTAX = re.compile(r"([\w*.:-]+)\s*(?:\((.*)\))?", re.DOTALL)
+_QUOTED = lazy_pattern(r"""["'`“‘]([^"'`]+)["'`”’]""")  # noqa: RUF001
+_SYNTAX = lazy_pattern(r"([\w*.:-]+)\s*(?:\((.*)\))?", re.DOTALL)
 # In one name of a path. The time to match grows by a power with each.
 MOST_STARS = 5
 

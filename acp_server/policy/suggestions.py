@@ -7,10 +7,11 @@ one, the rule is the exact command.
 import re
 from collections.abc import Sequence
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.policy.rules import exact_command
 from acp_server.policy.shell.words import Word
 
-_PREFIX = re.compile(
+_PREFIX = lazy_pattern(
     r"""(
       git\ (add|commit|fetch|pull(?!.*\ -)|checkout\ -b|switch\ -c)
     | (npm|pnpm|yarn|bun)\ (install|ci|add|test|run\ (test|build|lint|check|typecheck)[\w:-]*)

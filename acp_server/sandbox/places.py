@@ -9,6 +9,7 @@ from pathlib import Path
 
 from acp_server.config import paths
 from acp_server.config.claude import claude_home
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.places import beneath
 from acp_server.sandbox.repository import repository_of
 
@@ -33,7 +34,7 @@ _KEY_STORES = """.ssh .gnupg .aws .azure .kube .docker .oci .terraform.d .vault-
     Library/Keychains Library/Cookies""".split()  # noqa: SIM905
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh")
 
-_CREDENTIAL = re.compile(
+_CREDENTIAL = lazy_pattern(
     r".*(_API_KEY|_TOKEN|_SECRET_ACCESS_KEY|_CLIENT_SECRET)|TWINE_PASSWORD"
     r"|SSH_AUTH_SOCK|GPG_AGENT_INFO|DBUS_SESSION_BUS_ADDRESS|DISPLAY|WAYLAND_DISPLAY|TMUX|NVIM"
 )

@@ -11,11 +11,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.repository import project_root
 
 # `commondir` and `gitdir` tell git where to find the others.
 _STEERING = ("config", "config.worktree", "hooks", "commondir", "gitdir")
-_VALID_HEAD = re.compile(r"ref:\s*refs/|[0-9a-f]{40}")
+_VALID_HEAD = lazy_pattern(r"ref:\s*refs/|[0-9a-f]{40}")
 
 
 class GitFolders(Data):

@@ -1,16 +1,16 @@
 """Carries the harmless part of the user's own tool set-up into the sandbox."""
 
 import os
-import re
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.places import within
 
 # Only what is known to hold no secret: a switch, or one of these without a password in its address.
-_NPM_SETTING = re.compile(
+_NPM_SETTING = lazy_pattern(
     r"[a-z-]+\s*=\s*(true|false)"
     r"|((@[\w.-]+:)?registry|cafile|nodedir|node-linker|before|min(imum)?-release-age|save-prefix)"
     r"\s*=[^@$?]*"

@@ -1,6 +1,5 @@
 """Giving the model the text of the files that a prompt links to, as the rules allow."""
 
-import re
 from urllib.parse import unquote, urlsplit
 
 from anyio.to_thread import run_sync
@@ -11,12 +10,13 @@ from acp_server.core.errors import ToolError
 from acp_server.core.events import Notice
 from acp_server.core.frontend import User
 from acp_server.core.messages import Attachment, Image, Part, UserMessage
+from acp_server.core.patterns import lazy_pattern
 from acp_server.policy.decisions import Deny, Policy
 from acp_server.source.notebooks import readable
 from acp_server.workspace.workspace import Workspace
 
 LIMIT = 16_000  # Characters. A longer file stays a link, which the model reads in pages.
-_LINES = re.compile(r"L(\d{1,9})(?:[:-]L?(\d{1,9}))?")
+_LINES = lazy_pattern(r"L(\d{1,9})(?:[:-]L?(\d{1,9}))?")
 
 
 async def with_linked_text(

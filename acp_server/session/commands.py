@@ -10,14 +10,15 @@ from acp_server.config.spelling import nearest
 from acp_server.core.events import CommandInfo, CommandsShown
 from acp_server.core.frontend import User
 from acp_server.core.messages import UserMessage
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.text import code
 from acp_server.core.verdict import Verdict
 
 # A path such as /etc/hosts at the start of a prompt is no command.
-_TYPED = re.compile(r"\s*/([\w:.-]+)(?:\s+(.*))?", re.DOTALL)
+_TYPED = lazy_pattern(r"\s*/([\w:.-]+)(?:\s+(.*))?", re.DOTALL)
 OURS = "acp:"  # Before a name, it reaches our command even if the user has one of that name.
 SHELL = "!"  # The name of the command that runs `!COMMAND`. It is in no list.
-_TYPED_SHELL = re.compile(r"\s*!(?![\[=]|!!)(.*)", re.DOTALL)  # Not an image in Markdown.
+_TYPED_SHELL = lazy_pattern(r"\s*!(?![\[=]|!!)(.*)", re.DOTALL)  # Not an image in Markdown.
 
 
 @dataclass(frozen=True)

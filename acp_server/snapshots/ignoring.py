@@ -7,6 +7,7 @@ from contextlib import suppress
 from fnmatch import fnmatch, translate
 from pathlib import Path
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.places import SKIPPED_FOLDERS
 from acp_server.processes.git import GitError, git
 
@@ -43,8 +44,8 @@ _BUILD_FILES = (
     *("build.gradle", "build.gradle.kts", "build.sbt", "project.clj", "pubspec.yaml"),
     *("Makefile", "CMakeLists.txt", "meson.build"),
 )
-is_cache = re.compile("|".join(map(translate, CACHES))).match
-_is_always_generated = re.compile("|".join(map(translate, (*CACHES, *_INSTALLED, *_BUILT)))).match
+_CACHE = lazy_pattern("|".join(map(translate, CACHES)))
+_GENERATED = lazy_pattern("|".join(map(translate, (*CACHES, *_INSTALLED, *_BUILT))))
 # A folder with one of these in it is a virtual environment or a cache, such as cargo's `target`.
 MARKERS = ("/pyvenv.cfg", "/CACHEDIR.TAG")
 
@@ -74,7 +75,7 @@ def is_generated(folder: str, beside: Container[str]) -> bool:
     above, slash, name = folder.rpartition("/")
     if name in _BUILT_BESIDE:
         return any(above + slash + file in beside for file in _BUILD_FILES)
-    return bool(_is_always_generated(name))
+    return bool(_GENERATED.match(name))
 
 
 def marked_folders(names: Iterable[str]) -> set[str]:
@@ -104,3 +105,7 @@ def _lines(file: Path) -> list[str]:
         return os.fsdecode(file.read_bytes()).splitlines() if file.is_file() else []
     except OSError:
         return []
+
+
+def is_cache(name: str) -> bool:
+    return bool(_CACHE.match(name))

@@ -6,6 +6,8 @@ Invariant: all of this only withdraws an error that a grammar has found, and nev
 import re
 from collections.abc import Collection
 
+from acp_server.core.patterns import lazy_pattern
+
 # Newer or rarer syntax, each with a spelling that the grammar knows. Lines stay as they are.
 _TYPESCRIPT = (
     (r"\b(export|import) (?:type|defer) \*", r"\1 *"),
@@ -28,15 +30,15 @@ _RESPELLINGS = {
     "java": ((r"\bimport module ", "import "), (r"(?<=\w _)(, \w+ _)+(?= ->)", "")),
     "bash": ((r"(?<=\d)<>", ">"), (r"\b\d+#(?=\$)", "")),
 }
-_C_NOT_CODE = re.compile(
+_C_NOT_CODE = lazy_pattern(
     r'//.*|/\*(?s:.*?)\*/|R"(\w*)\((?s:.*?)\)\1"|"(?:\\(?s:.)|[^"\\\n])*"'
     r"|(?<=\d)'(?=\w)|'(?:\\.|[^'\\\n])+'"
     r"|^[ \t]*#[ \t]*(?:if|el|endif|define|undef|inc|import|embed|pragma|error|warning|line)"
     r"(?:\\\r?\n|.)*",
     re.MULTILINE,
 )
-_C_NEVER = re.compile(r"""[#`"']|/\*|(?<![+\-])(?<!operator)[=+\-/%|][ \t]*;""")
-_C_STATEMENT = re.compile(r"\s*(return\b|[^(]*=|(?!\w*each|if|for|while)[a-z]\w*\().*[\w)\]]\s*")
+_C_NEVER = lazy_pattern(r"""[#`"']|/\*|(?<![+\-])(?<!operator)[=+\-/%|][ \t]*;""")
+_C_STATEMENT = lazy_pattern(r"\s*(return\b|[^(]*=|(?!\w*each|if|for|while)[a-z]\w*\().*[\w)\]]\s*")
 
 
 def respelled(language: str, text: str) -> str:

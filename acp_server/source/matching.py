@@ -13,11 +13,12 @@ from difflib import SequenceMatcher, get_close_matches
 from msgspec.structs import replace
 
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.source.indentation import indent_of, reindent, width
 from acp_server.source.typography import flattened, with_typography
 
-_LINE_NUMBER = re.compile(r"^ *\d+[|\t]", re.MULTILINE)
-_CLOSER = re.compile(r"\s*([)\]}]|</|(else|elif|except|finally|end|fi|done|case)\b)")
+_LINE_NUMBER = lazy_pattern(r"^ *\d+[|\t]", re.MULTILINE)
+_CLOSER = lazy_pattern(r"\s*([)\]}]|</|(else|elif|except|finally|end|fi|done|case)\b)")
 _LIKENESS = 0.5  # Below this, a passage is too unlike to be worth showing.
 
 

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from acp_server.core.effects import split_lines
 from acp_server.core.errors import ToolError
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.terminal_text import plain
 from acp_server.source.matching import Missing, Outcome, Replaced, replace_passage
 
@@ -24,14 +25,14 @@ HOW_TO_EDIT = (
 )
 LONGEST_OUTPUT = 2000  # Characters shown of one cell's outputs.
 _MARK = r"<(?:cell (?:(\d+) )?(code|markdown|raw)|output)>"
-_MARK_LINE = re.compile(rf"^{_MARK}$\n?", re.MULTILINE)
-_LIKE_A_MARK = re.compile(rf"^(?=\\*{_MARK}$)", re.MULTILINE)
-_ESCAPED_MARK = re.compile(rf"^\\(?=\\*{_MARK}$)", re.MULTILINE)
+_MARK_LINE = lazy_pattern(rf"^{_MARK}$\n?", re.MULTILINE)
+_LIKE_A_MARK = lazy_pattern(rf"^(?=\\*{_MARK}$)", re.MULTILINE)
+_ESCAPED_MARK = lazy_pattern(rf"^\\(?=\\*{_MARK}$)", re.MULTILINE)
 # Marks are written in private characters while a passage is looked for in the sources alone.
 _HIDE = {code: 0x10FF00 + code for code in range(32, 127)}
 _REVEAL = {hidden: code for code, hidden in _HIDE.items()}
-_BASE64 = re.compile(r"(?<=;base64,)[A-Za-z0-9+/=]{100,}")
-_OMITTED = re.compile(r"(?<=;base64,)\[omitted \w{8}\]")
+_BASE64 = lazy_pattern(r"(?<=;base64,)[A-Za-z0-9+/=]{100,}")
+_OMITTED = lazy_pattern(r"(?<=;base64,)\[omitted \w{8}\]")
 
 
 class _File(msgspec.Struct):

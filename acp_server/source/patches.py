@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from acp_server.core.errors import ToolError
+from acp_server.core.patterns import lazy_pattern
 from acp_server.source.indentation import reindent
 from acp_server.source.matching import nearest
 from acp_server.source.typography import flattened, with_typography
@@ -18,8 +19,8 @@ FORMAT = (
     "*** Begin Patch\n*** Update File: PATH\n@@ def enclosing_line\n context\n-old\n+new\n"
     "*** Add File: PATH\n+line\n*** Delete File: PATH\n*** End Patch"
 )
-_HEADER = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to):\s*(\S.*)")
-_LINE_RANGES = re.compile(r"^-\d+(,\d+)? \+\d+(,\d+)? @@")  # A unified diff's habit.
+_HEADER = lazy_pattern(r"\*\*\* (Add File|Update File|Delete File|Move to):\s*(\S.*)")
+_LINE_RANGES = lazy_pattern(r"^-\d+(,\d+)? \+\d+(,\d+)? @@")  # A unified diff's habit.
 
 
 @dataclass

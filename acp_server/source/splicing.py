@@ -12,10 +12,11 @@ from msgspec.structs import replace
 
 from acp_server.core.diffs import gaps
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.source.functions import Function, SourceLine, functions_in
 from acp_server.source.syntax_errors import added_error
 
-_BLOCK = re.compile(
+_BLOCK = lazy_pattern(
     r"^[ \t]*(`{3,})[^\n`]*\n(.*?)(?:^[ \t]*(\1)[ \t]*$|\Z)", re.DOTALL | re.MULTILINE
 )
 Code = tuple[tuple[int, tuple[str, ...]], ...]

@@ -4,7 +4,6 @@ Each grammar is a wheel of its own, so nothing is downloaded or compiled at run 
 and a grammar are imported when they are first needed.
 """
 
-import re
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
@@ -12,12 +11,14 @@ from itertools import islice
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
+from acp_server.core.patterns import lazy_pattern
+
 if TYPE_CHECKING:
     from tree_sitter import Language, Node, Tree
 
 LARGEST = 2_000_000  # Characters worth parsing. A tree takes fifty times the memory of its text.
 MOST_TOKENS = 800_000
-_TOKEN = re.compile(r"\w+|\S|\n")
+_TOKEN = lazy_pattern(r"\w+|\S|\n")
 _SUFFIXES = {
     "bash": ".sh .bash",
     "c": ".c",

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from acp_server.config.json_files import without_extras
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.text import one_line
 from acp_server.source import syntax
 from acp_server.source.grammar_gaps import no_macro_explains, respelled
@@ -23,15 +24,17 @@ from acp_server.source.grammar_gaps import no_macro_explains, respelled
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_TAKES_COMMENTS = re.compile(
+_TAKES_COMMENTS = lazy_pattern(
     r"(^|/)(\.vscode|\.zed|\.devcontainer)/"
     r"|(^|/)([jt]sconfig[^/]*|\.[^/]*|deno|devcontainer|biome|turbo|appsettings[^/]*)\.json$"
 )
-_NEWER_PYTHON = re.compile(
+_NEWER_PYTHON = lazy_pattern(
     r"""^\s*(type \w+|(async )?def \w+\[|class \w+\[|except\b.*,|lazy )|\b(r?[ft]|[ft]r)["']""",
     re.IGNORECASE,
 )
-_BRANCHES = re.compile(r"^[ \t]*#[ \t]*(el|if(?!ndef))", re.MULTILINE)  # Brackets need not pair up.
+_BRANCHES = lazy_pattern(
+    r"^[ \t]*#[ \t]*(el|if(?!ndef))", re.MULTILINE
+)  # Brackets need not pair up.
 _WARNINGS = threading.Lock()  # The filter is shared by all threads.
 
 

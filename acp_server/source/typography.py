@@ -4,13 +4,14 @@ import re
 
 from acp_server.core.diffs import gaps
 from acp_server.core.effects import split_lines
+from acp_server.core.patterns import lazy_pattern
 
 _PLAIN = str.maketrans(
     dict.fromkeys("\u2018\u2019\u201a\u201b", "'")
     | dict.fromkeys("\u201c\u201d\u201e\u201f", '"')
     | dict.fromkeys("\u00a0\u2007\u202f", " ")
 )
-_TOKEN = re.compile(r"\w+|.", re.DOTALL)
+_TOKEN = lazy_pattern(r"\w+|.", re.DOTALL)
 
 
 def flattened(text: str) -> str:

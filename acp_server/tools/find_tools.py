@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from acp_server.core.messages import Data, ToolResult
 from acp_server.core.model import ToolSpec
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.text import one_line
 from acp_server.journal.history import History
 from acp_server.tools.call import Call, CallHook
@@ -18,7 +19,7 @@ from acp_server.workspace.workspace import Workspace
 
 MOST_LOADED = 5  # By one search.
 _EMPTY_WORDS = {"", "a", "an", "and", "for", "in", "mcp", "of", "the", "to", "tool"}
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")
+_WORD = lazy_pattern(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")
 
 
 class ToolsLoaded(Data, tag="tools_loaded"):

@@ -1,10 +1,10 @@
 """Finds the lines that a change touched, and the definitions that they lie in. Blocks."""
 
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from acp_server.core.diffs import Gap, gaps
+from acp_server.core.patterns import lazy_pattern
 from acp_server.snapshots.changes import FileChange
 from acp_server.source.syntax import parse_file, text_of
 
@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _DEFINITIONS = ("_definition", "_declaration", "_item", "method")
-_DECLARES_TEST = re.compile(r"(it|test|describe|suite|context)(\.\w+)*")
-_DECLARES_EXAMPLE = re.compile(r"""(?:it|specify|describe|context)[ (](["'])(.*?)\1""")
+_DECLARES_TEST = lazy_pattern(r"(it|test|describe|suite|context)(\.\w+)*")
+_DECLARES_EXAMPLE = lazy_pattern(r"""(?:it|specify|describe|context)[ (](["'])(.*?)\1""")
 
 
 class Side:

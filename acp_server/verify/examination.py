@@ -26,6 +26,7 @@ from acp_server.verify.first_run import FirstRun
 from acp_server.verify.judge import judge
 from acp_server.verify.plan import CheckPlan
 from acp_server.verify.reports import Report, Suite, aligned
+from acp_server.verify.results import Results
 from acp_server.verify.roles import is_test, language_family
 from acp_server.verify.runners import DRIVERS
 from acp_server.verify.running import Checker
@@ -36,7 +37,7 @@ from acp_server.verify.selection import (
     narrowed,
     uncollected,
 )
-from acp_server.verify.trees import Results, State, Timeouts, Trees
+from acp_server.verify.trees import State, Timeouts, Trees
 
 QUICK = 5  # Seconds. So short a suite is compared whole: most of its time goes into starting.
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from acp_server.core.diffs import Gap
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.verdict import Expectation
 from acp_server.snapshots.changes import FileChange
 from acp_server.source.syntax import text_of
@@ -13,14 +14,14 @@ from acp_server.verify.roles import language_family
 from acp_server.verify.sources import Sources, mentioning
 
 LINES_SHOWN = 6
-_ASSERTS = re.compile(r"\bassert|\bexpect\(|\bAssertionError\b|\bt\.(Error|Fatal)")
-_RETURNS = re.compile(r"\b(return|yield) +\S")
+_ASSERTS = lazy_pattern(r"\bassert|\bexpect\(|\bAssertionError\b|\bt\.(Error|Fatal)")
+_RETURNS = lazy_pattern(r"\b(return|yield) +\S")
 # A test may well read these, to check them and not to take an expectation from them.
-_NEVER_EXPECTED = re.compile(
+_NEVER_EXPECTED = lazy_pattern(
     r"(^|/)(README|CHANGE|VERSION|docs?/|pyproject\.toml|setup\.cfg|package\.json|Cargo\.toml)"
     r"|\.(sh|sql)$"
 )
-_READS = re.compile(r"open\(|read_?(text|bytes|file)|Path\(|\.glob\(", re.IGNORECASE)
+_READS = lazy_pattern(r"open\(|read_?(text|bytes|file)|Path\(|\.glob\(", re.IGNORECASE)
 
 
 def read_only_by_tests(changes: Sequence[FileChange], sources: Sources) -> list[str]:

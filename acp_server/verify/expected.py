@@ -7,12 +7,13 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.verify.reports import Report, Status, selects
 from acp_server.verify.roles import is_test
 
-_WORD = re.compile(r"[\w./-]*\w(?:::[\w-]+)*(?:\[[^\]\s]*\])?")
-_QUOTED = re.compile(r"""(?<!\w)([`"'])([^\n]{3,200}?)\1(?!\w)""")
-_TEST_NAME = re.compile(r"(.*\.)?(test_?[A-Z_a-z0-9]*_\w+|test_\w+|[Tt]est[A-Z_]\w*)(\[.*)?")
+_WORD = lazy_pattern(r"[\w./-]*\w(?:::[\w-]+)*(?:\[[^\]\s]*\])?")
+_QUOTED = lazy_pattern(r"""(?<!\w)([`"'])([^\n]{3,200}?)\1(?!\w)""")
+_TEST_NAME = lazy_pattern(r"(.*\.)?(test_?[A-Z_a-z0-9]*_\w+|test_\w+|[Tt]est[A-Z_]\w*)(\[.*)?")
 
 
 class Expected(Data, tag="expected"):

@@ -3,24 +3,25 @@
 import re
 from pathlib import Path
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.text import one_line
 from acp_server.verify.reports import Report
 
 _LONGEST_LINE = 2000
-_REFUSED_WRITE = re.compile(
+_REFUSED_WRITE = lazy_pattern(
     r"read-only file ?system|\bEROFS\b|permission denied|not permitted|\bE(ACCES|PERM)\b"
     r"|\bENOENT\b[^']*\bmkdir '",  # What Node says when it cannot make a folder's parents.
     re.IGNORECASE,
 )
-_NO_NETWORK = re.compile(
+_NO_NETWORK = lazy_pattern(
     r"network is unreachable|could not resolve (host|dep|all)|failure in name resolution"
     r"|name or service not known|nodename nor servname|\bE(AI_AGAIN|NETUNREACH|NOTFOUND)\b"
     r"|\bECONNREFUSED\b|connection refused|no such host|dns error|unknownhostexception"
     r"|in offline mode|available for offline mode|blocked by the sandbox",
     re.IGNORECASE,
 )
-_PATH = re.compile(r"(?<![\w.:/~-])/[^\s'\"`:,()\u2018\u2019]+")
-_PRIVATE_HOME = re.compile(r"(?<![\w.])/\S*?\btmp\.\w+/home(?=/)")
+_PATH = lazy_pattern(r"(?<![\w.:/~-])/[^\s'\"`:,()\u2018\u2019]+")
+_PRIVATE_HOME = lazy_pattern(r"(?<![\w.])/\S*?\btmp\.\w+/home(?=/)")
 # From the most telling kind of line to the least.
 _ERRORS = (
     r"^E +\S|^\S*(Error|Exception)\b[^\n]*: ",

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from acp_server.core.files import blob_id
 from acp_server.core.messages import Data
@@ -11,7 +12,6 @@ from acp_server.snapshots.changes import FileChange
 from acp_server.snapshots.versions import Version
 from acp_server.verify.discovery import discover
 from acp_server.verify.edits import texts
-from acp_server.verify.evidence.analysers import Analyser
 from acp_server.verify.expectations import read_only_by_tests
 from acp_server.verify.expected import RequestedTests
 from acp_server.verify.reports import Suite
@@ -19,6 +19,9 @@ from acp_server.verify.rewrites import split_inline_tests
 from acp_server.verify.roles import Roles, is_prose, roles_of
 from acp_server.verify.scripts import commands_of
 from acp_server.verify.sources import Sources
+
+if TYPE_CHECKING:
+    from acp_server.verify.evidence.analysers import Analyser
 
 
 class Accepted(Data, tag="tests_accepted"):
@@ -57,7 +60,7 @@ class CheckPlan:
     accepted_losses: Sequence[str] | None = ()  # None for all.
     deep: bool = False
     doubts: list[str] = field(default_factory=list)
-    analysers: Sequence[Analyser] = ()
+    analysers: "Sequence[Analyser]" = ()
     unchecked: list[str] = field(default_factory=list)  # What could not be checked, and why.
 
     def among(self, names: Collection[str]) -> list[FileChange]:

@@ -1,11 +1,11 @@
 """Notes what the verdict needs to know of a turn's commands, beyond the files that they changed."""
 
-import re
 import time
 from contextlib import suppress
 
 from acp_server.core.effects import Run, Use
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.policy.shell import is_read_only
 from acp_server.snapshots import Snapshot, Snapshots, Unavailable
 from acp_server.tools.call import Call, CallHook, Running
@@ -13,7 +13,7 @@ from acp_server.tools.tool import Output, Proposal
 from acp_server.workspace.workspace import CLOCK_TICK
 
 CHECKS = "checks"  # The tool that runs our own tests. What they change is no part of the verdict.
-_DETACHES = re.compile(r"(?<![&>|])&(?![&>])|\b(nohup|setsid)\b")
+_DETACHES = lazy_pattern(r"(?<![&>|])&(?![&>])|\b(nohup|setsid)\b")
 
 
 class LeftRunning(Data, tag="left_running"):

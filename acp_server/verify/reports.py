@@ -16,6 +16,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 
 Runner = Literal[
     "pytest", "unittest", "vitest", "jest", "mocha", "ava", "node", "bun", "cargo", "go",
@@ -24,11 +25,11 @@ Runner = Literal[
 Status = Literal["passed", "skipped", "failed"]
 _MILDEST_FIRST: tuple[Status, ...] = ("passed", "skipped", "failed")
 # An object's address, as Python, Go and Java print it, and a mock's number.
-_ADDRESS = re.compile(
+_ADDRESS = lazy_pattern(
     r"(?<=at 0x)[0-9a-fA-F]+|(?<=\b0x)c0[0-9a-f]{8}\b|(?<=\w@)[0-9a-f]{7,8}\b|(?<= id=')\d+"
 )
 # What may be drawn anew for each run: a time, a port, a temporary name, a long number or key.
-_DRAWN = re.compile(
+_DRAWN = lazy_pattern(
     r"\d\d:\d\d(:\d\d)?|(?<=:)\d{5}\b|\btmp[\w.]{6,}|[\d.]{7,}|(?=[a-f-]{0,12}\d)[0-9a-f-]{8,}"
 )
 

@@ -9,23 +9,24 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.source.syntax import LARGEST, language_of, parse, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_DIRECTIVE = re.compile(r"//go:|// ?\+build|#!|.*@(jest|vitest)-environment|// Output:")
+_DIRECTIVE = lazy_pattern(r"//go:|// ?\+build|#!|.*@(jest|vitest)-environment|// Output:")
 # Kinds of file that we have no grammar for, but whose line comments we know.
 _WITH_COMMENTS = (
     *(".toml", ".ini", ".cfg", ".sql", ".kt", ".swift", ".scala", ".dart", ".zig", ".ex", ".hs"),
     *(".pl", ".r", ".jl", ".vue", ".svelte", ".scss", ".cmake", "Makefile", "Dockerfile"),
 )
-_LINE_COMMENT = re.compile(r"\s*(#|//|--|;)(\s|$)")
+_LINE_COMMENT = lazy_pattern(r"\s*(#|//|--|;)(\s|$)")
 _EXAMPLES = {
-    "python": re.compile(r"^[ \t]*>>> .*(?:\n(?![ \t]*(?:>>> |\"\"\"|'''|$)).*)*", re.MULTILINE),
-    "rust": re.compile(r"^\s*//[/!] ```.*?^\s*//[/!] ```", re.MULTILINE | re.DOTALL),
+    "python": lazy_pattern(r"^[ \t]*>>> .*(?:\n(?![ \t]*(?:>>> |\"\"\"|'''|$)).*)*", re.MULTILINE),
+    "rust": lazy_pattern(r"^\s*//[/!] ```.*?^\s*//[/!] ```", re.MULTILINE | re.DOTALL),
 }
-_RUST_TEST = re.compile(r"#\[(?:cfg\((?:all\()?test\b|(?:\w+::)?test\b)")
+_RUST_TEST = lazy_pattern(r"#\[(?:cfg\((?:all\()?test\b|(?:\w+::)?test\b)")
 
 
 def same_meaning(name: str, before: str | None, after: str | None) -> bool:

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.snapshots.changes import FileChange
 from acp_server.verify import rewrites
 from acp_server.verify.reports import Runner
@@ -20,39 +21,39 @@ from acp_server.verify.reports import Runner
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 
 # A file name that shows a project to have Python tests. It is strict: `testing.py` does not count.
-PYTHON_SUITE_FILE = re.compile(r"(test_.*|.*_test|tests?)\.py")
-_PYTHON = re.compile(r"(.*/)?(test[^/]*|[^/]*_test)\.py")
-_JAVASCRIPT = re.compile(r"(.*[._-](test|spec)|(.*/)?__tests__/.*)\.[cm]?[jt]sx?")
+PYTHON_SUITE_FILE = lazy_pattern(r"(test_.*|.*_test|tests?)\.py")
+_PYTHON = lazy_pattern(r"(.*/)?(test[^/]*|[^/]*_test)\.py")
+_JAVASCRIPT = lazy_pattern(r"(.*[._-](test|spec)|(.*/)?__tests__/.*)\.[cm]?[jt]sx?")
 # The paths that each runner may collect tests from, for the runners that can run selected files.
 RUNNER_TEST_FILES: dict[Runner, re.Pattern[str]] = {
     "pytest": _PYTHON,
     "unittest": _PYTHON,
     "jest": _JAVASCRIPT,
     "vitest": _JAVASCRIPT,
-    "go": re.compile(r".*_test\.go"),
+    "go": lazy_pattern(r".*_test\.go"),
 }
 
-_DOCS = re.compile(
+_DOCS = lazy_pattern(
     r"(.*/)?((README|LICEN[CS]E|NOTICE|COPYING|AUTHORS|CHANGE(S|LOG))(\.txt)?|.*\.(mdx?|rst|adoc))"
     r"|(.*/)?docs?/.*\.(txt|png|jpe?g|gif|svg|webp|pdf)",
     re.IGNORECASE,
 )
-_TESTS = re.compile(
+_TESTS = lazy_pattern(
     r"(.*/)?(tests?|__tests__|spec|test[_-]?data|__snapshots__|__mocks__|__fixtures__)/.*"
     r"|(.*/)?(fixtures|goldens?)/.*|.*\.golden|(.*/)?conftest\.py"
     r"|(.*/)?\w+(?<!la)tests?\.(c|cc|cpp|cxx)"
     r"|(.*/)?(test[_-][^/]*|[^/]*[._-](test|spec)\.\w+|tests?\.\w+|[^/]*Tests?\.\w+|[^/]*\.snap)",
     re.DOTALL,
 )
-_SETTINGS = re.compile(
+_SETTINGS = lazy_pattern(
     r"(.*/)?(\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|\.coveragerc|\.npmrc|\.mocharc.*"
     # These take the place of the runner, or run before it.
     r"|(pytest|unittest|sitecustomize|usercustomize)(/__(init|main)__)?\.py"
     r"|(jest|vitest|vite)\.(config|setup|workspace)\..*|setupTests\..*"
     r"|\.cargo/config(\.toml)?|\.acp-agent/config\.toml)"
 )
-_LEFTOVERS = re.compile(r".*(\.(log|out|bak|orig|rej|tmp)|~)")
-_NOTES = re.compile(r"(?!.*(requirements|constraints|CMakeLists)).*\.txt")
+_LEFTOVERS = lazy_pattern(r".*(\.(log|out|bak|orig|rej|tmp)|~)")
+_NOTES = lazy_pattern(r"(?!.*(requirements|constraints|CMakeLists)).*\.txt")
 _FAMILIES = {
     "python": ".py",
     "javascript": ".js .jsx .mjs .cjs .ts .tsx .mts .cts .vue .svelte",

@@ -6,7 +6,6 @@ of one piece of work share one call, and a turn asks about the same commands onc
 
 import math
 import os
-import re
 import shlex
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ from acp_server.core.errors import AgentError, ToolError
 from acp_server.core.events import Event
 from acp_server.core.frontend import User
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.questions import Answer, Question
 from acp_server.journal.journal import Journal
 from acp_server.processes.running import Exit, Launch, run_process
@@ -56,7 +56,7 @@ for file in "$ACP_OUT"/* "$ACP_KEEP"/*; do
   test -f "$file" && printf '\\036%s%s\\n' {mark} "${{file#"$ACP_TMP"/}}" && cat "$file"
 done
 exit $code"""
-_COLOURS = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\(B)")
+_COLOURS = lazy_pattern(r"\x1b(\[[0-?]*[ -/]*[@-~]|\(B)")
 _RETRIES = 2  # A tool may write in a second place once it gets past the first.
 
 

@@ -4,12 +4,13 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.verify.discovery import text_at
 from acp_server.verify.discovery.javascript import steps_of
 from acp_server.verify.reports import Suite
 from acp_server.verify.roles import MAKEFILES
 
-_SCRIPT = re.compile(
+_SCRIPT = lazy_pattern(
     r"(?:\b(?:python[\d.]*|(?:ba|z)?sh|node|perl|ruby|lua|php|source)|\$[({]\w+[)}])"
     r"(?: +-\w+)* +([\w./-]+\.(?:py|sh|[cm]?js|pl|rb|lua|php))\b"
     r"|(?:^|[;&|])[ \t@-]*([\w.-]*/[\w./-]+)",

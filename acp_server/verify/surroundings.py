@@ -4,13 +4,13 @@ Invariant: nothing here lets a check write to the owner's files or caches. It ge
 """
 
 import os
-import re
 import shlex
 import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePath
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.verify.reports import Suite
 
 # Folders of the home in which each tool has a folder of its own.
@@ -20,7 +20,7 @@ _SHARED = (
 )
 _XDG = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
 # Without `CI`, such a script may watch for ever. With it, other suites ask for what only CI has.
-_PACKAGE_SCRIPT = re.compile(r"\b(np[mx]|pnpm|yarn|bun)\b")
+_PACKAGE_SCRIPT = lazy_pattern(r"\b(np[mx]|pnpm|yarn|bun)\b")
 _COPIED_KILOBYTES = 500_000
 # It runs in the sandbox, so it cannot copy what is hidden there. cargo would build everything again
 # if its home moved.

@@ -1,8 +1,6 @@
 """Runs test suites on the current files, or on a copy with some changes taken back."""
 
-import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Literal
 
 from anyio.to_thread import run_sync
@@ -15,11 +13,9 @@ from acp_server.snapshots.changes import ChangeLog, FileChange
 from acp_server.snapshots.trial import Trial, open_trial
 from acp_server.verify.plan import CheckPlan
 from acp_server.verify.reports import Report, Suite
+from acp_server.verify.results import Results
 from acp_server.verify.running import Checker
 
-FRESH_FOR = 15 * 60  # Seconds. A tree says nothing of databases or installed packages.
-
-Key = tuple[str, Suite, tuple[str, ...]]
 State = Literal["before", "old_tests", "old_code", "copy"]
 _WHERE: dict[State, str] = {
     "before": "on the original files",
@@ -35,26 +31,6 @@ class Timeouts(Data):
 
     total: float
     silent: float
-
-
-@dataclass
-class Results:
-    """Caches a session's test reports by snapshot.
-
-    One turn's last run is often the next one's baseline.
-    """
-
-    _known: dict[Key, tuple[float, Report]] = field(default_factory=dict)
-
-    def add(self, key: Key, report: Report) -> None:
-        limit = time.monotonic() - FRESH_FOR
-        self._known = {key: known for key, known in self._known.items() if known[0] > limit}
-        if not report.timed_out:
-            self._known[key] = (time.monotonic(), report)
-
-    def get(self, key: Key, since: float) -> Report | None:
-        made, report = self._known.get(key, (0, None))
-        return report if made >= max(since, time.monotonic() - FRESH_FOR) else None
 
 
 class Trees:

@@ -18,18 +18,16 @@ from acp_server.snapshots import Unavailable
 from acp_server.snapshots.changes import ChangeLog, FileChange
 from acp_server.snapshots.trial_files import forget_bytecode
 from acp_server.tools.runtime import ToolRuntime
-from acp_server.verify.branch import changes_since
-from acp_server.verify.evidence.analysers import find_analysers
 from acp_server.verify.facts import Facts
 from acp_server.verify.ignored import runners_edited_since
 from acp_server.verify.judge import altered_clause, judge, judge_changes
 from acp_server.verify.plan import CheckPlan, Subject, plan_checks
+from acp_server.verify.results import Results
 from acp_server.verify.roles import is_prose
-from acp_server.verify.running import Checker, NotRun, with_checker
-from acp_server.verify.trees import Results
 
 if TYPE_CHECKING:
     from acp_server.verify.examination import Examination
+    from acp_server.verify.running import Checker
 
 _HOW_TO_SKIP = "[To skip these checks: /skip in a session, or Ctrl-C in a shell]"
 
@@ -65,6 +63,8 @@ class Verifier:
         self, tools: ToolRuntime, settings: Settings, base: str, asks: Subject | None = None
     ) -> Finding:
         """Check all that differs from the git revision `base`. `asks` gives all but the changes."""
+        from acp_server.verify.branch import changes_since
+
         changes = await changes_since(self._change_log, base)
         subject = copy_with(asks or Subject(()), changes=changes)
         if not (changes or subject.requested):
@@ -86,22 +86,30 @@ class Verifier:
         plan = await run_sync(plan_checks, self._root, names, subject, settings.check, changed)
         if why := _reason_to_skip(plan, own, settings, subject.asked):
             return _without_checks(plan, why)
+        return await self._run_checks(tools, settings, plan, own)
+
+    async def _run_checks(
+        self, tools: ToolRuntime, settings: Settings, plan: CheckPlan, own: Sequence[FileChange]
+    ) -> Finding:
+        # These are slow to import, and a session's first reply must not wait for them.
+        from acp_server.verify.evidence.analysers import find_analysers
+        from acp_server.verify.examination import Examination
+        from acp_server.verify.running import NotRun, with_checker
+
         if settings.checks.evidence and settings.checks.lint:
             plan.analysers = await run_sync(find_analysers, self._root, plan.roles.code)
         commands = [*plan.suites, *(analyser.suite for analyser in plan.analysers)]
         state = self._change_log.journal.history.turn
         call_id = f"checks_{state.id}_{state.steps}_{len(state.written)}"
 
-        async def work(checker: Checker) -> Facts | None:
-            from acp_server.verify.examination import Examination  # Slow to import.
-
+        async def work(checker: "Checker") -> Facts | None:
             examination = Examination(
                 plan, settings.checks, self._change_log, checker, self._results
             )
             return await self._skippable(examination, checker)
 
         try:
-            await run_sync(self._forget_bytecode, subject.changes)
+            await run_sync(self._forget_bytecode, plan.changes)
             facts = await with_checker(tools, commands, call_id, work)
         except NotRun as error:
             return _without_checks(plan, str(error))
@@ -116,7 +124,7 @@ class Verifier:
         except Unavailable:
             return [change.name for change in changes]
 
-    async def _skippable(self, examination: "Examination", checker: Checker) -> Facts | None:
+    async def _skippable(self, examination: "Examination", checker: "Checker") -> Facts | None:
         checker.summary = "[Skipped]"
         try:
             with anyio.CancelScope() as self._running:

@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from acp_server.core.effects import split_lines
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.source.merge import hunks
 
 UNKNOWN = "\N{REPLACEMENT CHARACTER}"
@@ -24,9 +25,9 @@ _BOMS = (
 )
 _SAMPLE = 64 * 1024
 _DECLARATION = re.compile(rb"(?:coding|charset)\s*[:=]\s*[\"']?([-\w]+)")
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
-_STRAY = re.compile("[\udc80-\udcff]")  # A byte that is not UTF-8, as `surrogateescape` keeps it.
-_STRAY_OR_UNKNOWN = re.compile(f"[\udc80-\udcff{UNKNOWN}]")
+_CONTROL = lazy_pattern(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+_STRAY = lazy_pattern("[\udc80-\udcff]")  # A byte that is not UTF-8, as `surrogateescape` keeps it.
+_STRAY_OR_UNKNOWN = lazy_pattern(f"[\udc80-\udcff{UNKNOWN}]")
 
 
 class Document(Data):

@@ -15,6 +15,7 @@ import anyio
 from anyio.to_thread import run_sync
 
 from acp_server.core.errors import ToolError
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.places import SKIPPED_FOLDERS
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 # Left out even where no .gitignore says so.
 _CLUTTER = SKIPPED_FOLDERS | {".hg", ".svn", ".jj", "__pycache__"}
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_BRACES = lazy_pattern(r"\{([^{}]*,[^{}]*)\}")
 
 _Rules = Sequence[tuple[str, "GitIgnoreSpec"]]  # Each with the folder that it applies beneath.
 

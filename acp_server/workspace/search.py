@@ -18,6 +18,7 @@ import anyio
 from anyio.to_thread import run_sync
 
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.processes.running import Launch, command_environment, run_process
 from acp_server.source.notebooks import readable
 from acp_server.workspace import scan
@@ -27,7 +28,7 @@ from acp_server.workspace.encoding import decode
 MAX_COLUMNS = 300
 _ARGUMENT_BYTES = 100_000  # Well within every system's limit for one command line.
 _HEAD = 8192  # Bytes that tell a binary file.
-_RECORD = re.compile(r"([^\0]+)\0(\d+)(?::(\d+):|-)(.*)")
+_RECORD = lazy_pattern(r"([^\0]+)\0(\d+)(?::(\d+):|-)(.*)")
 _RIPGREP = ("--no-config", "--no-messages", "--null", "--color=never")
 _FOR_MATCHES = (
     "--no-heading --with-filename --line-number --column --crlf --threads=1 "
@@ -39,7 +40,7 @@ _NOT_PLAIN = (
     r"|[\xc2-\xdf][\x80-\xbf]{2}|[\xe0-\xf4][\x80-\xbf]([^\x80-\xbf]|$)"
 )
 # A notebook, or a name that would break a line of the engine's output.
-_COPIED_BY_NAME = re.compile(r"(?i)\.ipynb$|\n")
+_COPIED_BY_NAME = lazy_pattern(r"(?i)\.ipynb$|\n")
 _MOST_KNOWN = 300_000
 _known_plain: set[int] = set()  # Stamps of files, so that later searches read them only once.
 

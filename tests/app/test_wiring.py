@@ -45,7 +45,7 @@ MAIN = {
     "call_hooks": (
         "Rules SandboxLauncher Network "
         "HiddenKeyGuard EditGuard OutsideChanges Instructions CallHooks AddedErrors "
-        "Recorder NoteHead TestsInCopy RecordCalls NoteTestRuns FindTools"
+        "CommandWatch NoteHead TestsInCopy RecordCalls NoteTestRuns FindTools"
     ),
     "gates": (
         "planning.approve_plan TurnHooks.on_stop planning.open_todos ChecksGate "

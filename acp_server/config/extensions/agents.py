@@ -12,6 +12,7 @@ from acp_server.config.front_matter import Malformed, Page
 from acp_server.config.grants import TrustRequest
 from acp_server.core.agents import AgentDefinition
 from acp_server.core.effects import Mode
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.text import one_line
 
 _EDITING = ("edit_file", "apply_patch")
@@ -33,7 +34,9 @@ _OUR_TOOLS = {
     "Task": ("subagent",),
 }
 _MODES: dict[str, Mode] = {"plan": "plan", "default": "ask", "manual": "ask", "dontAsk": "ask"}
-_OTHERS_MODEL = re.compile(r"inherit|default|fast|(sonnet|opus|haiku|claude-)[^/]*", re.IGNORECASE)
+_OTHERS_MODEL = lazy_pattern(
+    r"inherit|default|fast|(sonnet|opus|haiku|claude-)[^/]*", re.IGNORECASE
+)
 
 
 def read_agents(reader: CatalogReader, place: Path, owner: Owner, models: Collection[str]) -> None:

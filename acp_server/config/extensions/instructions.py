@@ -1,7 +1,6 @@
 """AGENTS.md, CLAUDE.md and its imports, and the rules of Claude Code and Cursor."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,14 +12,15 @@ from acp_server.config.extensions.catalog import Instruction, Skill
 from acp_server.config.extensions.reading import USER, CatalogReader, Owner, files_beneath
 from acp_server.config.extensions.skills import add_skill, command_name
 from acp_server.config.front_matter import Page
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.repository import main_checkout, private_file
 
 MOST_HOPS = 4
 NAMES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", ".cursorrules", "CLAUDE.local.md")
 RULE_FOLDERS = (".claude/rules", ".cursor/rules")
-_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
-_SPAN = re.compile(r"(`+).+?\1")
-_MENTION = re.compile(r"(?<![^\s(])@((?:\\ |[^\s`])+)")
+_FENCE = lazy_pattern(r"\s*(`{3,}(?!.*`)|~{3,})")
+_SPAN = lazy_pattern(r"(`+).+?\1")
+_MENTION = lazy_pattern(r"(?<![^\s(])@((?:\\ |[^\s`])+)")
 
 
 def read_instructions(reader: CatalogReader) -> None:

@@ -14,10 +14,11 @@ from acp_server.config.extensions.reading import CatalogReader
 from acp_server.config.mcp import McpServerSettings
 from acp_server.config.text_files import read_text
 from acp_server.core.errors import UsageError
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.repository import owning_folder
 
-_VARIABLE = re.compile(r"\$\{(?:env:)?([\w/]+)(?::-([^}]*))?\}")
-_ASSIGNMENT = re.compile(r"^\s*(?:export\s+)?(\w+)\s*=\s*(?:\"(.*)\"|'(.*)'|(.*?))\s*(?: #.*)?$")
+_VARIABLE = lazy_pattern(r"\$\{(?:env:)?([\w/]+)(?::-([^}]*))?\}")
+_ASSIGNMENT = lazy_pattern(r"^\s*(?:export\s+)?(\w+)\s*=\s*(?:\"(.*)\"|'(.*)'|(.*?))\s*(?: #.*)?$")
 
 
 def known_variables(reader: CatalogReader, project: Path) -> dict[str, str]:

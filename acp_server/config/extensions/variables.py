@@ -7,8 +7,11 @@ from collections.abc import Sequence
 from acp_server.config.claude import Layer
 from acp_server.config.extensions.reading import USER, CatalogReader, table
 from acp_server.config.grants import TrustRequest
+from acp_server.core.patterns import lazy_pattern
 
-_SECRET = re.compile(r"(?i).*(key|token|secret|password|passwd|credentials?|authorization|cookie)")
+_SECRET = lazy_pattern(
+    r"(?i).*(key|token|secret|password|passwd|credentials?|authorization|cookie)"
+)
 
 
 def read_variables(reader: CatalogReader, layers: Sequence[Layer]) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from acp_server.core.messages import Data, Message, Todo, UserMessage
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.tokens import clip, first_that_fit, line_tokens, shares
 
 HEADING = (
@@ -19,8 +20,8 @@ _EVERYTHING = 10**9
 _LEFT_OUT = 12  # Tokens for the line that counts what is left out.
 _A_LITTLE = 50
 _QUOTES = 8
-_SENTENCE = re.compile(r"(?<=[.!?])\s+|\n+")
-_CONSTRAINT = re.compile(
+_SENTENCE = lazy_pattern(r"(?<=[.!?])\s+|\n+")
+_CONSTRAINT = lazy_pattern(
     r"\b(never|always|must|only|not|no|avoid|keep|without)\b|n['\u2019]t\b", re.I
 )
 

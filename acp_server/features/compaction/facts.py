@@ -1,24 +1,24 @@
 """Gathering from the journal what must outlast a compaction."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from acp_server.agent.turn import Turn
 from acp_server.core.messages import Data, Message, ToolResult, UserMessage
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.tokens import clip
 from acp_server.features.compaction.brief import BriefContents
 from acp_server.journal.history import request_text
 from acp_server.tools.call import Call, CallHook
 
 TEST_OUTPUT = 900  # Characters from the end of a run, where runners sum up.
-_TEST_COMMAND = re.compile(
+_TEST_COMMAND = lazy_pattern(
     r"(?:^|[\s/;&|(])(?:pytest|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|nextest"
     r"|(?:go|cargo|npm|pnpm|yarn|bun|deno|dotnet|mix|swift|zig|make|just|mvn|gradlew?|rake)"
     r"\s+(?:run\s+|build\s+)?(?:test|check)|node\s+--test|(?<=/)(?:run[_-]?)?tests?(?:\.sh)?)"
     r"(?![\w./-])"
 )
-_ONLY_LOOKS = re.compile(r"\s*(?:ls|cat|grep|rg|find|git|which|head|tail|wc|mkdir)\s[^;&|\n]*$")
+_ONLY_LOOKS = lazy_pattern(r"\s*(?:ls|cat|grep|rg|find|git|which|head|tail|wc|mkdir)\s[^;&|\n]*$")
 
 
 class TestsRan(Data, tag="tests_ran"):

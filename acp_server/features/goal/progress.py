@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from acp_server.core.errors import UsageError
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.text import count, literal, one_line
 from acp_server.journal.history import History
 from acp_server.session.arguments import read_arguments
@@ -14,7 +15,7 @@ ROUNDS = 20
 PATIENCE = 3  # Rounds in a row without progress.
 REACHED = "it is reached"
 # A keyword of ours, like a tool's name: what follows may be in any language.
-_LEFT = re.compile(r"^[ \t>*_`#-]*LEFT[*_` ]*:[*_` \t]*(\S.*)", re.MULTILINE)
+_LEFT = lazy_pattern(r"^[ \t>*_`#-]*LEFT[*_` ]*:[*_` \t]*(\S.*)", re.MULTILINE)
 
 
 class Round(Data):

@@ -6,7 +6,6 @@ Polling and cycles of editing and testing change one of these, so they never cou
 
 import hashlib
 import json
-import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -15,6 +14,7 @@ from acp_server.agent.turn import Turn
 from acp_server.core.errors import TurnStopped
 from acp_server.core.files import spelled_entry
 from acp_server.core.messages import AssistantMessage, Data, Message, ToolCall, ToolResult
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.questions import Option, Question
 from acp_server.core.views import CallView
 from acp_server.models.wire import json_object
@@ -31,7 +31,7 @@ _OPTIONS = (
     Option("reject_once", "Stop", "reject_once"),
 )
 # What differs between two runs of the same thing: timings, addresses and temporary names.
-_NOISE = re.compile(
+_NOISE = lazy_pattern(
     r"\b\d+(\.\d+)? ?ms\b|\b\d+\.\d+ ?s(ec\w*)?\b|duration_ms:? [\d.]+|\b0x[0-9a-f]{6,}"
     r"|\bcall_[0-9a-f]{16}|\bpytest-\d+|/tmp\w{8}\b"
 )

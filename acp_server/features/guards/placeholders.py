@@ -3,27 +3,28 @@
 import re
 
 from acp_server.core.diffs import gaps
+from acp_server.core.patterns import lazy_pattern
 
 _COMMENT = r"(#|//|/\*|\{/\*|<!--|--|;|%|\(\*|'''|\"\"\")"
 _DOTS = r"(\.\.\.|…)"
-_ASIDE = re.compile(rf"(?i){_COMMENT}|{_DOTS}(?!\w+,?$)|[\[(<*_]|(the )?rest of |pass\s*#")
+_ASIDE = lazy_pattern(rf"(?i){_COMMENT}|{_DOTS}(?!\w+,?$)|[\[(<*_]|(the )?rest of |pass\s*#")
 # In any language: a comment or a line that opens or ends with dots, which is no spread syntax.
-_DOTTED = re.compile(rf"{_COMMENT}\s*{_DOTS}|[\[(]?{_DOTS}(?![\w(\[{{])|{_COMMENT}.*{_DOTS}\W*$")
-_ENGLISH = re.compile(
+_DOTTED = lazy_pattern(rf"{_COMMENT}\s*{_DOTS}|[\[(]?{_DOTS}(?![\w(\[{{])|{_COMMENT}.*{_DOTS}\W*$")
+_ENGLISH = lazy_pattern(
     r"(?i)\b(rest|remainder|remaining|unchanged|unmodified|as before|as is|omitted|the same"
     r"|same as|no changes?|for brevity|(existing|previous|original|other) \w+)\b"
 )
-_FOREIGN = re.compile(
+_FOREIGN = lazy_pattern(
     r"(?i)unverändert|inchangé|sin cambios|inalterad|invariat|без изменений|不变|省略|変更なし|생략"
 )
 # A placeholder is made of these words and the file's own. A real comment says more.
-_FILLER = re.compile(
+_FILLER = lazy_pattern(
     r"(?i)all|and|are|as|before|below|above|body|brevity|cases?|changes?|class(es)?|code|contents?"
     r"|document|else|everything|existing|file|for|functions?|goes|here|implementation|imports|is|it"
     r"|keep|kept|left|lines|logic|methods?|module|no|of|omitted|original|others?|pass|previous"
     r"|remain(s|der|ing)?|rest|same|stays?|tests|the|unchanged|unmodified|your"
 )
-_WORD = re.compile(r"\w+")
+_WORD = lazy_pattern(r"\w+")
 _MANY = 3  # Lines.
 
 

@@ -10,15 +10,17 @@ import re
 from collections import Counter, deque
 from typing import Literal
 
+from acp_server.core.patterns import lazy_pattern
+
 LIMIT = 3000.0  # Characters of stale prose.
 _RUN = 4
 _SEEN = 3
 _FRESH_WEIGHT = 8
 _LONG_LINE = 400
 _PIECES = 3  # A reply that arrives in fewer pieces has ended by itself.
-_WORD = re.compile(r"[\u3000-\u9fff]|\w{1,40}|\S")
-_NUMBER = re.compile(r"\b[^\W\d]*\d\w*")
-_PLAIN_WORD = re.compile(r"[\u3000-\u9fff]|\b[^\W\d_]+\b")
+_WORD = lazy_pattern(r"[\u3000-\u9fff]|\w{1,40}|\S")
+_NUMBER = lazy_pattern(r"\b[^\W\d]*\d\w*")
+_PLAIN_WORD = lazy_pattern(r"[\u3000-\u9fff]|\b[^\W\d_]+\b")
 
 Kind = Literal["text", "reasoning", "arguments"]
 

@@ -13,11 +13,12 @@ from acp_server.core.errors import ContextOverflow
 from acp_server.core.events import Notice
 from acp_server.core.messages import AssistantMessage, Data, UserMessage, part_text
 from acp_server.core.model import Listener, Request, Restart
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.tokens import BYTES_PER_TOKEN
 
 _SMALLEST_WINDOW = 2048
 _USUAL_WINDOW = 4096  # What Ollama gives by default.
-_RUNS = re.compile(r"(.)\1{3,}", re.DOTALL)
+_RUNS = lazy_pattern(r"(.)\1{3,}", re.DOTALL)
 
 
 class Count(Data):

@@ -7,10 +7,11 @@ from typing import Any
 
 from acp_server.config.extensions.reading import table
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 
 LONGEST_OUTPUT = 10_000
 BLOCKING_EXIT = 2
-_NAMES = re.compile(r"[\w ,|-]+", re.ASCII)
+_NAMES = lazy_pattern(r"[\w ,|-]+", re.ASCII)
 _PLAIN_TEXT_IS_CONTEXT = ("SessionStart", "UserPromptSubmit")
 _PERMISSIONS = {"allow": "allow", "approve": "allow", "deny": "", "block": ""}
 

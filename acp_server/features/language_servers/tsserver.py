@@ -6,7 +6,6 @@ A request is one line of JSON. Answers and events come framed as in the Language
 import itertools
 import json
 import os
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,11 +16,12 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from anyio.streams.memory import MemoryObjectSendStream
 
 from acp_server.core.errors import ToolError
+from acp_server.core.patterns import lazy_pattern
 from acp_server.features.language_servers.findings import FileLine, ServerError
 
 Json = dict[str, Any]
 
-_IMPORTABLE = re.compile(r"\.([cm]?[jt]sx?|json)")
+_IMPORTABLE = lazy_pattern(r"\.([cm]?[jt]sx?|json)")
 
 
 class TsServerClient:

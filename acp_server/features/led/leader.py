@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from acp_server.agent.loop import run_loop
 from acp_server.agent.turn import Gate, Turn
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.verdict import Verdict
 from acp_server.snapshots import Snapshots
 
 SMALL = 5e9  # Parameters.
-_SIZE_IN_NAME = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])", re.IGNORECASE)
+_SIZE_IN_NAME = lazy_pattern(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])", re.IGNORECASE)
 
 
 def is_small(name: str, parameters: int | None) -> bool:

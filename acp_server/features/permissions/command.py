@@ -10,6 +10,7 @@ from acp_server.config.grants import grants_file
 from acp_server.core.effects import Effect, Fetch, Read, Run, Start, Use, Write
 from acp_server.core.errors import UsageError
 from acp_server.core.events import CommandInfo
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.text import code, count, inert, literal
 from acp_server.features.permissions import rulebook
 from acp_server.features.permissions.rules import Rules
@@ -25,7 +26,7 @@ _USAGE = (
     "`/permissions explain git push` or `explain Edit(src/app.py)` says what would happen. "
     "`/permissions revoke RULE`, `revoke all` and `revoke trust` take back what you granted."
 )
-_SUBJECT = re.compile(
+_SUBJECT = lazy_pattern(
     r"(Bash|Unsandboxed|Read|Edit|Write|WebFetch|Agent|Task|Skill)\((.+)\)", re.DOTALL
 )
 _TRUST = {True: "trusted", False: "not trusted", None: "not asked yet"}

@@ -5,18 +5,18 @@ PATH read-only, and a package manager has to write to these.
 """
 
 import os
-import re
 import shlex
 import time
 from functools import lru_cache
 from pathlib import Path
 
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.policy.shell import analyse, is_read_only
 from acp_server.policy.shell.wrappers import unwrapped
 from acp_server.verify.discovery.environment import project_programs
 
-_RUNS_PROJECT_CODE = re.compile(r"python[\d.]*|pip3?|pytest|tsc")
+_RUNS_PROJECT_CODE = lazy_pattern(r"python[\d.]*|pip3?|pytest|tsc")
 _FRESH_FOR = 10  # Seconds until we look again for an environment that is kept elsewhere.
 
 

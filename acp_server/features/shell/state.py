@@ -18,17 +18,18 @@ from pathlib import Path
 import anyio
 
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.text import first_few
 from acp_server.features.shell.programs import ProgramLines
 from acp_server.journal.journal import Journal
 
 _LONGEST_REPORT = 4_000_000  # Bytes.
 # Only text that expands to itself: a command can forge its report.
-_DECLARED = re.compile(
+_DECLARED = lazy_pattern(
     r"""^declare -([-ilrtux]+) (\w+)=("(?:[^"\\$`]|\\.)*"|\$'(?:[^'\\]|\\.)*')$""", re.M | re.S
 )
 # CDPATH would send a later `cd` elsewhere than the rules assume.
-_SHELLS_OWN = re.compile(
+_SHELLS_OWN = lazy_pattern(
     r"_|_acp\w*|BASH\w*|PWD|SHLVL|SHELLOPTS|LINENO|HISTCMD|OPTIND|S?RANDOM|SECONDS|EPOCH\w+|CDPATH"
 )
 _NO_FUNCTIONS = "shopt -u extglob\n"

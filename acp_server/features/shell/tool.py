@@ -1,6 +1,5 @@
 """The shell tool."""
 
-import re
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +11,7 @@ from acp_server.agent.turn import Turn
 from acp_server.core.effects import Mode, Run
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.text import code, inert
 from acp_server.features.shell.background import Background
 from acp_server.features.shell.programs import program_lines
@@ -28,9 +28,9 @@ if TYPE_CHECKING:
 
 DEFAULT_TIMEOUT = 120
 MAX_TIMEOUT = 3600
-_WORD = re.compile(r"[\w./@+-]+")  # Any of them may name a file that the command changes.
+_WORD = lazy_pattern(r"[\w./@+-]+")  # Any of them may name a file that the command changes.
 _WORDS_TRIED = 50
-_CHANGES_STATE = re.compile(r"\b(cd|export|source) ")
+_CHANGES_STATE = lazy_pattern(r"\b(cd|export|source) ")
 
 
 class ShellArguments(Data):

@@ -9,12 +9,13 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from acp_server.config.extensions.catalog import Skill
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 
-_COMMAND = re.compile(r"(?<![^\s(\"'*:])!`([^`\n]+)`")
-_FENCED = re.compile(r"^[ \t]*(`{3,})([^`\n]*)\n(.*?)^[ \t]*\1[ \t]*$", re.MULTILINE | re.DOTALL)
-_FILE_RULE = re.compile(r"(?i)(read|edit|write|multiedit|grep|glob)\(\s*")
-_WORD_WITH_VARIABLE = re.compile(r"(?<=[\s(])\$\{?\w+\}?[^\s:)*]*")
-_PLACEHOLDER = re.compile(
+_COMMAND = lazy_pattern(r"(?<![^\s(\"'*:])!`([^`\n]+)`")
+_FENCED = lazy_pattern(r"^[ \t]*(`{3,})([^`\n]*)\n(.*?)^[ \t]*\1[ \t]*$", re.MULTILINE | re.DOTALL)
+_FILE_RULE = lazy_pattern(r"(?i)(read|edit|write|multiedit|grep|glob)\(\s*")
+_WORD_WITH_VARIABLE = lazy_pattern(r"(?<=[\s(])\$\{?\w+\}?[^\s:)*]*")
+_PLACEHOLDER = lazy_pattern(
     r"\$(?:ARGUMENTS\[([0-9]{1,4})\]|([0-9]{1,4})\b|\{(\w+)\}|([A-Za-z_]\w*))"
 )
 

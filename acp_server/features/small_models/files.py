@@ -1,7 +1,6 @@
 """Helping a small model to the right file: it invents folders, and it does not read first."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 from acp_server.agent.turn import Turn
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import AssistantMessage, ToolCall, ToolResult, new_id
+from acp_server.core.patterns import lazy_pattern
 from acp_server.models.text_calls.protocol import EXAMPLE_FILE
 from acp_server.models.wire import json_object
 from acp_server.source.splicing import closed_blocks
@@ -18,8 +18,8 @@ from acp_server.source.splicing import closed_blocks
 MOST_READ = 2  # Files that are read for the model at once.
 _QUOTED_LINES = 3  # A shorter passage could be from anywhere.
 _REPEATED = 400  # Characters of a request that are said again.
-_INVENTED = re.compile(r"(?:/home/user(?:name)?|/?path/to|/workspace|/project)(?:/project)?/(.+)")
-_FILE_NAME = re.compile(r"(?<![\w/.-])[\w/.-]+\.\w{1,8}\b")
+_INVENTED = lazy_pattern(r"(?:/home/user(?:name)?|/?path/to|/workspace|/project)(?:/project)?/(.+)")
+_FILE_NAME = lazy_pattern(r"(?<![\w/.-])[\w/.-]+\.\w{1,8}\b")
 
 
 def in_workspace(call: ToolCall, turn: Turn) -> ToolCall:

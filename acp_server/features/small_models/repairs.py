@@ -13,6 +13,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from acp_server.core.messages import ToolCall
+from acp_server.core.patterns import lazy_pattern
 from acp_server.models.text_calls.loose_json import read_whole
 
 Schema = dict[str, Any]
@@ -52,7 +53,7 @@ _VALUES = {
     "in_progress": "doing active started",
     "pending": "todo open notstarted",
 }
-_PREFIX = re.compile(r"^(functions?|tools?|default_api)[.:]")
+_PREFIX = lazy_pattern(r"^(functions?|tools?|default_api)[.:]")
 
 
 def repaired(call: ToolCall, schemas: Mapping[str, Schema]) -> ToolCall:

@@ -6,7 +6,6 @@ only one file, it is proposed as an edit of that file.
 """
 
 import json
-import re
 from pathlib import Path
 
 from anyio.to_thread import run_sync
@@ -16,6 +15,7 @@ from acp_server.agent.gates import may_change
 from acp_server.agent.turn import Turn
 from acp_server.core.errors import ToolError
 from acp_server.core.messages import AssistantMessage, ToolCall, new_id
+from acp_server.core.patterns import lazy_pattern
 from acp_server.features.small_models.files import (
     calls_made,
     files_quoted,
@@ -29,7 +29,7 @@ from acp_server.verify.roles import is_test
 
 MOST_FILES = 5
 # A sentence that opens with one of these words, and is no question.
-_ORDER = re.compile(
+_ORDER = lazy_pattern(
     r"(?im)(^|[.!] +)(please )?"
     r"(add|change|correct|create|fix|implement|make|mend|repair|rewrite|update|write) [^?\n]*$"
 )

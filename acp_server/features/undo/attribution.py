@@ -4,7 +4,6 @@ The disk does not say who wrote a file. A change is taken for ours if the comman
 or ran so briefly that nobody else is likely to have saved. Otherwise undo asks.
 """
 
-import re
 from collections.abc import Set
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,12 +12,13 @@ from typing import Literal
 from msgspec.structs import replace
 
 from acp_server.core.files import Difference, is_left_out
+from acp_server.core.patterns import lazy_pattern
 from acp_server.journal.entries import CommandChanged
 from acp_server.policy.shell.targets import Targets
 from acp_server.snapshots.comparing import SurveyChanges
 
 BRIEF = 1.0  # Seconds.
-_WORD = re.compile(r"[\w./@+-]+")
+_WORD = lazy_pattern(r"[\w./@+-]+")
 
 
 @dataclass(eq=False)

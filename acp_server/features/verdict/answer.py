@@ -10,10 +10,11 @@ from acp_server.agent.gates import send_back
 from acp_server.agent.turn import Turn
 from acp_server.core.errors import TurnStopped, UsageError
 from acp_server.core.json_text import schema_problem
+from acp_server.core.patterns import lazy_pattern
 from acp_server.journal.entries import Nudged
 
 TRIES = 3
-_FENCED = re.compile(r"^```(?:json)?[ \t]*\n(.*?)\n```[ \t]*$", re.DOTALL | re.MULTILINE)
+_FENCED = lazy_pattern(r"^```(?:json)?[ \t]*\n(.*?)\n```[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
 def section(turn: Turn) -> str:

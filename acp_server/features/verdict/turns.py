@@ -9,6 +9,7 @@ from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
 from acp_server.config.settings import Settings
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.text import first_few, one_line
 from acp_server.core.verdict import Verdict
 from acp_server.features.verdict.commits import commits_of_turn
@@ -25,7 +26,7 @@ from acp_server.verify.roles import roles_of
 from acp_server.verify.verifier import Finding, Verifier
 
 # A keyword of ours, like a tool's name: the reason may be in any language.
-_OBJECTION = re.compile(r"^[ \t>*_`#-]*OBJECTION[*_` ]*:[*_`\s]*(\S.*)", re.MULTILINE)
+_OBJECTION = lazy_pattern(r"^[ \t>*_`#-]*OBJECTION[*_` ]*:[*_`\s]*(\S.*)", re.MULTILINE)
 
 
 class TurnVerdicts:

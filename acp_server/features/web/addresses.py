@@ -1,7 +1,6 @@
 """Checks URLs from the model, and tells which addresses are not on the public internet."""
 
 import ipaddress
-import re
 import socket
 from fnmatch import fnmatchcase
 
@@ -9,8 +8,9 @@ import anyio
 import httpx
 
 from acp_server.core.errors import ToolError
+from acp_server.core.patterns import lazy_pattern
 
-_SCHEME = re.compile(r"[A-Za-z][\w+.-]*:(?![0-9])")  # Unlike a host with its port.
+_SCHEME = lazy_pattern(r"[A-Za-z][\w+.-]*:(?![0-9])")  # Unlike a host with its port.
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 

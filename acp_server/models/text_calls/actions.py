@@ -7,15 +7,20 @@ is invention.
 import re
 from contextlib import suppress
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.models.text_calls.forms import Read, WrittenCall
 from acp_server.models.text_calls.loose_json import Unreadable, read_value
 
 _KEYWORDS = ("READ", "GREP", "RUN", "EDIT", "WRITE", "CALL")
-_ACTION = re.compile(rf"\s*\**({'|'.join(_KEYWORDS)})\**(?::?\**[ \t]+|:?\**$)(.*)", re.MULTILINE)
-_BLOCK = re.compile(r"\s*?^[ \t]*(`{3,})[^`\n]*\n(.*?)^[ \t]*\1`*[ \t]*$", re.DOTALL | re.MULTILINE)
-_OPEN_BLOCK = re.compile(r"\s*(```|`{0,2}\Z)")
-_LABEL = re.compile(r"\s*^[^`\n]{1,40}:[ \t]*$", re.MULTILINE)  # Such as "Replace it with:".
-_MARKED = re.compile(r"^<{5,} SEARCH\n(.*?)^={5,}\n(.*?)^>{5,} REPLACE$", re.DOTALL | re.MULTILINE)
+_ACTION = lazy_pattern(rf"\s*\**({'|'.join(_KEYWORDS)})\**(?::?\**[ \t]+|:?\**$)(.*)", re.MULTILINE)
+_BLOCK = lazy_pattern(
+    r"\s*?^[ \t]*(`{3,})[^`\n]*\n(.*?)^[ \t]*\1`*[ \t]*$", re.DOTALL | re.MULTILINE
+)
+_OPEN_BLOCK = lazy_pattern(r"\s*(```|`{0,2}\Z)")
+_LABEL = lazy_pattern(r"\s*^[^`\n]{1,40}:[ \t]*$", re.MULTILINE)  # Such as "Replace it with:".
+_MARKED = lazy_pattern(
+    r"^<{5,} SEARCH\n(.*?)^={5,}\n(.*?)^>{5,} REPLACE$", re.DOTALL | re.MULTILINE
+)
 _RAMBLING = 200  # Characters after the last action.
 
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.models.text_calls.loose_json import Unreadable, read_value
 
 # How a call can begin, without white space. These are markup that prose has no use for.
@@ -28,16 +29,16 @@ TAGS = (
 )
 _DSML = "(?:\uff5cDSML\uff5c)?"
 _NAME = r"(?P<name>[\w.:-]+)"
-_OPENING = re.compile(
+_OPENING = lazy_pattern(
     rf"(\s*(<\|?tool_call>|<{_DSML}(tool|function)_calls>|<\|python_tag\|>|\[TOOL_CALLS\]|```\w*))*\s*"
 )
-_CLOSING = re.compile(
+_CLOSING = lazy_pattern(
     rf"(\s*(</tool_call>|<tool_call\|>|</function>|</{_DSML}(tool|function)_calls>"
     r"|<\|(call|end|eom_id|eot_id|im_end)\|>|;|```(?![\w`])))*"
 )
 _NAME_KEYS = ("name", "tool", "tool_name")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
-_PYTHON_TOKEN = re.compile(
+_PYTHON_TOKEN = lazy_pattern(
     r'''"""(?:[^\\]|\\.)*?"""|'{3}(?:[^\\]|\\.)*?'{3}|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[][()]''',
     re.DOTALL,
 )
@@ -149,7 +150,7 @@ def _end_of(pattern: re.Pattern[str], text: str, at: int) -> int:
     return found.end() if found else at
 
 
-_JSON_NAME = re.compile(rf"""["']name["']\s*:\s*["']{_NAME}""")
+_JSON_NAME = lazy_pattern(rf"""["']name["']\s*:\s*["']{_NAME}""")
 _QWEN = _elements(
     r"<parameter=(?P<key>[^>\n]+)>\n?(?P<value>.*?)\n?"
     r"(</parameter>(?=\s*(<parameter=|</function>|</tool_call>))|(?<=\n)(?=<parameter=|</function>))",
@@ -167,7 +168,7 @@ _INVOKE = _elements(
 )
 _HARMONY = r"<\|(start\|>assistant|channel\|>)[^\n{]*?to=" + _NAME + r"[^\n{]*?<\|message\|>"
 _FORMS = [
-    (re.compile(head), read)
+    (lazy_pattern(head), read)
     for head, read in (
         (r"(\[\s*)?\{", _objects),  # Hermes, Qwen, SmolLM2, Mistral Nemo, Llama
         (rf"<function={_NAME}>\s*(?=\{{)", _named_object),  # Llama

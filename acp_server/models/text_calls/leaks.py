@@ -4,9 +4,9 @@ Prose passes at once. From the first thing that may open a call, text is held un
 since only the end shows whether the call was made or just quoted in an explanation.
 """
 
-import re
 from collections.abc import Callable, Iterable
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.models.text_calls.forms import TAGS, WrittenCall, is_broken, read_calls
 
 _OBJECTS = tuple(
@@ -19,16 +19,16 @@ _OBJECTS = tuple(
 _FENCED = tuple(
     f"```{tag}{start}" for tag in ("", "json", "xml") for start in (*_OBJECTS, *TAGS[:3])
 )
-_CALL_OBJECT = re.compile(r"""[^{]*\{.name.:.[\w.-]+.,.(arguments|parameters)""")
-_HAS_ARGUMENTS = re.compile(
+_CALL_OBJECT = lazy_pattern(r"""[^{]*\{.name.:.[\w.-]+.,.(arguments|parameters)""")
+_HAS_ARGUMENTS = lazy_pattern(
     r"""\A(\[\w+\(|```\w*\s*<)|\b(arguments|parameters|args|input)["']?\s*:"""
 )
-_SPECIAL = re.compile(r"[<\[{`\n]")
+_SPECIAL = lazy_pattern(r"[<\[{`\n]")
 _LOOKAHEAD = 100
 # Chat templates wrap a tool's result in this, and small models copy it or make one up.
 _RESULT = "<tool_response>"
-_ECHO = re.compile(r"(?s)<tool_response>.*?(</tool_response>\s*|\Z)")
-_AN_EXAMPLE = re.compile(
+_ECHO = lazy_pattern(r"(?s)<tool_response>.*?(</tool_response>\s*|\Z)")
+_AN_EXAMPLE = lazy_pattern(
     r"(?i)\b(example|e\.g\.|for instance|looks? like|like (this|so)|such as|would|could|format"
     r"|syntax|you can|written as|contains|says)(?!\w)[^.!?\n]*\s*\Z"
 )

@@ -10,20 +10,21 @@ from contextlib import suppress
 from typing import Any
 
 from acp_server.core.json_text import DEEPEST, parse_json
+from acp_server.core.patterns import lazy_pattern
 
-_SPACE = re.compile(r"(?:\s|//[^\n]*|/\*.*?\*/)*", re.DOTALL)
-_STRING = re.compile(
+_SPACE = lazy_pattern(r"(?:\s|//[^\n]*|/\*.*?\*/)*", re.DOTALL)
+_STRING = lazy_pattern(
     r'<\|"\|>(?P<verbatim>.*?)<\|"\|>'  # Gemma's quotes.
     r'|"""((?:[^\\]|\\.)*?)"""|"((?:[^"\\]++|\\.)*+)"'
     r"|'((?:[^'\\]++|\\.)*+)'",
     re.DOTALL,
 )
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
+_ESCAPE = lazy_pattern(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"} | {c: c for c in "\"'\\/"}
-_NUMBER = re.compile(r"-?\d{1,300}(\.\d+)?([eE][-+]?\d{1,2})?")
-_WORD = re.compile(r"[\w-]+")
+_NUMBER = lazy_pattern(r"-?\d{1,300}(\.\d+)?([eE][-+]?\d{1,2})?")
+_WORD = lazy_pattern(r"[\w-]+")
 _CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
-_FENCE = re.compile(r"\A\s*```\w*\s|```\s*\Z")
+_FENCE = lazy_pattern(r"\A\s*```\w*\s|```\s*\Z")
 
 
 class Unreadable(ValueError):

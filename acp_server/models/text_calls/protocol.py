@@ -21,6 +21,7 @@ from acp_server.core.messages import (
     UserMessage,
 )
 from acp_server.core.model import Request, ToolSpec
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.text import fenced
 from acp_server.models.text_calls.actions import read_run
 from acp_server.models.text_calls.forms import WrittenCall
@@ -55,7 +56,7 @@ _EDITING = (
     "Result of EDIT:\nEdited hi.py.",
     "greet now says Hello.",
 )
-_LINE_NUMBER = re.compile(r"^\d+\|", re.MULTILINE)
+_LINE_NUMBER = lazy_pattern(r"^\d+\|", re.MULTILINE)
 # Each tool's keyword, the argument on its line, and those in its blocks.
 ACTIONS = {
     "read_file": ("READ", "path", ()),

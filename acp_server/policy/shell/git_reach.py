@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from acp_server.core.effects import Read, Write
+from acp_server.core.patterns import lazy_pattern
 from acp_server.policy.shell.parsing import analyse
 from acp_server.policy.shell.read_only import only_reads, reads_only_what_it_names, uses_option
 from acp_server.policy.shell.repositories import runs_programs
@@ -21,21 +22,21 @@ from acp_server.processes.git import safe_command, safe_environment
 
 PATIENCE = 10  # Seconds, for one answer.
 _NAMES = ("--name-only", "--no-renames", "--no-relative", "-z")
-_PATCH = re.compile(
+_PATCH = lazy_pattern(
     r"-\d*[mw]*[pucW]\w?|-U\d*|--(patch|unified|cc|dd|word-diff|color-words|binary|check"
     r"|remerge-diff|diff-merges|function-context).*"
 )
-_SUMMARY = re.compile(r"-s|--(\w*stat|name-only|name-status|quiet|no-patch|raw|summary)(=.*)?")
+_SUMMARY = lazy_pattern(r"-s|--(\w*stat|name-only|name-status|quiet|no-patch|raw|summary)(=.*)?")
 _PATCH_ON_REQUEST = ("log", "reflog", "whatchanged", "diff-tree", "diff-index", "diff-files")
 _EXPORTS = ("archive", "format-patch", "range-diff", "fast-export", "bundle", "checkout-index")
 _SHOWS_CHANGES = {"status": "-v --verbose", "add": "-p --patch", "commit": "-p --patch"}
-_HARMLESS = re.compile(r"--no-pager|-P|-c|(user\.\w+|color\.\w+|core\.pager)=.*")
-_JUDGED = re.compile(
+_HARMLESS = lazy_pattern(r"--no-pager|-P|-c|(user\.\w+|color\.\w+|core\.pager)=.*")
+_JUDGED = lazy_pattern(
     r"git (add|commit|status|stash|checkout|switch|merge|restore|reset|mv|rm|diff|log|show)"
     r"(?!.*--no-index)( |$)",
     re.DOTALL,
 )
-_HASH = re.compile(r"[0-9a-f]{4,64}")
+_HASH = lazy_pattern(r"[0-9a-f]{4,64}")
 
 Reached = Read | Write | Tree
 

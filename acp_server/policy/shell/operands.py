@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from pathlib import Path
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.policy.shell.parsing import analyse
 from acp_server.policy.shell.read_only import OPEN_NOTHING, uses_option
 from acp_server.policy.shell.words import Word
@@ -19,9 +20,9 @@ _WRITE_ALL = frozenset(
 )
 _WRITE_LAST = frozenset({"cp", "ln", "install"})
 _EXCLUDES = ("--exclude", "--exclude-dir")  # Their value names what is not opened.
-_FIRST_CD = re.compile(r"cd ([\w/][\w./-]*) *(&&|;|\n)")
-_DETACHES = re.compile(r"(?<![&>|])&(?![&>])")
-_STREAMS = re.compile(r"/dev/(null|zero|u?random|std(in|out|err)|fd/[012])")
+_FIRST_CD = lazy_pattern(r"cd ([\w/][\w./-]*) *(&&|;|\n)")
+_DETACHES = lazy_pattern(r"(?<![&>|])&(?![&>])")
+_STREAMS = lazy_pattern(r"/dev/(null|zero|u?random|std(in|out|err)|fd/[012])")
 
 
 class Places:

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.policy.shell.words import UNKNOWN, Word, read_word
 from acp_server.source.syntax import parse, text_of
 
@@ -22,22 +23,22 @@ _GROUPS = frozenset(
     {"program", "list", "pipeline", "subshell", "compound_statement", "negated_command"}
     | {"if_statement", "elif_clause", "else_clause", "do_group", "variable_assignments"}
 )
-_ODD_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]|[^\S \t\n]|\ufeff|\S\\\n\S")
+_ODD_TEXT = lazy_pattern(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]|[^\S \t\n]|\ufeff|\S\\\n\S")
 _SPACE = re.compile(rb"(?:[ \t]|\\\n)*")
 _SPACE_OR_LINES = re.compile(rb"(?:[ \t\n]|\\\n)*")
-_VARIABLE = re.compile(r"\$[\w?$#@*!-]\w*|\$\{#?\w+(?:(?::?[-+?]|##?|%%?)[\w./*:-]*)?\}")
-_ARITHMETIC = re.compile(r"\$\(\([\d\s+*/%-]*\)\)")  # A name in it could hold a command.
+_VARIABLE = lazy_pattern(r"\$[\w?$#@*!-]\w*|\$\{#?\w+(?:(?::?[-+?]|##?|%%?)[\w./*:-]*)?\}")
+_ARITHMETIC = lazy_pattern(r"\$\(\([\d\s+*/%-]*\)\)")  # A name in it could hold a command.
 _INERT = {
-    "word": re.compile(r"(?:[^\s'\"\\$`;&|<>()]|\\[^\n])*"),
-    "string_content": re.compile(r'(?:[^"\\$`]|\\.)*', re.DOTALL),
-    "raw_string": re.compile(r"'[^']*'"),
-    "ansi_c_string": re.compile(r"\$'(?:[^'\\]|\\[^'\\c])*'"),
-    "number": re.compile(r"-?\w+"),
-    "brace_expression": re.compile(r"\{\d+\.\.\d+\}"),
+    "word": lazy_pattern(r"(?:[^\s'\"\\$`;&|<>()]|\\[^\n])*"),
+    "string_content": lazy_pattern(r'(?:[^"\\$`]|\\.)*', re.DOTALL),
+    "raw_string": lazy_pattern(r"'[^']*'"),
+    "ansi_c_string": lazy_pattern(r"\$'(?:[^'\\]|\\[^'\\c])*'"),
+    "number": lazy_pattern(r"-?\w+"),
+    "brace_expression": lazy_pattern(r"\{\d+\.\.\d+\}"),
     "simple_expansion": _VARIABLE,
     "expansion": _VARIABLE,
     "arithmetic_expansion": _ARITHMETIC,
-    '"': re.compile(r'\s*"'),
+    '"': lazy_pattern(r'\s*"'),
 }
 _KEYWORDS = frozenset({"coproc", "{", "}", "!", "[[", "if", "then", "do", "for", "while", "case"})
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.policy.shell.parsing import analyse
 from acp_server.policy.shell.wrappers import sets_only_harmless_variables, unwrapped
 
@@ -33,8 +34,8 @@ FIND_ACTS = frozenset(
 )
 _FIND_STRAYS = frozenset({"-L", "-follow", "-files0-from"})
 _SED_ADDRESS = r"(\d+|\$|/[^/\\\[\n]*/)"
-_SED_PRINTS = re.compile(rf"({_SED_ADDRESS}(,\+?{_SED_ADDRESS})?[pqd](;\s?|$))+")
-_SED_REPLACES = re.compile(r"s/[^/\\\[\n]*/[^/\\\n]*/[gpI]*")
+_SED_PRINTS = lazy_pattern(rf"({_SED_ADDRESS}(,\+?{_SED_ADDRESS})?[pqd](;\s?|$))+")
+_SED_REPLACES = lazy_pattern(r"s/[^/\\\[\n]*/[^/\\\n]*/[gpI]*")
 
 _GIT_READS = frozenset(
     {"status", "diff", "log", "show", "blame", "grep", "shortlog", "describe", "cat-file"}

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from acp_server.config.text_files import read_text
 from acp_server.core.errors import UsageError
+from acp_server.core.patterns import lazy_pattern
 
-_RUNS = re.compile(
+_RUNS = lazy_pattern(
     r"\b(fsmonitor(?!\s*=\s*(true|false)\s*$)|textconv|external|command|clean|smudge|process"
     r"|program|promisor|partialclone)\s*=|\[\s*include",
     re.IGNORECASE | re.MULTILINE,
 )
-_HOOKS = re.compile(r'hookspath\s*=\s*"?([^"\n]*[^"\s])', re.IGNORECASE)
+_HOOKS = lazy_pattern(r'hookspath\s*=\s*"?([^"\n]*[^"\s])', re.IGNORECASE)
 
 
 def runs_programs(folder: Path) -> bool:

@@ -2,11 +2,12 @@
 
 import re
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.policy.shell.parsing import analyse
 from acp_server.policy.shell.read_only import is_read_only
 from acp_server.policy.shell.wrappers import unwrapped
 
-_TESTS = re.compile(
+_TESTS = lazy_pattern(
     r"""( (uv|poetry|pdm|hatch|pipenv)\ run\ (--\S+\ )* | npx\ | (pnpm|yarn|bundle)\ (exec\ )? )?
     (\S*/)?
     ( (python[\d.]*\ -m\ )?(pytest|unittest|tox|nox) | python[\d.]*\ manage\.py\ test

@@ -7,13 +7,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.places import holds
 from acp_server.policy.shell.read_only import OPEN_NOTHING, uses_option
 
 SHOW_NO_TEXT = OPEN_NOTHING | {"wc", "ls", "stat", "du", "file", "cd", "test", "find"}
 _ARCHIVERS = ("tar", "zip", "7z", "rsync", "scp", "cpio")
 _COPIES_FOLDERS = "-r -R -a --recursive --archive"
-_SEARCH_VALUES = re.compile(
+_SEARCH_VALUES = lazy_pattern(
     r"-[ABCefmgtTdDM]|--(include|exclude(-dir)?|i?glob|regexp|file|type(-not)?|max-count|context)"
 )
 _FIND_RUNS = frozenset({"-exec", "-execdir", "-ok", "-okdir"})

@@ -4,8 +4,9 @@ import glob
 import re
 
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 
-_PIECE = re.compile(
+_PIECE = lazy_pattern(
     r"""(?P<bare>[^\s'"\\$`;&|<>()]+|\$$)
       | \\(?P<escaped>[^\n])
       | '(?P<single>[^']*)'
@@ -14,7 +15,7 @@ _PIECE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 # Braces, character classes and other people's homes: bash expands them, and we do not.
-_EXPANDED = re.compile(r"\{.*(,|\.\.).*\}|\[.*\]|^~[^/]|^\w+=(.*:)?~", re.DOTALL)
+_EXPANDED = lazy_pattern(r"\{.*(,|\.\.).*\}|\[.*\]|^~[^/]|^\w+=(.*:)?~", re.DOTALL)
 
 
 class Word(Data):

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.policy.shell.parsing import Simple, analyse
 from acp_server.policy.shell.words import UNKNOWN, Word
 
@@ -25,12 +26,12 @@ _LAUNCHERS = frozenset(
 _INTERPRETERS = frozenset({"eval", "sh", "bash", "dash", "zsh", "ksh", "su", "watch", "trap"})
 _GIT_OPTIONS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 
-_HARMLESS = re.compile(
+_HARMLESS = lazy_pattern(
     r"(CI|DEBUG|LANG|LANGUAGE|LC_[A-Z]+|TZ|TERM|COLUMNS|NO_COLOR|FORCE_COLOR|NODE_ENV|RAILS_ENV"
     r"|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|HASHSEED|UTF8)|RUST_(BACKTRACE|LOG)"
     r"|GOOS|GOARCH|CGO_ENABLED)=[\w.,:=-]*"
 )
-_SHELL_VARIABLE = re.compile(r"(?!npm_config|\w*proxy)[a-z][a-z0-9_]*=.*", re.DOTALL)
+_SHELL_VARIABLE = lazy_pattern(r"(?!npm_config|\w*proxy)[a-z][a-z0-9_]*=.*", re.DOTALL)
 
 
 def unwrapped(command: Simple) -> tuple[Word, ...]:

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.verify.discovery import javascript
 from acp_server.verify.reports import Runner, Suite
 
-_SHELL_SYNTAX = re.compile(r"[;&|<>`\n#]|\$\(")
-_PACKAGE_SCRIPT = re.compile(r"(?:npm|pnpm|yarn|bun(?= run))(?: run)? ([\w:.-]+)")
+_SHELL_SYNTAX = lazy_pattern(r"[;&|<>`\n#]|\$\(")
+_PACKAGE_SCRIPT = lazy_pattern(r"(?:npm|pnpm|yarn|bun(?= run))(?: run)? ([\w:.-]+)")
 _PYTHON = r"((uv|poetry|pdm|pipenv|hatch) run (--\S+ )*)?"
 # The commands to which a runner's flags can be added.
 _KNOWN_COMMANDS: dict[Runner, str] = {

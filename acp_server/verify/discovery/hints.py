@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.verify.discovery.files import listed, table_at, text_at
 
 _CI_FILES = (".gitlab-ci.yml", ".circleci/config.yml", ".travis.yml", "azure-pipelines.yml")
-_TOX_DEFAULTS = re.compile(r"^\[testenv\]\s*$(.*?)(?=^\[|\Z)", re.MULTILINE | re.DOTALL)
-_LEAD = re.compile(r"^\s*(- +)?((run|script|command):|commands *=)?\s*")
+_TOX_DEFAULTS = lazy_pattern(r"^\[testenv\]\s*$(.*?)(?=^\[|\Z)", re.MULTILINE | re.DOTALL)
+_LEAD = lazy_pattern(r"^\s*(- +)?((run|script|command):|commands *=)?\s*")
 _LONGEST = 1000  # Characters. No command that we can use is longer.
 
 

@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.verify.discovery.files import has, table_at, upwards
 from acp_server.verify.discovery.hints import ci_lines
 from acp_server.verify.reports import Runner, Suite
@@ -16,8 +17,8 @@ _LOCK_FILES = {
     "bun.lockb": "bun",
     "package-lock.json": "npm",
 }
-_SCRIPT_CALL = re.compile(r"\b(?:npm|pnpm|yarn|bun(?= run))(?: run(?:-script)?)? +(\w[\w:.-]*)")
-_LINTS = re.compile(r"(eslint|oxlint|prettier|biome|xo|standard|tsd|tsc --noEmit)( [^;|&]*)?")
+_SCRIPT_CALL = lazy_pattern(r"\b(?:npm|pnpm|yarn|bun(?= run))(?: run(?:-script)?)? +(\w[\w:.-]*)")
+_LINTS = lazy_pattern(r"(eslint|oxlint|prettier|biome|xo|standard|tsd|tsc --noEmit)( [^;|&]*)?")
 _RUNNERS: dict[Runner, str] = {
     "vitest": r"vitest",
     "jest": r"jest|react-scripts test",

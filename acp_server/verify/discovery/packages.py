@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.verify.discovery import javascript
 from acp_server.verify.discovery.files import (
     folders_below,
@@ -18,8 +19,8 @@ from acp_server.verify.discovery.files import (
     upwards,
 )
 
-_RUST_TEST = re.compile(r"#\[[\w:(]*test\b|//[/!] ```")
-_BUILD_OUTPUT = re.compile(r"['/](dist|build|lib|out|esm?|cjs)[/']")
+_RUST_TEST = lazy_pattern(r"#\[[\w:(]*test\b|//[/!] ```")
+_BUILD_OUTPUT = lazy_pattern(r"['/](dist|build|lib|out|esm?|cjs)[/']")
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from acp_server.core.messages import Data
+from acp_server.core.patterns import lazy_pattern
 from acp_server.verify.discovery.environment import project_programs
 from acp_server.verify.discovery.files import has, listed, table_at, text_at, upwards
 from acp_server.verify.discovery.hints import ci_lines
@@ -24,7 +25,7 @@ from acp_server.verify.roles import is_test
 _PYTHON = (".py", ".pyi")
 _JAVASCRIPT = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx", ".vue", ".svelte")
 _TYPE_SCRIPTS = ("typecheck", "type-check", "check-types", "check:types", "test:types", "types")
-_MYPY_TARGETS = re.compile(r"^(files|packages|modules) *=", re.MULTILINE)
+_MYPY_TARGETS = lazy_pattern(r"^(files|packages|modules) *=", re.MULTILINE)
 
 
 class Analyser(Data):

@@ -3,13 +3,14 @@
 import re
 import shlex
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.verify.reports import Report, Result, Status, report_of
 from acp_server.verify.runners.base import Driver
 
 _STATUSES: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
-_TARGET = re.compile(r"^ +(?:Running .*[/\\](\w+)-[0-9a-f]+\)?|Doc-tests (\S+))$", re.MULTILINE)
-_TEST = re.compile(r"^test (.+?)(?: - should panic)? \.\.\. (ok|FAILED|ignored)\b", re.MULTILINE)
-_DETAIL = re.compile(r"^---- (.+?) stdout ----\n(.*?)(?=^---- |^failures:)", re.M | re.DOTALL)
+_TARGET = lazy_pattern(r"^ +(?:Running .*[/\\](\w+)-[0-9a-f]+\)?|Doc-tests (\S+))$", re.MULTILINE)
+_TEST = lazy_pattern(r"^test (.+?)(?: - should panic)? \.\.\. (ok|FAILED|ignored)\b", re.MULTILINE)
+_DETAIL = lazy_pattern(r"^---- (.+?) stdout ----\n(.*?)(?=^---- |^failures:)", re.M | re.DOTALL)
 
 
 class Cargo(Driver):

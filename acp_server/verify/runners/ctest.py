@@ -2,11 +2,12 @@
 
 import re
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.verify.reports import Report, Result, Status, report_of
 
 # A test that is judged by its output lists its patterns, each on a line of its own.
 _FAILED = r"\*\*\*.*?(?:Regex=\[(?:.*\n){1,20}?\])?"
-_TEST = re.compile(rf"^ *\d+/\d+ Test +#\d+: (.+?) \.* *(Passed|{_FAILED}) +[\d.]+ sec$", re.M)
+_TEST = lazy_pattern(rf"^ *\d+/\d+ Test +#\d+: (.+?) \.* *(Passed|{_FAILED}) +[\d.]+ sec$", re.M)
 _SKIPPED = ("***Skipped", "***Not Run (Disabled)")
 
 

@@ -1,11 +1,11 @@
 """Runs a JavaScript package's test script. `Plain` has already put a probe into its runner."""
 
-import re
 import shlex
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.verify.runners.plain import Plain
 
-_SOURCE = re.compile(r".*\.[cm]?[jt]sx?")
+_SOURCE = lazy_pattern(r".*\.[cm]?[jt]sx?")
 
 
 class WholeScript(Plain):

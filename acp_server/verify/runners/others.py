@@ -2,9 +2,10 @@
 
 import re
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.verify.runners.plain import Plain
 
-_SPEC = re.compile(r"\w[\w./-]*_spec\.rb")
+_SPEC = lazy_pattern(r"\w[\w./-]*_spec\.rb")
 _OFFLINE = "${ACP_OFFLINE:+--offline}"  # Otherwise they wait for a network that is not there.
 # The switches that the owner configured. Paths are left out: they lead into the owner's tree.
 _CMAKE_OPTIONS = r"""sed -n -E 's/^([A-Za-z0-9_]+):(BOOL|STRING|UNINITIALIZED)=([^"\\$]*)$/"""

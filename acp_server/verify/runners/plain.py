@@ -9,6 +9,7 @@ import shlex
 
 from msgspec.structs import replace
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.core.places import SKIPPED_FOLDERS
 from acp_server.verify.reports import Report, Status, report_of
 from acp_server.verify.runners.base import Driver, helper, probe
@@ -19,22 +20,22 @@ from acp_server.verify.runners.go import read_verbose_go
 from acp_server.verify.runners.python import keeping_python_path, watching_unittest
 from acp_server.verify.runners.tap import read_tap
 
-_NONE_RAN = re.compile(
+_NONE_RAN = lazy_pattern(
     r"^(Ran 0 tests in |\s*0 passing |[#\u2139] tests 0$|No tests were found)"
     r"|\Amake(\[\d+\])?: (Nothing to be done for \S+|\S+ is up to date\.)\s*\Z",
     re.MULTILINE,
 )
 # The summaries of unittest, mocha, TAP and Go. A pipe or a script may swallow their exit code.
-_SOME_FAILED = re.compile(
+_SOME_FAILED = lazy_pattern(
     r"^(FAILED \((failures|errors)=|\s*[1-9]\d* failing$|[#\u2139] fail [1-9]|--- FAIL: )", re.M
 )
-_RAN = re.compile(
+_RAN = lazy_pattern(
     r"^(?:Ran (\d+) tests? in |\s*(\d+) (?:pass|fail)ing\b|[#\u2139] (?:pass|fail) (\d+)$"
     r"|Files=\d+, Tests=(\d+)|OK \((\d+) tests?\b)",
     re.MULTILINE,
 )
-_UNITTEST_SKIPS = re.compile(r"^(?:OK|FAILED) \(.*\bskipped=(\d+)", re.MULTILINE)
-_PYTEST_STOPPED = re.compile(r"!!! (stopping after|Interrupted|_pytest\.outcomes\.Exit)")
+_UNITTEST_SKIPS = lazy_pattern(r"^(?:OK|FAILED) \(.*\bskipped=(\d+)", re.MULTILINE)
+_PYTEST_STOPPED = lazy_pattern(r"!!! (stopping after|Interrupted|_pytest\.outcomes\.Exit)")
 _SKIPPED = " -o ".join(f"-name {name}" for name in sorted(SKIPPED_FOLDERS))
 
 _VARIABLES = """\

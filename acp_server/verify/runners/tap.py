@@ -2,12 +2,13 @@
 
 import re
 
+from acp_server.core.patterns import lazy_pattern
 from acp_server.verify.reports import Result, Status, worst_of_each
 
-_TEST = re.compile(r"( *)(not )?ok (\d+)\b( - | |)(.*)")
-_DIRECTIVE = re.compile(r"(?:^| )# *(?:(skip|todo)|time=).*", re.IGNORECASE)
-_PLAN = re.compile(r"^1\.\.(\d+)", re.MULTILINE)
-_SUBTEST = re.compile(r"( *)# Subtest: (.*)")
+_TEST = lazy_pattern(r"( *)(not )?ok (\d+)\b( - | |)(.*)")
+_DIRECTIVE = lazy_pattern(r"(?:^| )# *(?:(skip|todo)|time=).*", re.IGNORECASE)
+_PLAN = lazy_pattern(r"^1\.\.(\d+)", re.MULTILINE)
+_SUBTEST = lazy_pattern(r"( *)# Subtest: (.*)")
 _DETAIL_LINES = 60
 
 
