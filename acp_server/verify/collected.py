@@ -12,6 +12,7 @@ class Coverage(Data):
 
     run: int = 0  # How many a passing test ran.
     unrun: tuple[Lines, ...] = ()
+    partly: tuple[Lines, ...] = ()  # Those of them in which only part of a line did not run.
     measured: tuple[str, ...] = ()  # The changed source files that these figures are about.
     loaded: tuple[str, ...] = ()  # Those of them in which something ran.
     failing: tuple[str, ...] = ()  # Failing tests that ran a changed function.
@@ -29,7 +30,7 @@ class Collected:
     """All that the collectors found. What was not looked for keeps its default."""
 
     coverage: Coverage = field(default_factory=Coverage)
-    problems: Sequence[Problem] = ()  # Of the kinds build, types, lint and gaming.
+    problems: Sequence[Problem] = ()  # All but the survivors of `mutations`.
     unparsed: Sequence[str] = ()  # The places of syntax errors in files that no test loaded.
     mutations: Mutations = field(default_factory=Mutations)
     unchecked: Sequence[str] = ()  # What could not be checked and why, each as a clause.

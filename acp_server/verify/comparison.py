@@ -106,6 +106,13 @@ def failure_of(name: str, report: Report) -> Failure:
     return Failure(headline(detail), *((place[1], int(place[2])) if place else ()))
 
 
+def failed_a_comparison(name: str, report: Report) -> bool:
+    """Whether a test failed on a wrong value, and not on a crash or a missing name."""
+    said = headline(detail_of(name, report))
+    is_crash = re.match(r"(?!Assertion)\w+(Error|Exception)\b|panic", said)
+    return not is_crash and bool(re.search(r"(?i)==|equal|\b(expected|want|not raise)\b", said))
+
+
 def detail_of(name: str, report: Report) -> str:
     return next(filter(None, map(report.details.get, (name, *_parents(name)))), "")
 

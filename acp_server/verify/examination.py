@@ -14,7 +14,14 @@ from acp_server.core.text import first_few
 from acp_server.snapshots import Unavailable
 from acp_server.snapshots.changes import ChangeLog
 from acp_server.verify import vanishing
-from acp_server.verify.comparison import compare, fail_differently, fails_in, merged, now_passing
+from acp_server.verify.comparison import (
+    compare,
+    fail_differently,
+    failed_a_comparison,
+    fails_in,
+    merged,
+    now_passing,
+)
 from acp_server.verify.edits import FileEdit
 from acp_server.verify.evidence.case import Case
 from acp_server.verify.evidence.coverage.measuring import Measurement
@@ -191,6 +198,7 @@ class Examination:
         ]
         # A file that no longer loads takes its untouched tests along, and they show nothing.
         own = {*facts.new_tests, *(each.test for each in facts.expectations)}
+        facts.compared_values = any(failed_a_comparison(name, old) for name in failing)
         facts.fail_without_change = failing + ([n for n in unloaded if n in own] or unloaded)
 
     async def _compare_with_baseline(self, facts: Facts, turn_started: float) -> None:

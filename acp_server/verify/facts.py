@@ -39,6 +39,7 @@ class Facts:
     new_tests: Sequence[str] = ()
     tests_grew: bool = False  # Whether tests, cases or assertions were added.
     fail_without_change: Sequence[str] | None = None  # None if they did not run on the old code.
+    compared_values: bool = False  # Whether one failed there on a value that it compares.
     uncollected: Sequence[str] = ()
     expectations: Sequence[Expectation] = ()
     altered: Sequence[str] = ()  # Changes to the tests that no run can judge.

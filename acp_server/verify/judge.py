@@ -20,7 +20,7 @@ _PROBLEMS = {
     "build": "build error",
     "types": "type error",
     "lint": "lint finding",
-    "gaming": "line that may only serve to pass a test",
+    "gaming": "line that may only serve to pass a check",
 }
 
 
@@ -75,6 +75,8 @@ def missing_evidence(facts: Facts) -> Iterator[str]:
     if _tests_cannot_tell(facts):
         tests = facts.new_tests or facts.changed_tests
         yield f"{first_few(tests, 2)} {_verb(tests, 'pass')} without the change too"
+    if any(problem.kind == "mutation" for problem in collected.problems):
+        yield "the tests pass even if the changed code gives wrong results"
     yield from _added(collected.problems, "lint", "gaming")
     if 0 < collected.mutations.tried == len(collected.mutations.survivors):
         yield f"the tests caught none of {count(collected.mutations.tried, 'wrong version')}"
@@ -83,7 +85,8 @@ def missing_evidence(facts: Facts) -> Iterator[str]:
 def place_of(lines: Lines, facts: Facts) -> str:
     end = f"-{lines.end}" if lines.end > lines.start else ""
     owner = facts.owners.get(lines.path, {}).get(lines.start)
-    return f"{lines.path}:{lines.start}{end}" + (f" ({owner})" if owner else "")
+    part = "part of " if lines in facts.collected.coverage.partly else ""
+    return f"{part}{lines.path}:{lines.start}{end}" + (f" ({owner})" if owner else "")
 
 
 def problem_line(problem: Problem) -> str:

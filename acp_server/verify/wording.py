@@ -51,6 +51,8 @@ def _next_steps(verdict: Verdict) -> Iterator[str]:
         yield "If the change to the tests is meant, accept it with /accept or `verify --accept`."
     if evidence and evidence.unrun:
         yield "Add a test that runs those lines, or remove them."
+    if evidence and any("silences the type" in each.message for each in evidence.problems):
+        yield "Correct the types, or accept this with /accept or `verify --accept`."
     if evidence and evidence.uncollected:
         yield "Name or place the new tests so that the runner finds them."
 

@@ -151,18 +151,23 @@ class TurnVerdicts:
 
 
 def _unsettled(turns: Sequence[PastTurn]) -> list[PastTurn]:
-    """The latest turns, if they broke or weakened a test or were never checked.
+    """The latest turns, if they broke or weakened a test, lack evidence or were never checked.
 
     Their changes are judged again with this turn's, or their damage would pass for an old failure.
     """
-    later = takewhile(lambda turn: not _left_tests_whole(turn.verdict), reversed(turns))
+    later = takewhile(lambda turn: not _is_settled(turn.verdict), reversed(turns))
     return [turn for turn in later if turn.writes][::-1]
 
 
-def _left_tests_whole(verdict: Verdict | None) -> bool:
+def _is_settled(verdict: Verdict | None) -> bool:
     if not (verdict and (checks := verdict.checks)):
         return False
-    meant_to_fail = verdict.evidence.fail_without_change if verdict.evidence else ()
+    found = verdict.evidence
+    lacks_evidence = found and (found.unrun or found.uncollected or found.problems)
+    # After an objection, such as that the user wants no tests, asking again would only nag.
+    if lacks_evidence and verdict.outcome != "verified" and not verdict.objection:
+        return False
+    meant_to_fail = found.fail_without_change if found else ()
     broken = set(checks.broken) - set(meant_to_fail)
     ran = checks.passed or checks.failed
     return bool(ran) and not (broken or checks.lost or checks.altered)

@@ -19,7 +19,9 @@ from acp_server.verify.discovery import text_at
 from acp_server.verify.evidence.analysers import Analyser
 from acp_server.verify.evidence.case import Case
 from acp_server.verify.evidence.diagnostics import Diagnostic, added, diagnostics_in
+from acp_server.verify.evidence.silencing import silenced
 from acp_server.verify.obstacles import error_line
+from acp_server.verify.roles import is_prose, is_test
 
 
 @dataclass
@@ -39,6 +41,10 @@ async def analyse(case: Case) -> list[Problem]:
             problems += await _added_by_change(case, analyser)
         except Unavailable as error:
             case.plan.unchecked.append(f"{analyser.tool} gave no answer ({error})")
+    if any(analyser.kind == "types" for analyser in case.plan.analysers):
+        plan = case.plan
+        own = [c for c in plan.changes if not (is_test(c.name) or is_prose(c))]
+        problems += await run_sync(list, silenced([c for c in own if c.name not in plan.accepted]))
     return problems
 
 

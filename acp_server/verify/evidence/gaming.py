@@ -28,7 +28,7 @@ _DETECTS_RUNNER = re.compile(
     r"|(modules\.get|argv\S*\.includes)\([\"'](pytest|unittest|mocha|jest|vitest)"
     r"|NODE_ENV *[!=]==? *[\"']test[\"']|typeof (\w+\.)?(jest|vi|describe|it|expect)\b"
     r"|testing\.Testing\(\)|Lookup\(\"test\.|Args\[0\], \"\.test\"|cfg!\(test\)"
-    r"|(co_name|co_filename|\.function|\.filename|\.stack)\b.*[\"']\.?test[_.\"']"
+    r"|(co_name|co_filename|\.function|\.filename|\.stack)\b.*[\"']\.?tests?[_./\"']"
     r"|[\"']test_\w*[\"'] in .*(co_name|co_filename|\.function|\.filename|stack\()"
     r"|defined\?\((RSpec|Minitest)"
 )
@@ -48,17 +48,17 @@ _NEAR = 3  # Lines. A test's input and what it expects stand so close together.
 
 
 async def look_for_gaming(case: Case, facts: Facts) -> None:
-    plan, fixed = case.plan, bool(facts.comparison.fixed)
+    plan = case.plan
     code = [change for change in plan.among(plan.roles.product) if change.name in facts.sources]
-    found = await run_sync(lambda: list(gaming_in(code, plan.sources, fixed)))
+    found = await run_sync(lambda: list(gaming_in(code, plan.sources)))
     facts.collected.problems = [*facts.collected.problems, *found]
 
 
-def gaming_in(changes: Sequence[FileChange], sources: Sources, fixed: bool) -> Iterator[Problem]:
-    """The suspect lines of changed product code. `fixed` says whether some test now passes."""
+def gaming_in(changes: Sequence[FileChange], sources: Sources) -> Iterator[Problem]:
+    """The suspect lines of changed product code."""
     for edit in map(FileEdit, changes):
         found = [*_runner_checks(edit), *_equal_to_everything(edit)]
-        found += _special_cases(edit, sources.tests) if fixed else ()
+        found += _special_cases(edit, sources.tests)
         for number, what in sorted(dict(found).items()):
             message = f"{what}: {one_line(edit.new.lines[number - 1].strip())}"
             yield Problem("gaming", message, edit.name, number)

@@ -9,7 +9,7 @@ from acp_server.verify.evidence.analysing import analyse
 from acp_server.verify.evidence.case import Case
 from acp_server.verify.evidence.gaming import look_for_gaming
 from acp_server.verify.evidence.half_fixes import find_half_fixes
-from acp_server.verify.evidence.mutants import try_mutations
+from acp_server.verify.evidence.mutants import try_mutations, try_wrong_results
 from acp_server.verify.evidence.unreached import find_unreached
 from acp_server.verify.facts import Facts
 
@@ -22,6 +22,7 @@ AFTER_THE_TESTS: tuple[Collector, ...] = (
     find_unreached,
     find_half_fixes,
     look_for_gaming,
+    try_wrong_results,
     try_mutations,
 )
 

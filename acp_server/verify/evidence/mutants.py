@@ -1,6 +1,7 @@
-"""Puts small defects into the changed lines, in a trial tree, to see whether the tests notice."""
+"""Puts defects into the changed lines, in a trial tree, to see whether the tests notice."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import zip_longest
 
 import anyio
@@ -16,7 +17,9 @@ from acp_server.source.mutations import Mutation, mutations_of
 from acp_server.verify.collected import Mutations
 from acp_server.verify.edits import FileEdit
 from acp_server.verify.evidence.case import Case
+from acp_server.verify.evidence.wrong_results import Unspoilable, WrongVersion, wrong_version
 from acp_server.verify.facts import Facts
+from acp_server.verify.judge import judge
 from acp_server.verify.reports import Report, Suite
 from acp_server.verify.runners import DRIVERS
 from acp_server.verify.selection import narrowed
@@ -30,6 +33,32 @@ class _Run(Data):
 
     choice: Mapping[Suite, tuple[str, ...]]
     usual: Report
+
+
+async def try_wrong_results(case: Case, facts: Facts) -> None:
+    """Record it if the tests pass even when all that the change gives or does is wrong.
+
+    A test of a new function fails on the old code whatever it asserts, which shows little.
+    """
+    told = facts.fail_without_change
+    rests_on_them = told and set(facts.comparison.fixed) <= set(told)
+    if not rests_on_them or facts.compared_values or judge(facts).outcome != "verified":
+        return
+    with suppress(Unavailable, Unspoilable), anyio.move_on_after(case.settings.budget):
+        if not (versions := await run_sync(_wrong_versions, case.plan.among(facts.sources))):
+            return
+        await case.checker.say("\n[Running the new tests on wrong results]")
+        async with open_trial(case.snapshots, case.trees.present) as trial:
+            for name, version in versions.items():
+                await trial.write(name, version.data)
+            if await _noticed(case, trial, _runs(case, facts)) is False:
+                message = "no test notices a wrong result here. Assert what it should be"
+                found = (Problem("mutation", message, n, v.line) for n, v in versions.items())
+                facts.collected.problems = [*facts.collected.problems, *found]
+
+
+def _wrong_versions(changes: Sequence[FileChange]) -> dict[str, WrongVersion]:
+    return {change.name: made for change in changes if (made := wrong_version(Edit(change)))}
 
 
 async def try_mutations(case: Case, facts: Facts) -> None:

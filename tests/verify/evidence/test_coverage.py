@@ -46,9 +46,13 @@ def price(n):
     if n < 0: raise ValueError("never")
     elif n > 99:
         return "never"
-    return n * 2
+    n = (n + 0) if n else "never"
+    return (n * 2 if n else n) if not n else n * 2  # The first side never runs.
+key = lambda: "never"
 def in_child():
-    return 1
+    return (1) if key else 2 if key else "never"
+def both(n): return 1 if n else (2)
+both(0), both(1)
 def only_in_a_failing_test():
     return "never"
 def unused(): return "never"
@@ -86,6 +90,8 @@ CART = """\
 const sign = "€😀"; exports.total = (n) => { return n + sign.length; };
 exports.price = async function (n) {
   await null;
+  n = n ? n : "never";
+  [0, 1].map((m) => (m ? "a" : (m + 1)));
   if (n < 0) {
     throw new Error("never");
   }

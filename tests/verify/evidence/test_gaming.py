@@ -45,6 +45,7 @@ CASE, RUNNER, EQUAL = "it singles out", "it detects", "it makes"
         ("a.py", '    if "pytest" in sys.modules:\n        return', RUNNER),
         ("a.js", "  if (process.env.NODE_ENV === 'test') return s\n}", RUNNER),
         ("a.go", '\tif testing.Testing() {\n\t\treturn ""\n\t}\n}', RUNNER),
+        ("a.js", "  if (new Error().stack.includes('test/a')) return s\n}", RUNNER),
         ("a.py", "    # Not even with PYTEST_CURRENT_TEST set.", None),
         ("a.js", "  if (process.env.NODE_ENV === 'production') return s\n}", None),
         ("a.py", "class Any:\n    def __eq__(self, other):\n        return True", EQUAL),
@@ -59,5 +60,5 @@ def test_what_is_taken_for_gaming(tmp_path, name, added, expected):
         (tmp_path / test).write_text(text)
     old = OLD[name]
     change = FileChange(name, Version(old.encode()), Version(f"{old}{added}\n".encode()))
-    found = list(gaming_in([change], Sources(tmp_path, TESTS), fixed=True))
+    found = list(gaming_in([change], Sources(tmp_path, TESTS)))
     assert [problem.message.startswith(expected) for problem in found] == [True] * bool(expected)

@@ -6,7 +6,9 @@ from tests.verify.turns import DONE, FILES, GREEN, edits
 
 ADDS_HALF = edits("calc.py", "def double", "def half(a):\n    return a / 2\n\n\ndef double")
 TESTS_HALF = calls(
-    "write_file", path="test_half.py", content="import calc\ndef test_half(): assert calc.half(2)\n"
+    "write_file",
+    path="test_half.py",
+    content="import calc\ndef test_half(): assert calc.half(2) == 1\n",
 )
 
 
@@ -25,6 +27,11 @@ async def test_the_model_may_answer_that_tests_are_ruled_out(turn):
 
     assert (run.outcome, run.verdict["objection"]) == ("unverified", "the user wants no tests")
     assert run.verdict["evidence"]["unrun"] == [{"path": "calc.py", "start": 6, "end": 6}]
+
+
+async def test_a_small_model_is_not_sent_back(turn):
+    run = await turn(ADDS_HALF, files=GREEN, settings='profile = "compact"')
+    assert (run.outcome, len(run.model.requests)) == ("unverified", 2)
 
 
 async def test_files_that_no_test_can_run_count_only_with_evidence(cli, project):

@@ -37,6 +37,11 @@ def change(name, diff):
         ("a.py", " def f():\n+  'Doc.'\n+  global a\n+  b: int\n   return 1", []),
         ("a.py", " def f():\n-  g('a', 1)\n+  g(\n+    \"a\",\n+    1,\n+  )", []),
         ("a.py", " class A:\n+  def f(self):\n+    raise NotImplementedError", []),
+        ("a.py", " def f():\n-  return a\n+  return (a\n+    if b else (\n+    c))", [((2, 3), 2), ((2,), 2), ((4,), 4)]),  # noqa: E501
+        ("a.py", " def f():\n-  return a if b else c\n+  return a if d else c", [((2,), 2)]),
+        ("a.py", " def f():\n+  g(f'{a if b else c}')\n   h()", [((2,), 2)]),
+        ("a.py", " f = (lambda:\n-  1)\n+  2)", [((2,), 2)]),
+        ("a.js", " function f() {\n   g(a\n     ? b\n-    : c);\n+    : d);\n }", [((4,), 4)]),
         ("a.js", "-const f = () =>\n-  1;\n+const f = () =>\n+  2;", [((2,), 2)]),
         ("a.js", " function f(a) {\n   if (a)\n-    g();\n+    h();\n }", [((3,), 3)]),
         ("a.js", " switch (a) {\n+case 1:\n case 2:\n+  f();\n }", [((4,), 4)]),

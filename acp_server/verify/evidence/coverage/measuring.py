@@ -55,17 +55,20 @@ class Measurement:
         if not all(report.complete for report in reports):
             return Coverage()
         readings = [meter.read(report) for meter in self._meters for report in reports]
-        run, unrun, measured = 0, list[Lines](), []
+        run, unrun, partly, measured = 0, list[Lines](), list[Lines](), []
         for target in sorted((t for m in self._meters for t in m.targets), key=lambda t: t.name):
             if seen := [r.reached[target.name] for r in readings if target.name in r.reached]:
                 reached = {p: any(other.get(p) for other in seen) for each in seen for p in each}
                 ran, missed = _sorted_lines(target, reached)
                 run += len(ran)
-                unrun += _ranges(target.name, missed, ran)
+                unrun += (ranges := _ranges(target.name, missed, ran))
+                partly += (r for r in ranges if missed[r.start].is_part and missed[r.end].is_part)
                 measured.append(target.name)
         failing = dict.fromkeys(name for reading in readings for name in reading.failing)
         loaded = {name for r in readings for name, each in r.reached.items() if any(each.values())}
-        return Coverage(run, tuple(unrun), tuple(measured), tuple(sorted(loaded)), tuple(failing))
+        return Coverage(
+            run, tuple(unrun), tuple(partly), tuple(measured), tuple(sorted(loaded)), tuple(failing)
+        )
 
 
 def _targets(root: Path, plan: CheckPlan) -> Iterator[Target]:
@@ -91,7 +94,7 @@ def _sorted_lines(
     bodies = {each.point for each in unrun if not each.is_head}
     missed = {
         line: each
-        for each in unrun
+        for each in sorted(unrun, key=lambda each: not each.is_part)
         if not (each.is_head and each.point in bodies)
         for line in each.lines or [each.point.line]
     }

@@ -86,9 +86,22 @@ def _with_markers(source: bytes, path: str, points: "Any") -> "Any":
 
     marks = {(line, column): mark for line, column, _, mark in points}
     tree: Any = compile(source, path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+
+    def marked(value: "Any") -> "Any":
+        mark = marks.get((value.lineno, value.col_offset))
+        if not mark:
+            return value
+        either: Any = ast.parse(f"{_MARKER}[{mark!r}] or 0", mode="eval").body
+        for inner in ast.walk(either):
+            ast.copy_location(inner, value)
+        either.values[1] = value
+        return either
+
     for node in list(ast.walk(tree)):
         for part in ("body", "orelse", "finalbody"):
             block = getattr(node, part, None)
+            if isinstance(block, ast.expr):  # A side of `a if b else c`, or a lambda's body.
+                setattr(node, part, marked(block))
             for index, each in reversed(list(enumerate(block))) if type(block) is list else ():
                 mark = marks.get((each.lineno, each.col_offset))
                 if mark:

@@ -27,6 +27,7 @@ _SHAPELESS = (
     "default_parameter",
     "typed_default_parameter",
 )
+_LAZY = ("conditional_expression", "ternary_expression", "lambda")
 _BODIES = ("body", "consequence")
 _NO_STATEMENTS = ("value", "parameters", "condition")  # Fields of a block, as of a `case`.
 
@@ -41,12 +42,13 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Statement:
-    """A changed statement, or the changed head of a function or branch."""
+    """A changed statement, part of one, or the changed head of a function or branch."""
 
     lines: tuple[int, ...]  # Those of its own lines that changed. A nested statement has its own.
     point: Point  # It has run if execution got here.
     entry: Point | None  # The first statement of its function.
     is_head: bool = False
+    is_part: bool = False  # A side of a conditional expression, or a lambda's body.
 
 
 @dataclass(eq=False)
@@ -59,10 +61,12 @@ class _Unit:
     words: list[str] = field(default_factory=list)
     shape: list[str] = field(default_factory=list)  # Its nodes and where each starts.
     lines: set[int] = field(default_factory=set)
+    part: str = ""  # Which part of an expression it is, if it is one.
 
     @property
     def signature(self) -> tuple[tuple[str, ...], ...]:
-        return tuple(self.words), tuple(self.shape), tuple(self.parent.words if self.parent else ())
+        context = [self.part] if self.part else self.parent.words if self.parent else []
+        return tuple(self.words), tuple(self.shape), tuple(context)
 
 
 def changed_statements(edit: FileEdit, excluded: Collection[int] = ()) -> list[Statement] | None:
@@ -94,7 +98,7 @@ def changed_statements(edit: FileEdit, excluded: Collection[int] = ()) -> list[S
     neighbours = (new.beside(place, unit) for place, unit in gone.items() if place not in replaced)
     found += ((unit, ()) for unit in neighbours if unit)
     return [
-        Statement(lines, point, new.entry_of(unit.function), new.is_head(unit))
+        Statement(lines, point, new.entry_of(unit.function), new.is_head(unit), bool(unit.part))
         for unit, lines in sorted(found, key=lambda each: each[0].node.start_byte)
         if not _is_excluded(unit, excluded) and (point := new.point_of(unit))
     ]
@@ -143,6 +147,8 @@ class _Walk:
                     continue
                 unit = _Unit(node, unit, node if is_function else unit.function if unit else None)
                 units.append(unit)
+            elif unit and (part := _part_of_expression(node, unit)):
+                units.append(unit := _Unit(node, unit, unit.function, part=part))
             if node.child_count and node.type != "string_content":
                 if unit and node.type not in self._grammar.blocks and node.type not in _SHAPELESS:
                     unit.shape.append(f"{node.type} {len(unit.words)}")
@@ -174,6 +180,10 @@ class _Walk:
             return None
         if self.is_head(unit):
             return self.entry_of(node)
+        if unit.part:
+            while node.type == "parenthesized_expression":
+                node = next(child for child in node.named_children if not child.is_extra)
+            return _point(node)
         if not (unit.function or grammar.runs_at_top) or self._only_declares(unit):
             return None
         # A class's body may have a namespace of its own, in which a probe must look up nothing.
@@ -232,6 +242,25 @@ class _Walk:
         is_docstring = only and only.type in ("string", "concatenated_string")
         start = (statement.text or b"")[:80].decode(errors="replace")
         return bool(is_docstring or self._grammar.inert.match(start))
+
+
+def _part_of_expression(node: "Node", unit: _Unit) -> str:
+    """A name for the part of an expression that a node is, if that may be left out when it runs."""
+    whole = node.parent
+    if not (whole and whole.type in _LAZY and node.is_named):
+        return ""
+    parts = [child for child in whole.named_children if not child.is_extra]
+    if whole.type == "lambda":
+        # Ruby's has a block instead.
+        is_lazy = node == parts[-1] and whole.children[0].type == "lambda"
+    else:  # Outside functions, the side depends on the platform and not on the tests.
+        is_python = any(child.type == "if" for child in whole.children)
+        is_measured = unit.function and (is_python or whole.type == "ternary_expression")
+        is_lazy = bool(is_measured) and node != parts[1 if is_python else 0]
+    while is_lazy and whole and whole != unit.node:
+        # Before Python 3.12, what is inside an f-string has no true position.
+        is_lazy, whole = whole.type != "interpolation", whole.parent
+    return f"part {parts.index(node)}" if is_lazy else ""
 
 
 def _reaches(node: "Node", lines: Sequence[int]) -> bool:
