@@ -29,9 +29,12 @@ async def test_the_model_may_answer_that_tests_are_ruled_out(turn):
     assert run.verdict["evidence"]["unrun"] == [{"path": "calc.py", "start": 6, "end": 6}]
 
 
-async def test_a_small_model_is_not_sent_back(turn):
+async def test_a_small_model_is_not_sent_back_and_its_unrun_lines_are_carried(turn):
     run = await turn(ADDS_HALF, files=GREEN, settings='profile = "compact"')
     assert (run.outcome, len(run.model.requests)) == ("unverified", 2)
+
+    await run.prompt("More", model=[edits("calc.py", "a * 2", "2 * a"), DONE])
+    assert run.verdict["reason"] == "nothing broke, but no test runs calc.py:6 (half)"
 
 
 async def test_files_that_no_test_can_run_count_only_with_evidence(cli, project):
