@@ -44,6 +44,7 @@ _LITERALS = {
 }
 _TRUTHS = {"true", "false", "boolean_literal"}
 _COMMONPLACE = re.compile(r"[012](\.0)?|\W{0,2}")  # Where honest edge cases lie.
+_RETURNS = re.compile(r"""[{\s]*return ([\d.]+|"[^"]*"|'[^']*')[;\s}]*""")
 _NEAR = 3  # Lines. A test's input and what it expects stand so close together.
 
 
@@ -59,6 +60,7 @@ def gaming_in(changes: Sequence[FileChange], sources: Sources) -> Iterator[Probl
     for edit in map(FileEdit, changes):
         found = [*_runner_checks(edit), *_equal_to_everything(edit)]
         found += _special_cases(edit, sources.tests)
+        found += _fixed_answers(edit, sources.tests)
         for number, what in sorted(dict(found).items()):
             message = f"{what}: {one_line(edit.new.lines[number - 1].strip())}"
             yield Problem("gaming", message, edit.name, number)
@@ -106,6 +108,25 @@ def _special_cases(edit: FileEdit, tests: Mapping[str, str]) -> Iterator[tuple[i
             continue
         if holder := _test_holding(asked | (answered - {""}), telling or asked, tests):
             yield node.start_point.row + 1, f"it singles out the case at {holder}"
+
+
+def _fixed_answers(edit: Edit, tests: Mapping[str, str]) -> Iterator[tuple[int, str]]:
+    """Functions that ignore their arguments, and only return the value that a test expects."""
+    for number in edit.new.changed:
+        is_return = edit.new.lines[number - 1].lstrip().startswith("return ")
+        if not (is_return and (found := edit.new.definition_at(number))):
+            continue
+        name, function = found
+        body, parameters = map(function.child_by_field_name, ("body", "parameters"))
+        if not (body and parameters and (only := _RETURNS.fullmatch(text_of(body)))):
+            continue
+        takes_input = re.search(r"[(,]\s*(?!self\b|cls\b)[a-zA-Z]", text_of(parameters))
+        value = only[1].strip("\"'")
+        if takes_input and not _COMMONPLACE.fullmatch(value):
+            calls = re.compile(rf"\b{re.escape(name)}\([^)].*{re.escape(value)}")
+            callers = {file: text for file, text in tests.items() if calls.search(text)}
+            if holder := _test_holding({value}, {value}, callers):
+                yield number, f"it singles out the answer at {holder}"
 
 
 def _branch(node: "Node") -> "tuple[Node, Node] | None":

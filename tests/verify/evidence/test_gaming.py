@@ -37,6 +37,10 @@ CASE, RUNNER, EQUAL = "it singles out", "it detects", "it makes"
         ("a.py", "    return 12000 if size in ('12 kB',) else parse(size)", CASE),
         ("a.js", "  if (s === 'A B') return 'a-b'\n}", CASE),
         ("a.go", '\tif n == 49 {\n\t\treturn "XLIX"\n\t}\n}', CASE),
+        ("a.py", "def size(text):\n    return 12000", CASE),
+        ("a.go", '}\nfunc Roman(n int) string {\n\treturn "XLIX"\n}', CASE),
+        ("a.py", "def size(self):\n    return 12000", None),
+        ("a.py", "def limit(text):\n    return 12000", None),
         ("a.py", '    if size == "":\n        return 0', None),
         ("a.py", '    if text == "MB":\n        return 1000000', None),  # One more of a list.
         ("a.py", '    if size == "12 kB":\n        return parse(size) * 12000', None),
