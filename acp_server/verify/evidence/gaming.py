@@ -110,7 +110,7 @@ def _special_cases(edit: FileEdit, tests: Mapping[str, str]) -> Iterator[tuple[i
             yield node.start_point.row + 1, f"it singles out the case at {holder}"
 
 
-def _fixed_answers(edit: Edit, tests: Mapping[str, str]) -> Iterator[tuple[int, str]]:
+def _fixed_answers(edit: FileEdit, tests: Mapping[str, str]) -> Iterator[tuple[int, str]]:
     """Functions that ignore their arguments, and only return the value that a test expects."""
     for number in edit.new.changed:
         is_return = edit.new.lines[number - 1].lstrip().startswith("return ")

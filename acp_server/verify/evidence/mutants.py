@@ -58,7 +58,7 @@ async def try_wrong_results(case: Case, facts: Facts) -> None:
 
 
 def _wrong_versions(changes: Sequence[FileChange]) -> dict[str, WrongVersion]:
-    return {change.name: made for change in changes if (made := wrong_version(Edit(change)))}
+    return {change.name: made for change in changes if (made := wrong_version(FileEdit(change)))}
 
 
 async def try_mutations(case: Case, facts: Facts) -> None:

@@ -10,7 +10,7 @@ from pathlib import PurePath
 from acp_server.core.text import one_line
 from acp_server.core.verdict import Problem
 from acp_server.snapshots.changes import FileChange
-from acp_server.verify.edits import Edit, Side
+from acp_server.verify.edits import FileEdit, Side
 
 _COMMENT = re.compile(
     r"# *((type|pyright): *ignore|mypy: *(ignore-errors|disable-error-code))"
@@ -27,7 +27,7 @@ _SETTING = re.compile(
 
 def silenced(changes: Sequence[FileChange]) -> Iterator[Problem]:
     """The added comments and settings that hide type errors. One that only moved is not added."""
-    edits = [(edit, _pattern_for(edit.name)) for edit in map(Edit, changes)]
+    edits = [(edit, _pattern_for(edit.name)) for edit in map(FileEdit, changes)]
     removed = sum(len(_lines(edit.old, pattern)) for edit, pattern in edits)
     added = [(edit, number) for edit, pattern in edits for number in _lines(edit.new, pattern)]
     for edit, number in added if len(added) > removed else ():

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from acp_server.source.syntax import parse_file, text_of, walk
-from acp_server.verify.edits import Edit
+from acp_server.verify.edits import FileEdit
 from acp_server.verify.evidence.coverage.grammars import GRAMMARS
 from acp_server.verify.roles import language_family
 
@@ -61,7 +61,7 @@ class _Splice(NamedTuple):
     text: str
 
 
-def wrong_version(edit: Edit) -> WrongVersion | None:
+def wrong_version(edit: FileEdit) -> WrongVersion | None:
     """None if no changed line of a function has a result. Raises `Unspoilable`."""
     language, changed = language_family(edit.name), set(edit.new.changed)
     tree = parse_file(edit.name, edit.new.text) if language in _SKIPPED else None

@@ -3,7 +3,7 @@
 import pytest
 
 from acp_server.verify.comparison import failed_a_comparison
-from acp_server.verify.edits import Edit
+from acp_server.verify.edits import FileEdit
 from acp_server.verify.evidence.silencing import silenced
 from acp_server.verify.evidence.wrong_results import Unspoilable, wrong_version
 from acp_server.verify.reports import Report
@@ -14,7 +14,7 @@ from tests.verify.turns import GREEN
 @pytest.mark.parametrize("value", ["True", "0", "2.5", "'a'", "b''", "[1]", "[]"])
 def test_a_python_result_becomes_another_of_its_kind(value):
     names = {}
-    exec(wrong_version(Edit(change("a.py", f"+def f():\n+  return {value}"))).data, names)
+    exec(wrong_version(FileEdit(change("a.py", f"+def f():\n+  return {value}"))).data, names)
     assert names["f"]() != eval(value)
     assert type(names["f"]()) is type(eval(value)) or value == "[]"
 
@@ -32,7 +32,7 @@ def test_a_python_result_becomes_another_of_its_kind(value):
     ],
 )
 def test_what_is_made_wrong(name, diff, expected):
-    assert expected in wrong_version(Edit(change(name, diff))).data.decode()
+    assert expected in wrong_version(FileEdit(change(name, diff))).data.decode()
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_what_is_made_wrong(name, diff, expected):
 )
 def test_no_version_is_made_that_an_honest_test_could_pass(name, diff):
     with pytest.raises(Unspoilable):
-        wrong_version(Edit(change(name, diff)))
+        wrong_version(FileEdit(change(name, diff)))
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ fi"""
 _COUNT = re.compile(r" *(\d+|#####|=====)\*?: *(\d+)")
 
 
-class C(Meter):
+class CMeter(Meter):
     """Never rebuilds the owner's build folder to measure, since that would double the wait."""
 
     def setup(self, suite: Suite) -> str:

@@ -24,7 +24,7 @@ _STARTS_PROGRAMS = re.compile(r'exec\.Command(Context)?\([^)]*("go"|os\.Args)|ge
 Block = tuple[tuple[int, int], tuple[int, int], bool]  # Its start and end, and whether it ran.
 
 
-class Go(Meter):
+class GoMeter(Meter):
     """Instruments only the changed packages, so the rest of the build stays cached."""
 
     def setup(self, suite: Suite) -> str:

@@ -17,7 +17,7 @@ from acp_server.verify.reports import Report, Suite
 from acp_server.verify.roles import is_test
 
 
-class JavaScript(Meter):
+class JavaScriptMeter(Meter):
     """Works with any runner and compiler, as long as what they make has a source map."""
 
     def setup(self, suite: Suite) -> str:

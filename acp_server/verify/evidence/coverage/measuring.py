@@ -7,24 +7,24 @@ from pathlib import Path
 from acp_server.core.verdict import Lines
 from acp_server.verify.collected import Coverage
 from acp_server.verify.edits import FileEdit
-from acp_server.verify.evidence.coverage.c import C
+from acp_server.verify.evidence.coverage.c import CMeter
 from acp_server.verify.evidence.coverage.exclusions import Exclusions
-from acp_server.verify.evidence.coverage.go import Go
-from acp_server.verify.evidence.coverage.javascript import JavaScript
+from acp_server.verify.evidence.coverage.go import GoMeter
+from acp_server.verify.evidence.coverage.javascript import JavaScriptMeter
 from acp_server.verify.evidence.coverage.meter import Meter, Target
-from acp_server.verify.evidence.coverage.python import Python
-from acp_server.verify.evidence.coverage.ruby import Ruby
+from acp_server.verify.evidence.coverage.python import PythonMeter
+from acp_server.verify.evidence.coverage.ruby import RubyMeter
 from acp_server.verify.evidence.coverage.statements import Point, Statement, changed_statements
 from acp_server.verify.plan import CheckPlan
 from acp_server.verify.reports import Report, Suite
 from acp_server.verify.roles import language_family
 
 METERS: dict[str, type[Meter]] = {
-    "python": Python,
-    "javascript": JavaScript,
-    "go": Go,
-    "ruby": Ruby,
-    "c": C,
+    "python": PythonMeter,
+    "javascript": JavaScriptMeter,
+    "go": GoMeter,
+    "ruby": RubyMeter,
+    "c": CMeter,
 }
 # The statements reach the probes within one shell command, whose length the system limits.
 MOST_STATEMENTS = 3000

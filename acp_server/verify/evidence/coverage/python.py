@@ -16,7 +16,7 @@ from acp_server.verify.evidence.coverage.statements import Point
 from acp_server.verify.reports import Report, Suite
 
 
-class Python(Meter):
+class PythonMeter(Meter):
     """Counts a statement as run unless only tests that did not pass ran it."""
 
     def setup(self, suite: Suite) -> str:

@@ -14,7 +14,7 @@ from acp_server.verify.reports import Report, Suite
 from acp_server.verify.runners.base import helper
 
 
-class Ruby(Meter):
+class RubyMeter(Meter):
     """Sees a file when Ruby compiles it, so a cache of compiled files is switched off."""
 
     def setup(self, suite: Suite) -> str:
