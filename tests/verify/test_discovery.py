@@ -104,7 +104,8 @@ COPIED = {"src/a/__init__.py": "", ".tox/py311/lib/python3.11/site-packages/a/__
         ({"settings.gradle": "", "a/build.gradle": ""}, ["a/A.kt"], ["gradle: gradle test"]),
         ({"Gemfile": "", ".rspec": ""}, ["a.rb"], ["ruby: bundle exec rspec"]),
         ({"phpunit.xml.dist": "", "vendor/bin/phpunit": ""}, [], ["phpunit: vendor/bin/phpunit"]),
-        ({"A.sln": "", "A/A.csproj": ""}, ["A/B.cs"], ["dotnet: dotnet test A.sln"]),
+        ({"A.sln": '"A/A.csproj"'}, ["A/B.cs"], ["dotnet: dotnet test A.sln"]),
+        ({"A.sln": '"A/A.vcxproj"'}, ["A.sln"], []),
         ({"run_tests.sh": ""} | ci("./run_tests.sh"), ["a.lua"], ["plain: ./run_tests.sh"]),
         (
             package("a", main="dist/a.js") | package("b", "a") | package("c", "b") | package("d"),

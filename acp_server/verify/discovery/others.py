@@ -12,6 +12,7 @@ from acp_server.verify.roles import MAKEFILES
 
 _GRADLE_SETTINGS = ("settings.gradle", "settings.gradle.kts")
 _PHPUNIT_SETTINGS = ("phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml")
+_DOTNET_PROJECT = re.compile(r'\.(cs|fs|vb)proj("|$)')  # A solution may hold only C++.
 _BUILD_FOLDERS = ("build*", "_build", "cmake-build-*", "build/*", "out/build/*")
 _TEST_SCRIPT = r"^((ba)?sh )?(\./)?([\w./-]*(test|check)[\w./-]*)$"
 
@@ -86,7 +87,8 @@ def php(root: Path, folder: Path) -> Suite | None:
 def dotnet(root: Path, folder: Path) -> Suite | None:
     names = listed(folder)
     solutions = [name for name in names if name.endswith((".sln", ".slnx"))]
-    projects = [name for name in names if re.search(r"\.(cs|fs|vb)proj$", name)]
+    solutions = [name for name in solutions if _DOTNET_PROJECT.search(text_at(folder / name))]
+    projects = [name for name in names if _DOTNET_PROJECT.search(name)]
     tested = solutions or [n for n in projects if "Test.Sdk" in text_at(folder / n)]
     return Suite("dotnet", f"dotnet test {shlex.quote(tested[0])}") if tested else None
 
