@@ -10,8 +10,11 @@ from typing import Literal, get_args
 from acp_server.core.messages import AssistantMessage, Data, Message, Text, UserMessage
 from acp_server.core.model import Request
 
-Kind = Literal["function", "method", "property", "change", "rename", "test", "question", "other"]
+Kind = Literal[
+    "function", "method", "property", "change", "rename", "test", "pass", "question", "other"
+]
 _KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
+_KINDS |= {"fix": "change", "add": "change"}  # A model may repeat the request's own verb.
 ADDITIONS = ("function", "method", "property")
 MOST_STEPS = 3
 PURPOSE = "plan"
@@ -36,6 +39,7 @@ _EXAMPLES = (
     ("Write a test for wrap.", "test wrap"),
     ("Commit this and run the linter.", "other"),
     ("Orders need a total property, the sum of their lines.", "property total"),
+    ("Get test_wrap to pass.", "pass test_wrap"),
 )
 
 

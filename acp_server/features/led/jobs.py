@@ -58,6 +58,11 @@ def corrected(step: Step, request: str, index: Index) -> Step:
         *before, new = step.names or ("",)
         old = [name for name in before if name in known][-1:]  # After its class, if that is named.
         return Step("rename", (*old, new)) if old else Step("change")  # Else a local variable.
+    if step.kind == "pass":  # What is left of the names is the test's, if there is one.
+        tests = [name for name in step.names if name not in known and index.tests_of([name])]
+        is_about_code = not tests and len(fresh) < len(step.names)
+        named = tuple(name for name in tests if name in spelt_as_code(request))
+        return replace(step, kind="change") if is_about_code else Step("pass", named[:1])
     if step.kind in ("method", "property") and not classes:
         return replace(step, kind="function")
     calls_unknown = len(fresh) == len(step.names) == 1 and f"{fresh[0]}(" in request

@@ -15,6 +15,7 @@ from acp_server.core.events import AgentSaid
 from acp_server.core.messages import AssistantMessage, Attachment, Data, Image, UserMessage, new_id
 from acp_server.core.verdict import Verdict
 from acp_server.features.budget import keep_budget
+from acp_server.features.fix.repair import repair
 from acp_server.features.led import intent, prompts
 from acp_server.features.led.index import Index, read_index
 from acp_server.features.led.intent import ADDITIONS, Step
@@ -52,7 +53,12 @@ class LedTurn:
             return None
         while True:
             if not history.model_has_stopped:
-                if turn.state.nudges or not await self._serve():
+                if turn.state.nudges:
+                    return None
+                plan, index = await self._planned()
+                if plan.steps and plan.steps[0].kind == "pass":
+                    return await repair(turn, self.snapshots, "".join(plan.steps[0].names))
+                if not await self._serve(plan, index):
                     return None
             elif nudge := await self.on_stop(turn):
                 turn.journal.append(nudge)
@@ -61,8 +67,8 @@ class LedTurn:
                 if history.model_has_stopped:  # The user may have spoken during the checks.
                     return _with_doubt(verdict, turn.state.records.all(Planned))
 
-    async def _serve(self) -> bool:
-        """Carry out the waiting request, and say what was done. False if it cannot be led."""
+    async def _planned(self) -> tuple[Planned, Index]:
+        """The plan for the waiting request, from the journal if the turn has been here before."""
         turn = self.turn
         plans = turn.state.records.all(Planned)
         if len(plans) > turn.state.steps:  # Each request ends in one reply.
@@ -77,6 +83,11 @@ class LedTurn:
             steps = () if images else await self._steps(request, index)
             plan = Planned(served + len(messages), request, steps)
             turn.journal.keep(plan)
+        return plan, index
+
+    async def _serve(self, plan: Planned, index: Index) -> bool:
+        """Carry out a plan, and say what was done. False if it cannot be led."""
+        turn = self.turn
         if not plan.steps:
             return False
         if plan.steps[0].kind == "question":
@@ -102,10 +113,14 @@ class LedTurn:
         if len(request) > LONGEST_REQUEST or elsewhere or not (creates or index.definitions):
             return ()
         steps = intent.steps_in(await ask(self.turn, intent.request_for(request)), request)
+        if self.turn.state.goal.read_only and steps[0].kind != "other":
+            steps = (Step("question"),)
         kind = steps[0].kind
         if kind == "other" and creates:
             steps = (Step("function"),)
         elif kind == "other" or (kind == "question" and not index.definitions):
+            return ()
+        if kind == "pass" and self.turn.changed():  # `repair` would take that for its own edit.
             return ()
         if kind != "question" and self.turn.mode() == "plan":
             return ()

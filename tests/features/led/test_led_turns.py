@@ -128,6 +128,16 @@ async def test_a_rename_needs_no_code_from_the_model_and_stops_at_a_refusal(scen
     assert run.files == {name: text.replace("total", "sum_up") for name, text in FILES.items()}
 
 
+async def test_a_request_to_make_a_test_pass_runs_fix(cli):
+    files = FILES | {"shop.py": SHOP.replace("min(prices)", "max(prices)")}
+    model = {"plan": says("pass test_prices"), "fix": cheapest("return min(prices)")}
+    done = await cli(
+        "run", "Make test_prices pass", files=files, model=model, mode="full", env=SMALL
+    )
+
+    assert (done.code, "min(prices)" in done.files["shop.py"]) == (0, True)
+
+
 async def test_declined_checks_run_no_sample(scenario):
     ran = "open('ran', 'w'); return min(prices, default=0)"
     run = await scenario(
@@ -169,7 +179,7 @@ async def test_in_go_the_compiler_throws_samples_out(cli):
     source = "package shop\n\ntype Cart struct {\n\tItems []string\n}\n"
     files = {"go.mod": "module shop\n\ngo 1.20\n", "shop.go": source}
     method = 'func (c Cart) Label() string {\n\treturn strings.Join(c.%s, ", ")\n}'
-    samples = [says(fenced(method % field, "go")) for field in ("Names", "Names", "Items")]
+    samples = [says(fenced(method % field, "go")) for field in ("Names", "Names", "Items", "Names")]
     model = {"plan": says("method Label"), "code": samples}
     done = await cli(
         "run", "Add Label to Cart", "--model", "tiny-3b", files=files, model=model, mode="full"
