@@ -71,7 +71,13 @@ def module_name(path: str, files: Container[str]) -> str:
 
 def with_import(language: str, source: str, statement: str) -> str:
     lines, present = source.split("\n"), imports_in(language, source)
-    if language == "go" and present and present[-1][0].endswith(")"):
+    head, _, name = statement.partition(" import ")
+    plain = re.compile(rf"{re.escape(head)} import \w+(, \w+)*")
+    same = (first - 1 for _, first, _ in present if plain.fullmatch(lines[first - 1]))
+    if language == "python" and (row := next(same, None)) is not None:
+        names = sorted([*lines[row].partition(" import ")[2].split(", "), name])
+        lines[row] = f"{head} import {', '.join(names)}"
+    elif language == "go" and present and present[-1][0].endswith(")"):
         _, first, last = present[-1]
         line = "\t" + statement.removeprefix("import ")
         at = next((n for n in range(first, last - 1) if not "" < lines[n] < line), last - 1)

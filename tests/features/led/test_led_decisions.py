@@ -95,6 +95,11 @@ def test_a_new_file_is_one_that_the_project_lacks(request_, path):
 
 LONG_TABLE = "T = {\n" + "".join(f"    'k{n}': {n},  # Kept.\n" for n in range(9)) + "}\n"
 CASES = {
+    "an import joins the one from the same module": (
+        {"a.py": "from math import tau\n\n\ndef f():\n    return tau\n"},
+        ("change f", "f", "def f():\n    return floor(tau)"),
+        "from math import floor, tau\n\n\ndef f():\n    return floor(tau)\n",
+    ),
     "a new header and body, with the docstring still between them": (
         {"a.py": 'def f(a):\n    """Doc."""\n    return a\n'},
         ("change f", "f", "def f(\n    a, b\n):\n    return b"),

@@ -181,8 +181,9 @@ async def test_in_go_the_compiler_throws_samples_out(cli):
     method = 'func (c Cart) Label() string {\n\treturn strings.Join(c.%s, ", ")\n}'
     samples = [says(fenced(method % field, "go")) for field in ("Names", "Names", "Items", "Names")]
     model = {"plan": says("method Label"), "code": samples}
+    quick = 'mode = "full"\n[checks]\nevidence = false'
     done = await cli(
-        "run", "Add Label to Cart", "--model", "tiny-3b", files=files, model=model, mode="full"
+        "run", "Add Label to Cart", "--model", "tiny-3b", files=files, model=model, settings=quick
     )
 
     assert done.files["shop.go"].endswith(f"}}\n\n{method % 'Items'}\n")
