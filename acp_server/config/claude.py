@@ -46,9 +46,15 @@ def managed_servers_file() -> Path:
     return MANAGED / "managed-mcp.json"
 
 
-def claude_settings(project: Path | None) -> ClaudeSettings:
+def _managed_files() -> list[Path]:
+    if not MANAGED.exists():  # The usual case, and this is asked for every tool call.
+        return []
     added = sorted(MANAGED.glob("managed-settings.d/[!.]*.json"), reverse=True)
-    files: dict[Path, Scope] = dict.fromkeys([*added, MANAGED / "managed-settings.json"], "managed")
+    return [*added, MANAGED / "managed-settings.json"]
+
+
+def claude_settings(project: Path | None) -> ClaudeSettings:
+    files: dict[Path, Scope] = dict.fromkeys(_managed_files(), "managed")
     for folder in project_folders(project) if project else ():
         files[private_file(folder, ".claude/settings.local.json")] = "local"
         files[folder / ".claude" / "settings.json"] = "project"

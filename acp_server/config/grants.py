@@ -77,7 +77,7 @@ class Grants(Data, omit_defaults=False):
 
 
 def project_id(project: Path) -> str:
-    return hashlib.sha256(os.fsencode(project.resolve())).hexdigest()[:16]
+    return hashlib.sha256(os.fsencode(os.path.realpath(project))).hexdigest()[:16]
 
 
 def grants_file(folder: Path) -> Path:
@@ -87,7 +87,7 @@ def grants_file(folder: Path) -> Path:
 
 def load_grants(folder: Path) -> Grants:
     shared = _read(grants_file(folder))
-    if not (file := _older_file(folder)):
+    if main_checkout(folder) == folder or not (file := _older_file(folder)):
         return shared
     older = _read(file)
     below = re.sub(r"[\\*?\[\]]", r"\\\g<0>", str(folder).removeprefix(str(project_root(folder))))
@@ -100,7 +100,7 @@ def load_grants(folder: Path) -> Grants:
 
 
 def _file_of(folder: Path) -> Path:
-    return paths.state_dir() / "projects" / project_id(folder) / "grants.json"
+    return paths.state_dir() / f"projects/{project_id(folder)}/grants.json"
 
 
 def _older_file(folder: Path) -> Path | None:

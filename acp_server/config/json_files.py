@@ -21,7 +21,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
     A missing or empty file is an empty object. Raises `UsageError` with name, line and cause.
     """
-    return parse_json(read_text(path), str(path))
+    return parse_json(text, str(path)) if (text := read_text(path)) else {}
 
 
 def parse_json(text: str, name: str) -> dict[str, Any]:

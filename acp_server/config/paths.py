@@ -1,9 +1,11 @@
 """Where our files live: all under `ACP_AGENT_HOME`, or else in the platform's folders."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 APP = "acp-agent"
+_VARIABLES = ("ACP_AGENT_HOME", "HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME")
 
 
 def config_dir() -> Path:
@@ -40,7 +42,13 @@ def project_config_file(project: Path) -> Path:
 
 
 def _folder(kind: str) -> Path:
-    if home := os.environ.get("ACP_AGENT_HOME"):
+    return _folder_for(kind, *map(os.environ.get, _VARIABLES))
+
+
+@cache
+def _folder_for(kind: str, home: str | None, *_: str | None) -> Path:
+    """Cached by the variables that decide it, since it is asked many times for each tool call."""
+    if home:
         return Path(home).expanduser().absolute()
     import platformdirs
 

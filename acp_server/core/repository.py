@@ -5,6 +5,8 @@ absolute and real.
 """
 
 import os
+from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 
 
@@ -13,19 +15,21 @@ def project_root(folder: Path) -> Path:
 
     A home folder is often a repository of dotfiles. That makes no project of all beneath it.
     """
-    home = Path(os.path.realpath(Path.home()))
-    for place in (folder, *folder.parents):
-        if place == home or place in home.parents:
-            break
-        if os.path.exists(f"{place}/.git"):
-            return place
-    return folder
+    places = _below_home(folder, os.path.expanduser("~"))
+    return next((place for place in places if os.path.exists(f"{place}/.git")), folder)
+
+
+@lru_cache(maxsize=256)
+def _below_home(folder: Path, home: str) -> tuple[Path, ...]:
+    """The folder and those above it, short of the home folder and of what holds that."""
+    real = Path(os.path.realpath(home))
+    return tuple(takewhile(lambda up: not real.is_relative_to(up), (folder, *folder.parents)))
 
 
 def project_folders(folder: Path) -> tuple[Path, ...]:
     """The folder and those above it, up to the project's root. Settings in any of them apply."""
     depth = len(folder.parts) - len(project_root(folder).parts)
-    return (folder, *folder.parents[:depth])
+    return (folder, *folder.parents[:depth]) if depth else (folder,)
 
 
 def main_checkout(folder: Path) -> Path:
@@ -34,7 +38,7 @@ def main_checkout(folder: Path) -> Path:
     Of a bare repository, it is the repository's own folder.
     """
     root = project_root(folder)
-    own = _named_in(root / ".git", "gitdir:")
+    own = _named_in(root / ".git", "gitdir:") if os.path.isfile(f"{root}/.git") else None
     # Any folder can claim to be a worktree, to get a project's grants. The repository must agree.
     if not own or _named_in(own / "gitdir") != root / ".git" or own.parent.name != "worktrees":
         return root
@@ -48,6 +52,8 @@ def owning_folder(folder: Path, file: Path) -> Path:
     Paths and commands in such a file are relative to it.
     """
     root, main = project_root(folder), main_checkout(folder)
+    if root == folder:
+        return folder
     if file.is_relative_to(main) and not file.is_relative_to(root):
         file = root / file.relative_to(main)
     return next((each for each in project_folders(folder) if file.is_relative_to(each)), folder)
@@ -55,9 +61,10 @@ def owning_folder(folder: Path, file: Path) -> Path:
 
 def private_file(folder: Path, name: str) -> Path:
     """A file that people do not commit. A worktree that lacks it uses the main checkout's."""
-    if os.path.lexists(folder / name):
+    root, main = project_root(folder), main_checkout(folder)
+    if root == main or os.path.lexists(folder / name):
         return folder / name
-    return main_checkout(folder) / folder.relative_to(project_root(folder)) / name
+    return main / folder.relative_to(root) / name
 
 
 def _named_in(file: Path, prefix: str = "") -> Path | None:

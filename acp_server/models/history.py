@@ -8,6 +8,7 @@ send. Adding to a conversation never changes how its earlier replies are sent, s
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -125,9 +126,14 @@ def _call(call: ToolCall, same_model: bool, used: set[str], served: Served) -> T
     if not same_model or sent_id in used or not re.fullmatch(shape, sent_id):
         sent_id = hashlib.sha256(call.id.encode()).hexdigest()[:9]
     used.add(sent_id)
-    name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"
-    arguments = "{}" if json_object(call.arguments) is None else call.arguments
+    name, arguments = _acceptable(call.name, call.arguments)
     return ToolCall(sent_id, name, arguments, opaque=call.opaque if same_model else {})
+
+
+@lru_cache(maxsize=2048)  # Every request of a session repeats all of its earlier calls.
+def _acceptable(name: str, arguments: str) -> tuple[str, str]:
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
+    return name, "{}" if json_object(arguments) is None else arguments
 
 
 def _result(call: ToolCall, result: ToolResult | None, served: Served) -> ToolResult:

@@ -221,5 +221,5 @@ def _is_own(path: Path) -> bool:
 
 
 def _real(places: Iterable[Path]) -> tuple[Path, ...]:
-    present = (path for path in places if os.access(path, os.F_OK))
+    present = (path for path in dict.fromkeys(places) if os.access(path, os.F_OK))
     return tuple({Path(os.path.realpath(path)): None for path in present})

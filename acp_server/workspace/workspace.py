@@ -75,7 +75,7 @@ class Workspace:
             raise ToolError("bad_arguments", f"{path!r} is not a path. Give one like src/app.py.")
         try:
             real = Path(os.path.realpath(self._as_commands_see(path)))
-            if any(map(Path.is_symlink, (real, *real.parents))):
+            if not os.path.exists(real) and any(map(Path.is_symlink, (real, *real.parents))):
                 raise ToolError("failed", f"{path} leads into a loop of symbolic links.")
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", error)
