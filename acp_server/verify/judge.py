@@ -267,9 +267,15 @@ def _what_shows_it(facts: Facts) -> Iterator[str]:
         said.append(f"{'c' if said else 'C'}overage was not measured{where}")
     yield from said
     if told := facts.fail_without_change:
-        titles = [name.rpartition("::")[2] for name in told]
-        titles = [f'"{title}"' if " " in title.partition("[")[0] else title for title in titles]
+        titles = list(map(_title, told))
         yield f"{first_few(titles, 1)} {_verb(titles, 'fail')} without the change"
+
+
+def _title(test: str) -> str:
+    """A test's own name, in quotes if it is made of words, as JavaScript's are."""
+    title = test.rpartition("::")[2]
+    is_words = " " in title.partition("[")[0] or re.search(r"\.[cm]?[jt]sx?::", test)
+    return f'"{title}"' if is_words else title
 
 
 def _unmeasured(facts: Facts) -> tuple[str, ...]:
