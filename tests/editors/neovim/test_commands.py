@@ -23,7 +23,7 @@ def test_a_change_is_reviewed_into_the_quickfix_list_and_committed(nvim, project
 
     nvim.command("AcpAgent /review")
     nvim.sees("Two is misspelt.", "1 finding")
-    nvim.command("botright copen")
+    nvim.command("AcpAgentQuickfix")
     nvim.sees("app.txt|2 warning| untested: Two is misspelt.")
 
     nvim.command("AcpAgent /commit")

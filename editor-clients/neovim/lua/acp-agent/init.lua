@@ -5,6 +5,7 @@ local answers = require("acp-agent.answers")
 local attachments = require("acp-agent.attachments")
 local attention = require("acp-agent.ui.attention")
 local marks = require("acp-agent.ui.marks")
+local findings = require("acp-agent.findings")
 local panel = require("acp-agent.ui.panel")
 local pickers = require("acp-agent.pickers")
 local places = require("acp-agent.places")
@@ -126,8 +127,12 @@ end
 local function list_places()
   local review = state.review and state.review.verdict and state.review or nil
   local latest = state.verdict.verdict
-  -- A turn that ran no checks, such as a question about a failure, leaves the last list standing.
-  places.fill_quickfix(review and not latest.checks and review.verdict or latest, review)
+  if latest.findings then
+    findings.list(latest.findings)
+  else
+    -- A turn that ran no checks, such as a question about a failure, leaves the last list standing.
+    places.fill_quickfix(review and not latest.checks and review.verdict or latest, review)
+  end
   if #vim.fn.getqflist() == 0 then
     return text.notify("The last turn left nothing to list.")
   end
