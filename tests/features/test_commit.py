@@ -137,3 +137,23 @@ async def test_a_kill_during_a_hook_leaves_the_repository_as_it_was(scenario, pr
 
     assert (project.git("status", "--porcelain"), project.git("rev-parse", "HEAD")) == before
     assert list(project.root.glob(".git/**/*.lock")) == []
+
+
+async def test_staging_the_agents_work_leaves_no_older_version_staged(scenario, project):
+    run = await edited(scenario, project)
+    project.git("add", "app.txt")
+    project.git("add", "--intent-to-add", "new file.txt")
+    again = calls("edit_file", path="app.txt", old_text="a = 9", new_text="a = 8")
+    await run.prompt("Again", model=[again, says("Done.")])
+
+    await run.prompt("/commit --message One", permissions=["allow_once"])
+    assert (run.outcome, project.git("status", "--porcelain")) == ("no_changes", "")
+
+    project.write({"mine.txt": "staged\n"})
+    project.git("add", "mine.txt")
+    project.write({"mine.txt": "later\n", "other.txt": "other\n"})
+    await run.prompt("/commit --with mine.txt --message Two", permissions=["allow_once"])
+    assert "stays staged, and would undo part of this commit" in str(run.questions[-1].params)
+    versions = [project.git("show", f"{ref}:mine.txt") for ref in ("HEAD", "")]
+    assert versions == ["later\n", "staged\n"]
+    assert project.git("status", "--porcelain") == "MM mine.txt\n?? other.txt\n"

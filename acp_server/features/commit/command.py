@@ -93,6 +93,12 @@ def _question(turn: Turn, contents: Contents, message: str, verdict: str, draft:
         fenced(inert(message)),
         f"Files: {_listed([file.name for file in contents.files])}.",
         *_left_out(contents),
+        *(
+            f"Your version of {code(inert(file.name))} stays staged, "
+            "and would undo part of this commit."
+            for file in contents.files
+            if file.contrary
+        ),
         f"Latest verdict: {literal(verdict)}.",
         fenced(inert(diff[:DIFF_SHOWN]) + cut, "diff"),
     ]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from anyio.to_thread import run_sync
+from msgspec.structs import replace
 
 from acp_server.core.diffs import gaps
 from acp_server.core.effects import Change
@@ -28,6 +29,7 @@ class Included(Data):
     whole: bool  # `new` is the file as it is on disk.
     staged: bool = False  # The user has staged a change of it.
     restaged: Version | None = None  # That staged version, with this change added if it fits.
+    contrary: bool = False  # It does not fit, so what stays staged would take the change back.
 
     @property
     def diff(self) -> str:
@@ -60,7 +62,7 @@ async def gather(change_log: ChangeLog, everything: bool, also: Sequence[str]) -
                 steps.setdefault(name, []).extend(own)
     await _require_saved(change_log)
     files, entangled = [], []
-    for name, staged in status.items():
+    for name, (in_index, on_disk) in status.items():
         whole = everything or any(map(Path(name).is_relative_to, also))
         if not (whole or name in steps):
             continue
@@ -71,9 +73,16 @@ async def gather(change_log: ChangeLog, everything: bool, also: Sequence[str]) -
             entangled.append(name)
             continue
         whole = whole or _alike(new, now)
-        if not _alike(new, old) or (whole and not staged):  # Then git sees another mode.
-            restaged = await _restaged(root, name, Step(old, new)) if staged else None
-            files.append(Included(name, old, new, whole, staged, restaged))
+        staged = in_index not in " ?"
+        if _alike(new, old) and (staged or not whole):  # Otherwise git sees another mode.
+            continue
+        file = Included(name, old, new, whole)
+        if on_disk == "A" or (staged and whole and on_disk == " "):  # "A" is `git add -N`.
+            file = replace(file, staged=True, restaged=new)
+        elif staged:
+            indexed = await _stored(root, "", name)
+            file = await run_sync(_restaged, file, indexed, steps.get(name, []), now)
+        files.append(file)
     taken = {*entangled, *(file.name for file in files if file.whole)}
     return Contents(
         head, tuple(files), tuple(entangled), tuple(n for n in status if n not in taken)
@@ -112,16 +121,21 @@ def _alike(one: Version | None, other: Version | None) -> bool:
     return one.data == other.data or (one.text is not None and one.text == other.text)
 
 
-async def _restaged(root: Path, name: str, change: Step) -> Version | None:
-    """What to leave staged. Without the committed change, it would take that change back."""
-    staged = await _stored(root, "", name)
+def _restaged(
+    file: Included, indexed: Version | None, steps: Sequence[Step], now: Version | None
+) -> Included:
+    """Add what to leave staged. Without the committed change, it would take that change back."""
+    file = replace(file, staged=True)
     with suppress(Collision):
-        return await run_sync(reapply, change, staged)
-    return staged
+        return replace(file, restaged=reapply(Step(file.old, file.new), indexed))
+    # The user may have staged a state from which the agent then went on.
+    if any(_alike(indexed, state) for state in _earlier_states(steps, now)):
+        return replace(file, restaged=now)
+    return replace(file, restaged=indexed, contrary=True)
 
 
-async def _status(root: Path) -> dict[str, bool]:
-    """The workspace's changed files, each with whether the user has staged it."""
+async def _status(root: Path) -> dict[str, tuple[str, str]]:
+    """The workspace's changed files, each with git's letters for the index and for the disk."""
     try:
         found = await git(root, "rev-parse", "--show-prefix", "--absolute-git-dir")
     except GitError as error:
@@ -131,9 +145,11 @@ async def _status(root: Path) -> dict[str, bool]:
     conflicts = any("U" in line[:2] or line[:2] in ("AA", "DD") for line in lines)
     if conflicts or any(Path(folder, name).exists() for name in _UNDER_WAY):
         raise UsageError("A merge or a similar step of git's is under way. Finish it first.")
-    staged = {line[3:] for line in lines if line[0] not in " ?"}
-    names = (line[3:] for line in lines if not line.endswith("/"))  # That is another repository.
-    return {name.removeprefix(prefix): name in staged for name in names}
+    status: dict[str, tuple[str, str]] = {}
+    for line in (line for line in lines if not line.endswith("/")):  # That is another repository.
+        name = line[3:].removeprefix(prefix)
+        status[name] = status.get(name, line)[0], line[1]  # `git rm --cached` gives two lines.
+    return status
 
 
 async def _head(root: Path) -> str:

@@ -44,7 +44,7 @@ def commit_script(contents: Contents, message: str, folder: Path) -> str:
         restage="\n".join(
             _put("git", file, file.restaged, folder / f"staged{number}")
             for number, file in enumerate(staged)
-            if not (file.restaged == file.new or (file.whole and file.restaged is None))
+            if file.restaged != file.new
         ),
     )
 
@@ -65,7 +65,9 @@ def _put(git: str, file: Included, version: Version | None, place: Path) -> str:
         return f"{git} update-index --force-remove -- {name}"
     place.write_bytes(version.data)
     known = f"$({git} --literal-pathspecs ls-files -s -- {name} | cut -c1-6)"
-    blob = f"$(git hash-object -w --path={name} -- {quote(str(place))})"
+    # What is put back as it was staged has been through git's filters already.
+    filters = "--no-filters" if file.contrary and version is file.restaged else f"--path={name}"
+    blob = f"$(git hash-object -w {filters} -- {quote(str(place))})"
     entry = f'"${{mode:-100644}}" "$blob" "$prefix"{name}'
     mode = _MODES.get(version.kind, known)
     return f"mode={mode}; blob={blob}; {git} update-index --add --cacheinfo {entry}"
