@@ -70,3 +70,17 @@ def played(*states):
 )
 def test_when_a_goal_ends(rounds, why):
     assert why_to_stop(rounds, 5) == why
+
+
+async def test_a_goal_is_not_reached_over_an_objection_or_an_earlier_turns_damage(scenario):
+    settings = f"{SETTINGS}\n[checks]\nretries = 0\nevidence = false"
+    run = await scenario(
+        files=FILES | {"a.py": "a = 1\n"}, git=True, mode="full", settings=settings
+    )
+    script = [write("c.py", "c = 1\n"), says("OBJECTION: half cannot be done")]
+    await run.prompt("/goal --rounds 1 Add c", model=script)
+    assert (run.outcome, run.verdict["objection"]) == ("unverified", "half cannot be done")
+
+    await run.prompt("Break it", model=[write("d.py", "d = 'bad'\n"), says("Done.")])
+    await run.prompt("/goal --rounds 1 Add e", model=[write("e.py", "e = 1\n"), says("Done.")])
+    assert (run.outcome, run.verdict["changed"]) == ("failed", ["e.py"])

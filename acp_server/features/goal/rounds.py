@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from itertools import dropwhile
 
 import anyio
 from msgspec.structs import replace
@@ -103,14 +102,11 @@ class Rounds:
     async def _finding(self, turn: Turn) -> tuple[Finding, str]:
         """The verdict on all changes since the goal was set, and a digest of them."""
         goal, verdicts = self._goal, self._verdicts
-        turns = list(
-            dropwhile(lambda each: each.id != goal.turn, await verdicts.turns.past_turns())
-        )
-        subject = await verdicts.turns.of_turns(turns)
+        subject = await verdicts.turns.since_turn(goal.turn)
         subject.requested = named_in([goal.text], [*goal.expect, *turn.state.goal.expect])
         finding = await verdicts.verifier.verify(turn.tools, turn.settings, subject)
         changes = [(change.name, digest(change)) for change in subject.changes]
-        return finding, _digest(changes) if changes else ""
+        return await verdicts.turns.concluded(finding), _digest(changes) if changes else ""
 
     def _weigh(self, turn: Turn, finding: Finding, notes: _Notes) -> None:
         verdict, checks = finding.verdict, finding.verdict.checks

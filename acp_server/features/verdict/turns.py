@@ -45,6 +45,11 @@ class TurnVerdicts:
         finding = await self.checked(tools, settings) if state.writes else None
         if not finding or not (finding.verdict.changed or unseen(state.writes)):
             finding = Finding(judge_changes(()))
+        return await self.concluded(finding)
+
+    async def concluded(self, finding: Finding) -> Finding:
+        """Add the model's objection, if its last reply has one, and the turn's commits."""
+        state = self._journal.history.turn
         found = _OBJECTION.search(state.reply.text if state.reply else "")
         verdict = with_objection(finding.verdict, one_line(found[1], 400) if found else "")
         commits = await commits_of_turn(self._change_log.workspace.root, state)
@@ -79,9 +84,18 @@ class TurnVerdicts:
         """All changes since the last `verified` turn, so that a rerun hides no doubt."""
         turns = reversed(await self.past_turns())
         changing = [t for t in takewhile(lambda t: t.outcome != "verified", turns) if t.writes]
-        return await self.of_turns(changing[::-1])
+        return await self._of_turns(changing[::-1])
 
-    async def of_turns(self, turns: Sequence[PastTurn]) -> Subject:
+    async def since_turn(self, first: str) -> Subject:
+        """The changes from this turn on, judged together with the unsettled ones before it."""
+        turns = await self.past_turns()
+        earlier = list(takewhile(lambda turn: turn.id != first, turns))
+        own = turns[len(earlier) :]
+        subject = await self._of_turns([*_unsettled(earlier), *own])
+        subject.own = await self._change_log.changes(writes_of(own))
+        return subject
+
+    async def _of_turns(self, turns: Sequence[PastTurn]) -> Subject:
         """These turns' changes, to be checked even if there are none."""
         subject = await self.subject(writes_of(turns), _start(turns))
         subject.asked = True
