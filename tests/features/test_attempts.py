@@ -69,7 +69,7 @@ async def test_questions_are_parked_and_failed_tries_change_nothing(cli, project
     options = {"mode": "auto", "settings": 'check = "grep -q 0 calc.py"\n[checks]\nretries = 0\n'}
     options["settings"] += '[permissions]\nask = ["Bash(echo:*)"]\n'
     asks = [calls("shell", command="echo hello"), says("Done.")]
-    script = tries([returning(1), *asks], [returning(2), says("Done.")])
+    script = tries([returning(1), *asks], [returning(2), says("OBJECTION: the check is wrong")])
     words = "run", "--attempts", "2", "--output", "json", "Size"
     parked = await cli(*words, files={"calc.py": FILES["calc.py"]}, model=script, **options)
     assert (parked.code, parked.json["question"]["title"]) == (3, "[try 1] echo hello")
@@ -77,7 +77,7 @@ async def test_questions_are_parked_and_failed_tries_change_nothing(cli, project
 
     done = await cli("resume", parked.json["session_id"], "--approve", model=script, **options)
 
-    assert (done.code, done.text.count("| failed: ")) == (1, 2)
+    assert (done.code, "No try succeeded" in done.text) == (1, True)
     assert done.files == {"calc.py": FILES["calc.py"]}
 
 

@@ -24,7 +24,13 @@ class Try(Data):
 
     @property
     def usable(self) -> bool:
-        return self.verdict.outcome in _USABLE and self.files > 0
+        verdict = self.verdict
+        # An objection softens `failed` to `unverified`, but a model's word must not make a winner.
+        problems = verdict.evidence.problems if verdict.evidence else ()
+        fails = (verdict.checks and verdict.checks.failed) or any(
+            problem.kind in ("build", "types") for problem in problems
+        )
+        return verdict.outcome in _USABLE and self.files > 0 and not (verdict.objection and fails)
 
 
 def ranked(tries: Sequence[Try]) -> list[Try]:
