@@ -22,6 +22,7 @@ from acp_server.features.shell.once import OneCommand
 from acp_server.features.shell.tool import ShellArguments
 from acp_server.features.subagents.delegation import Assignment, Delegation
 from acp_server.features.subagents.errands import Errand
+from acp_server.features.subagents.merging import merged
 from acp_server.tools.call import Call
 from acp_server.tools.tool import Intent, Proposal, Tool
 from acp_server.verify.discovery import project_environment
@@ -68,7 +69,7 @@ class InitCommand:
         named = list(dict.fromkeys(command for _, command in commands_in(draft)))
         codes = dict.fromkeys(named) | await _try_all(turn, named[:MOST_COMMANDS])
         text = annotated(draft, {c: exit_code for c, exit_code in codes.items() if c not in known})
-        await turn.tools.perform(_Save(), text, f"init_{turn.state.id}_save")
+        await turn.tools.perform(_Save(old), text, f"init_{turn.state.id}_save")
         if codes:
             await turn.say("\n".join(f"- {code(inert(c))}: {_how(n)}" for c, n in codes.items()))
         if not (changed := turn.changed()):
@@ -138,14 +139,20 @@ def annotated(text: str, codes: Mapping[str, int | None]) -> str:
     return "\n".join(lines)
 
 
+@dataclass
 class _Save(Tool[str]):
+    """Proposes the draft, with whatever the user has written in the file meanwhile."""
+
     name = "init"
     arguments = str
     kind = "edit"
+
+    old: str | None
 
     def intent(self, args: str, workspace: Workspace) -> Intent:
         return Intent(f"Write {NAME}", (Write(workspace.resolve(NAME)),))
 
     async def run(self, args: str, call: Call) -> Proposal:
         path = call.workspace.resolve(NAME)
-        return Proposal((Change(str(path), await call.workspace.read(path), args),))
+        now = await call.workspace.read(path)
+        return Proposal((Change(str(path), now, await run_sync(merged, self.old, now, args)),))

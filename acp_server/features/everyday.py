@@ -13,8 +13,8 @@ from acp_server.core.events import CommandInfo, PlanShown
 from acp_server.core.text import code, dollars, inert, literal
 from acp_server.features.permissions.rules import Rules
 from acp_server.features.undo.actions import Undoer
+from acp_server.journal import entries
 from acp_server.journal.details import AddedFolders
-from acp_server.journal.entries import Rewound
 from acp_server.journal.journal import Journal
 from acp_server.journal.past import read_past
 from acp_server.journal.store import Store
@@ -43,7 +43,7 @@ class Clear:
         if not turns:
             return "The conversation is already empty."
         copy = await self.undoer.fork(self.store)
-        journal.append(Rewound(turns[0].id))
+        journal.append(entries.Rewound(turns[0].id))
         await self.undoer.user.emit(PlanShown(()))
         await self.afterwards()
         return (
@@ -84,14 +84,19 @@ class StatusCommand:
 
 
 def latest_verdict(journal: Journal) -> str:
-    """The verdict of the last turn that changed or checked files, as a clause. Blocks."""
-    for turn in reversed(read_past(journal).turns):
-        verdict = turn.verdict
-        if verdict and verdict.changed and not turn.writes and not turn.request.startswith("/"):
-            return "none since the last undo"
-        if verdict and (turn.writes or verdict.checks):
-            return f"{verdict.outcome.replace('_', ' ')} ({verdict.reason})"
-    return "none yet"
+    """The last verdict, unless the session has changed files since, as a clause. Blocks."""
+    latest, unjudged = "none yet", False
+    for line in journal.all_lines():
+        match line.entry:
+            case entries.Edited() | entries.CommandChanged(aside=False):
+                latest, unjudged = "none since the last change", True
+            case entries.Undone() | entries.FileUndone():
+                latest, unjudged = "none since the last undo", False
+            case entries.Redone() | entries.FileRedone():
+                latest, unjudged = "none since the last redo", False
+            case entries.TurnEnded(end, question=None) if end.checks or (unjudged and end.changed):
+                latest, unjudged = f"{end.outcome.replace('_', ' ')} ({end.reason})", False
+    return latest
 
 
 async def _branch(root: Path) -> str:

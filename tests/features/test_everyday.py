@@ -89,3 +89,21 @@ def test_options_are_quoted_as_in_a_shell_and_the_text_is_not():
     for typed in ("--what x", "--until", "--until 'open"):
         with pytest.raises(UsageError):
             read_arguments(typed, ["until"])
+
+
+async def test_no_verdict_outlasts_an_undo_and_init_keeps_an_edit_made_meanwhile(scenario, project):
+    old = "# App\n\nOne.\n\nTwo.\n"
+    settings = 'check = "true"\n[checks]\nevidence = false'
+    script = [calls("write_file", path="b.py", content="b = 1\n"), says("Done.")]
+    run = await scenario(files={"AGENTS.md": old}, git=True, mode="full", settings=settings)
+    await run.prompt("Add b", model=script)
+    for typed in ("/verify", "/undo", "/status"):
+        await run.prompt(typed)
+    assert "Latest verdict: none since the last undo" in run.text
+
+    def draft(_):
+        project.write({"AGENTS.md": f"{old}\nMine.\n"})
+        return says(old.replace("One", "First"))
+
+    await run.prompt("/init", model=[draft])
+    assert run.files["AGENTS.md"] == "# App\n\nFirst.\n\nTwo.\n\nMine.\n"
