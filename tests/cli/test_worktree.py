@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
+from acp_server.features.worktree.environment import furnish
 from tests.rig import calls, says
 
 FILES = {"src/lib.py": "where = 'main'\n", ".gitignore": ".env\nnode_modules\n"}
@@ -39,3 +41,15 @@ async def test_a_change_to_an_ignored_file_is_work_too(cli):
         "--worktree", "run", "Set it", files=FILES, git=True, mode="full", model=script
     )
     assert "The worktree is kept" in done.stderr
+
+
+def test_nothing_is_rewritten_through_a_link_to_the_users_files(tmp_path):
+    origin, top = tmp_path / "app", tmp_path / "tree"
+    (scripts := origin / "web/node_modules/.bin").mkdir(parents=True)
+    (scripts / "tool").write_text(text := f"NODE_PATH={origin}/web/node_modules")
+    (origin / "node_modules").symlink_to(scripts.parent)
+
+    furnish(origin, top, Path(), ["node_modules", "web/node_modules"], [])
+
+    assert (scripts / "tool").read_text() == text
+    assert str(top) in (top / "web/node_modules/.bin/tool").read_text()

@@ -45,11 +45,17 @@ async def open_checkout(folder: Path, name: str) -> Checkout:
         if not (origin / ".git").exists():
             raise GitError(f"{folder} is not in a git repository")
         await git(origin, "rev-parse", "--verify", "HEAD")
-        start = (top, branch) if await _has_branch(origin, branch) else ("-b", branch, top)
-        await git(origin, "worktree", "add", "--quiet", *map(str, start))
     except GitError as error:
         raise UsageError(f"--worktree needs a repository with a commit: {error}") from error
+    known = await _has_branch(origin, branch)
+    start = (top, branch) if known else ("-b", branch, top)
+    try:
+        await git(origin, "worktree", "add", "--quiet", *map(str, start))
+    except GitError as error:
+        raise UsageError(f"The worktree {name} cannot be made: {error}") from error
     notes = await _furnish(checkout)
+    if known:
+        notes = ("That branch was there already, so it may lack your latest commits.", *notes)
     return Checkout(origin, top, checkout.workspace, branch, time.time(), notes)
 
 

@@ -83,8 +83,10 @@ def _copy(source: Path, target: Path, moves: Mapping[Path, Path]) -> bool:
     if environment:
         (target / ".gitignore").write_text("*\n")
     patterns = _NAMING_PATHS if environment else (".bin/*", "*", "@*/*")
+    copy = target.parent.resolve() / target.name
     for file in (file for pattern in patterns for file in target.glob(pattern)):
-        if file.is_symlink() or environment or file.parent.name == ".bin":
+        is_ours = file.parent.resolve().is_relative_to(copy)  # A link may lead to the user's.
+        if is_ours and (file.is_symlink() or environment or file.parent.name == ".bin"):
             _repoint(file, moves)
     return True
 
