@@ -3,6 +3,7 @@
 This blocks: it searches folders and asks git.
 """
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile
@@ -17,6 +18,7 @@ from acp_server.policy.decisions import Ask, Deny
 from acp_server.policy.files import FilePolicy, quoted
 from acp_server.policy.shell.git import git_uses
 from acp_server.policy.shell.git_reach import Reached, git_reach
+from acp_server.policy.shell.guessing import Guesses
 from acp_server.policy.shell.operands import Places
 from acp_server.policy.shell.parsing import Simple, analyse
 from acp_server.policy.shell.trees import SHOW_NO_TEXT, Tree, trees
@@ -50,7 +52,8 @@ def reach_of(files: FilePolicy, run: Run) -> Reach:
 
 
 def _reached(command: str, start: Path) -> Iterator[Reached]:
-    places, parts = Places(command, start), analyse(command).commands
+    places, script = Places(command, start), analyse(command)
+    parts, guesses = script.commands, Guesses(script, places)
 
     def argv_of(part: Simple, words: Sequence[Word]) -> list[str]:
         argv = [each for word in words for each in places.expand(word) or [UNKNOWN.source]]
@@ -62,13 +65,24 @@ def _reached(command: str, start: Path) -> Iterator[Reached]:
     after_git = False
     for part in parts:
         for words in within(part):
-            argv = argv_of(part, words)
+            argv, guessed = argv_of(part, words), guesses.fill(words)
+            if guessed != list(words):
+                yield from (Read(_real(path)) for path in places.named(guessed))
+                yield from (Write(_real(path)) for path in places.written(guessed))
             for at in map(Path, places.folders):
                 if program_of(words) == "git":
                     yield from git_reach(argv, at, after_git, feeds)
                 else:
-                    yield from trees(argv, at, feeds)
+                    yield from trees(argv_of(part, guessed), at, feeds)
         after_git = after_git or bool(git_uses(part))
+    for redirect in (each for each in script.redirects if each.target.value is None):
+        access = Write if redirect.writes else Read
+        for name in places.argv(guesses.fill([redirect.target])) or ():
+            yield from (access(_real(path)) for path in places.paths(name))
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
 
 
 def _behind_xargs(part: Simple) -> Sequence[Word]:

@@ -29,7 +29,10 @@ _PATCH = lazy_pattern(
 _SUMMARY = lazy_pattern(r"-s|--(\w*stat|name-only|name-status|quiet|no-patch|raw|summary)(=.*)?")
 _PATCH_ON_REQUEST = ("log", "reflog", "whatchanged", "diff-tree", "diff-index", "diff-files")
 _EXPORTS = ("archive", "format-patch", "range-diff", "fast-export", "bundle", "checkout-index")
-_SHOWS_CHANGES = {"status": "-v --verbose", "add": "-p --patch", "commit": "-p --patch"}
+_SHOWS_CHANGES = {
+    "status": "-v --verbose",
+    **dict.fromkeys(("add", "commit", "checkout", "reset", "restore"), "-p --patch"),
+}
 _HARMLESS = lazy_pattern(r"--no-pager|-P|-c|(user\.\w+|color\.\w+|core\.pager)=.*")
 _JUDGED = lazy_pattern(
     r"git (add|commit|status|stash|checkout|switch|merge|restore|reset|mv|rm|diff|log|show)"
@@ -56,9 +59,10 @@ def git_reach(
         yield from trees([verb, *rest], at)
     elif verb in ("diff", "grep") and "--no-index" in rest:
         yield from trees([verb, "-r", *rest], at)
-    elif verb == "ls-files" and feeds:
-        yield from map(Write if any(map(changes_files, feeds)) else Read, git.listed(_names(rest)))
     else:
+        if feeds:
+            access = Write if any(map(changes_files, feeds)) else Read
+            yield from map(access, _listed(git, verb, rest))
         yield from map(Read, (*_named(git, verb, rest), *_shown(git, verb, rest, after_git)))
         for path in _overwritten(git, verb, rest):
             yield from (Write(path), Tree(path, writes=True)) if path.is_dir() else (Write(path),)
@@ -100,10 +104,20 @@ def _named(git: "_Git", verb: str, rest: list[str]) -> Iterator[Path]:
         yield from git.listed()
 
 
+def _listed(git: "_Git", verb: str, rest: list[str]) -> list[Path]:
+    """The files whose names it prints, for another command to take."""
+    if verb == "diff" and "--name-only" in rest:
+        return git.ask(["diff", *_NAMES], rest, _after_options(rest))
+    if verb == "grep" and uses_option(rest, "-l --name-only --files-with-matches"):
+        return git.ask(["grep", "-z", "--full-name"], rest, _after_options(rest))
+    return git.listed(_names(rest)) if verb == "ls-files" else []
+
+
 def _shown(git: "_Git", verb: str, rest: list[str], after_git: bool) -> Iterator[Path]:
     options, paths = _before_paths(rest), _after_options(rest)
     names, patch = _names(options), any(map(_PATCH.fullmatch, options))
     summary = any(map(_SUMMARY.fullmatch, options)) and not patch
+    verb = "status" if verb == "commit" and "--dry-run" in options else verb
     if verb in _EXPORTS:
         yield from git.listed(paths)
     elif verb == "grep":
@@ -115,6 +129,7 @@ def _shown(git: "_Git", verb: str, rest: list[str], after_git: bool) -> Iterator
         yield from git.ask([verb, names[0], *_NAMES], [w for w in rest if w != names[0]], paths)
     elif (verb in _PATCH_ON_REQUEST and patch) or (verb in ("diff", "show") and not summary):
         command = ["log", "-g"] if verb == "reflog" else [verb]
+        command += ["-r"] if verb == "diff-tree" else []
         quiet = [] if verb.startswith("diff") else ["--format="]
         yield from git.ask([*command, *_NAMES, *quiet], [w for w in rest if w != "show"], paths)
         yield from (*git.changed(paths), *git.untracked(paths)) if after_git else ()

@@ -101,7 +101,8 @@ class Places:
             yield from self.paths(name)
 
     def _enter(self, words: Sequence[Word], repeats: bool) -> None:
-        targets = self.expand(words[1]) if len(words) == 2 and words[0].text == "cd" else None
+        targets = self.expand(words[1]) if len(words) == 2 and words[0].text != "popd" else None
+        self.certain &= words[0].text == "cd"
         if repeats or not targets or targets[0][:1] in "-+" or len(self.folders) > _MOST_FOLDERS:
             self.certain = False
             return

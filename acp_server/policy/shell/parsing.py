@@ -56,6 +56,7 @@ class Redirect(Data):
 
     target: Word
     writes: bool
+    appends: bool = False
 
 
 class Script(Data):
@@ -68,6 +69,7 @@ class Script(Data):
     redirects: tuple[Redirect, ...] = ()
     problem: str = ""
     parsed: bool = True  # False if it is not even valid, to the grammar.
+    values: tuple[tuple[str, Word], ...] = ()  # What it gives to variables, in order.
 
 
 @lru_cache(maxsize=64)
@@ -80,13 +82,14 @@ def analyse(command: str) -> Script:
     except RecursionError:
         return Script(problem="it is nested too deeply", parsed=False)
     found = tuple(reader.commands), tuple(reader.redirects)
+    values = tuple(reader.values)
     if len(command) > LONGEST:
         return Script(*found, f"it is longer than {LONGEST:,} characters", parsed=False)
     if root.has_error:
         return Script(*found, "it could not be parsed", parsed=False)
     if _ODD_TEXT.search(command) or reader.source[: root.start_byte].strip():
-        return Script(*found, "it holds unusual characters")
-    return Script(*found, reader.problem)
+        return Script(*found, "it holds unusual characters", values=values)
+    return Script(*found, reader.problem, values=values)
 
 
 class _Reader:
@@ -94,6 +97,7 @@ class _Reader:
         self.source = source
         self.commands: list[Simple] = []
         self.redirects: list[Redirect] = []
+        self.values: list[tuple[str, Word]] = []
         self.problem = ""
         self._loops = 0
 
@@ -167,7 +171,7 @@ class _Reader:
         if not re.match(r"[A-Za-z_]\w*\+?=", text_of(node), re.ASCII):
             self._doubt(node)
         if value := node.child_by_field_name("value"):
-            self._word(value)
+            self.values.append((text_of(node).partition("=")[0], self._word(value)))
         return text_of(node)
 
     def _word(self, node: "Node") -> Word:
@@ -223,7 +227,7 @@ class _Reader:
             return words
         copies = operator in (">&", "<&") and re.fullmatch(r"\d+-?|-", words[0].source)
         if not copies and operator != "<<<" and targets[0].type != "process_substitution":
-            self.redirects.append(Redirect(words[0], writes=">" in operator))
+            self.redirects.append(Redirect(words[0], ">" in operator, ">>" in operator))
         return words[1:]
 
     def _heredoc(self, node: "Node") -> list[Word]:
@@ -273,12 +277,14 @@ class _Reader:
     def _loop(self, node: "Node") -> None:
         self._check_gaps(node, _SPACE_OR_LINES)
         self._loops += 1
+        name = ""
         for index, child in enumerate(node.children):
             field = node.field_name_for_child(index)
             if field == "variable":
-                self.commands.append(Simple((), (f"{text_of(child)}={UNKNOWN.source}",)))
+                name = text_of(child)
+                self.commands.append(Simple((), (f"{name}={UNKNOWN.source}",)))
             elif field == "value":
-                self._word(child)
+                self.values.append((name, self._word(child)))
             elif child.is_named:
                 self.statement(child)
         self._loops -= 1

@@ -4,7 +4,6 @@ This only decides what to ask about. What really changed is found by looking at 
 """
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
@@ -13,14 +12,17 @@ from pathlib import Path
 
 from acp_server.core.places import holds, within
 from acp_server.policy.shell import wrappers
+from acp_server.policy.shell.guessing import Guesses
 from acp_server.policy.shell.operands import Places
 from acp_server.policy.shell.parsing import analyse
 from acp_server.policy.shell.read_only import FIND_ACTS, OPEN_NOTHING, only_reads, uses_option
+from acp_server.policy.shell.trees import copy_target
 from acp_server.policy.shell.words import Word
 
 _DESTROY = frozenset({"rm", "unlink", "shred", "truncate", "tee"})
 _ADJUST = frozenset({"touch", "mkdir", "rmdir", "chmod", "chown"})
 _COPY = frozenset({"cp", "mv", "ln", "install", "rsync"})
+_OUTPUT = {"sort": "-o --output", "curl": "-o --output", "wget": "-O --output-document"}
 _PACK = {"gzip": ".gz", "bzip2": ".bz2", "xz": ".xz", "gunzip": "", "bunzip2": "", "unxz": ""}
 
 
@@ -66,11 +68,9 @@ def targets_of(command: str, folder: Path) -> Targets:
                 reader.read(inner)
     for redirect in script.redirects:
         if redirect.writes:
-            appends = re.search(rf">>\s*{re.escape(redirect.target.source)}", command)
-            names = reader.places.expand(redirect.target)
-            reader.targets.complete &= names is not None
-            paths = reader.paths(names or (), follow=True)
-            (reader.targets.named if appends else reader.targets.destroyed).extend(paths)
+            reader.targets.complete &= reader.places.expand(redirect.target) is not None
+            paths = reader.paths(reader.guess([redirect.target]), follow=True)
+            (reader.targets.named if redirect.appends else reader.targets.destroyed).extend(paths)
     reader.targets.complete &= not script.problem and reader.places.certain
     return reader.targets
 
@@ -79,12 +79,18 @@ class _Reader:
     def __init__(self, command: str, folder: Path) -> None:
         self.places = Places(command, folder)
         self.targets = Targets()
+        self._guesses = Guesses(analyse(command), self.places)
+
+    def guess(self, words: Sequence[Word]) -> list[str]:
+        """The arguments that the words may become, or their text where nothing says."""
+        filled = self._guesses.fill(words)
+        return [each for word in filled for each in self.places.expand(word) or [word.text]]
 
     def read(self, words: Sequence[Word]) -> bool:
         """Add one program's targets. Returns whether they are all that it writes."""
         program, targets = wrappers.program_of(words), self.targets
         known = self.places.argv(words[1:])
-        arguments = [word.text for word in words[1:]] if known is None else known
+        arguments = self.guess(words[1:]) if known is None else known
         operands = [each for each in arguments if not each.startswith("-")]
         in_place = program in ("sed", "perl") and uses_option(arguments, "-i --in-place")
         if program in OPEN_NOTHING or (known is not None and only_reads([program, *known])):
@@ -118,8 +124,7 @@ class _Reader:
         ]
 
     def _read_copy(self, program: str, arguments: list[str], operands: list[str]) -> None:
-        into = next((value for flag, value in pairwise(arguments) if flag == "-t"), None)
-        last = into or next(reversed(operands), "")
+        last = copy_target(operands if program == "rsync" else arguments)
         sources = [name for name in operands if name != last]
         for place in self.paths([last], follow=True):
             deletes = any(each.startswith("--del") for each in arguments)
@@ -140,6 +145,10 @@ class _Reader:
         targets = self.targets
         if program == "dd":
             outputs = (each[3:] for each in arguments if each.startswith("of="))
+            targets.destroyed += self.paths(outputs, follow=True)
+        elif program in _OUTPUT:
+            flags = _OUTPUT[program]
+            outputs = (value for flag, value in pairwise(arguments) if uses_option([flag], flags))
             targets.destroyed += self.paths(outputs, follow=True)
         elif program == "git" and "clean" in operands[:3]:
             after = arguments[arguments.index("clean") + 1 :]

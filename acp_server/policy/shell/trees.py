@@ -4,7 +4,10 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import pairwise
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from acp_server.core.messages import Data
 from acp_server.core.patterns import lazy_pattern
@@ -12,7 +15,7 @@ from acp_server.core.places import holds
 from acp_server.policy.shell.read_only import OPEN_NOTHING, uses_option
 
 SHOW_NO_TEXT = OPEN_NOTHING | {"wc", "ls", "stat", "du", "file", "cd", "test", "find"}
-_ARCHIVERS = ("tar", "zip", "7z", "rsync", "scp", "cpio")
+_ARCHIVERS = ("tar", "zip", "7z", "scp", "cpio")
 _COPIES_FOLDERS = "-r -R -a --recursive --archive"
 _SEARCH_VALUES = lazy_pattern(
     r"-[ABCefmgtTdDM]|--(include|exclude(-dir)?|i?glob|regexp|file|type(-not)?|max-count|context)"
@@ -48,13 +51,21 @@ def trees(argv: Sequence[str], at: Path, feeds: Sequence[Sequence[str]] = ()) ->
     program, arguments = os.path.basename(argv[0]), argv[1:]
     names = [each for each in arguments if not each.startswith("-")]
     if program in ("grep", "egrep", "fgrep", "rg", "ag", "ack"):
-        yield from _searched(program, arguments, at)
+        yield from _searched(program, arguments, at, feeds)
     elif program == "find":
         yield from _found(arguments, at, feeds)
     elif program in ("cp", "mv") and len(names) > 1:
         if program == "mv" or uses_option(arguments, _COPIES_FOLDERS):
-            yield from _carried(names, at, moves=program == "mv")
-    elif program in ("rm", "chmod", "chown", "chgrp"):
+            into = copy_target(arguments)
+            sources = [name for name in names if name != into]
+            yield from _carried(sources, into, at, moves=program == "mv")
+    elif program == "rsync" and len(names) > 1:
+        skips = _values(arguments, "--exclude")
+        sources = [name + "." * name.endswith("/") for name in names[:-1] if name not in skips]
+        deletes = any(each.startswith("--del") for each in arguments)
+        for tree in _carried(sources, names[-1], at, moves=False):
+            yield replace(tree, skips=skips, source=None if deletes else tree.source)
+    elif program in ("rm", "chmod", "chown", "chgrp", "gzip"):
         if uses_option(arguments, "-r -R --recursive"):
             unlinked = [name for name in names if not os.path.islink(os.path.join(at, name))]
             yield from (Tree(folder, writes=True) for folder in _folders(unlinked, at))
@@ -63,15 +74,28 @@ def trees(argv: Sequence[str], at: Path, feeds: Sequence[Sequence[str]] = ()) ->
         yield from (Tree(folder, skips=skips) for folder in _folders(names, at))
 
 
-def _searched(program: str, arguments: Sequence[str], at: Path) -> Iterator[Tree]:
+def copy_target(arguments: Sequence[str]) -> str:
+    """Where `cp` or `mv` puts its files: the value of `-t`, or else the last name."""
+    given = [value for flag, value in pairwise(arguments) if re.fullmatch(r"-[a-zA-Z]*t", flag)]
+    given += _values(arguments, "--target-directory")
+    names = [each for each in arguments if not each.startswith("-")]
+    return (given or names or [""])[-1]
+
+
+def _searched(
+    program: str, arguments: Sequence[str], at: Path, feeds: Sequence[Sequence[str]]
+) -> Iterator[Tree]:
     is_grep = program.endswith("grep")
     options = [each for each in arguments if each.startswith("-")]
     recursive = uses_option(options, "-r -R -d --recursive --dereference-recursive --directories")
-    if (is_grep and not recursive) or "--files" in options:
+    if (is_grep and not recursive) or ("--files" in options and not feeds):
         return
+    lists = uses_option(options, "-l -L --files --files-with-matches")
+    writes = lists and any(map(changes_files, feeds))
     pairs = zip(["", *arguments], arguments, strict=False)
     names = [w for last, w in pairs if not w.startswith("-") and not _SEARCH_VALUES.fullmatch(last)]
-    names = names if _values(arguments, "-e", "-f", "--regexp", "--file") else names[1:]
+    if "--files" not in options and not _values(arguments, "-e", "-f", "--regexp", "--file"):
+        names = names[1:]  # The first is the pattern.
     globs = _values(arguments, "-g", "--glob")
     only = (*_values(arguments, "--include"), *(g for g in globs if not g.startswith("!")))
     skips = [glob[1:] for glob in globs if glob.startswith("!")]
@@ -80,7 +104,7 @@ def _searched(program: str, arguments: Sequence[str], at: Path) -> Iterator[Tree
         skips.append(".*")
     only = tuple(glob.rpartition("/")[2] for glob in only)
     only = () if any("{" in glob for glob in only) else only
-    yield from (Tree(folder, False, only, tuple(skips)) for folder in _folders(names or ["."], at))
+    yield from (Tree(folder, writes, only, tuple(skips)) for folder in _folders(names or ["."], at))
 
 
 def _found(arguments: Sequence[str], at: Path, feeds: Sequence[Sequence[str]]) -> Iterator[Tree]:
@@ -109,9 +133,9 @@ def changes_files(argv: Sequence[str]) -> bool:
     return program in _CHANGERS or (program in ("sed", "perl") and uses_option(argv[1:], "-i"))
 
 
-def _carried(names: Sequence[str], at: Path, moves: bool) -> Iterator[Tree]:
-    target = at / names[-1]
-    for name in names[:-1]:
+def _carried(sources: Sequence[str], into: str, at: Path, moves: bool) -> Iterator[Tree]:
+    target = at / into
+    for name in sources:
         for source in _folders([name], at):
             yield Tree(source, writes=moves)
             place = target / os.path.basename(name.rstrip("/")) if target.is_dir() else target
