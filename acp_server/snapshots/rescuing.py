@@ -44,6 +44,8 @@ class OpenFiles:
             with suppress(OSError):
                 descriptor = os.open(self._root / name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
                 self._open[name] = os.fdopen(descriptor, "rb"), survey.loose[name].entry
+                if os.fstat(descriptor).st_size > MOST_COPIED:  # Deleting it must free its room.
+                    self._open.pop(name)[0].close()
 
     def release(self, which: Callable[[str], bool] = bool) -> None:
         for name in list(filter(which, self._open)):

@@ -29,6 +29,7 @@ class Writer:
     id: str  # Of its call, if it has one.
     command: str = ""
     targets: Targets = field(default_factory=lambda: Targets(complete=False))
+    may_destroy: bool = False  # The user has agreed to lose the files that it names.
 
     @property
     def sets_modes(self) -> bool:

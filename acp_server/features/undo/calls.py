@@ -57,6 +57,7 @@ class RecordCalls(CallHook):
             if not danger:
                 return await self._run(call, run, writer, before)
         await _ask(call, danger)  # Outside the record: the user may save files meanwhile.
+        writer.may_destroy = True
         async with self._recorder.watching(writer) as before:
             return await self._run(call, run, writer, before)
 

@@ -121,9 +121,9 @@ class Recorder:
                 await run_sync(self._open.hold, survey)
 
     async def _let_go(self, writer: Writer, before: Survey) -> None:
-        """Let a command free the room of the files that it names: those are asked about."""
+        """Let a command free the room of the files that the user has agreed to lose."""
         root, seen = self.change_log.snapshots.root, before.snapshot.overlay
-        if self._open:
+        if self._open and writer.may_destroy:
             await run_sync(
                 self._open.release, lambda n: writer.targets.endangers(root / n, n in seen)
             )

@@ -89,7 +89,11 @@ async def test_what_cannot_be_kept_is_asked_about_and_its_archive_stays(scenario
     assert (len(run.questions), (project.root / "huge").exists()) == (1, True)
 
     await run.set("mode", "full")
-    await run.prompt("Go", model=[shell("gzip -1 huge"), DONE])
+    await run.prompt("Go", model=[shell("rm huge"), DONE])  # Nobody is asked, so it is rescued.
+    await run.prompt("/undo")
+    assert (project.root / "huge").stat().st_size > LARGEST_KEPT
+
+    await run.prompt("Go", model=[shell("gzip -1 < huge > huge.gz; : > huge; rm huge"), DONE])
     assert any("`huge`" in notice and "no copy" in notice for notice in run.notices)
     await run.prompt("/undo")
     assert "only copy of huge" in run.text
@@ -291,6 +295,11 @@ def test_a_blob_that_a_power_cut_spoiled_is_written_again(tmp_path, damage):
         ("find . -name '*.csv' -delete", True),
         ("ls | xargs rm", True),
         ("rsync -a --delete src/ data", True),
+        ('for f in data/*; do echo > "$f"; done', True),
+        ('cp a "$PWD/data/big one.csv"', True),
+        ("echo >> data/*.csv; echo > data/*.csv", True),
+        ("curl -sLo 'data/big one.csv' $URL", True),
+        ('for f in data/*; do echo >> "$f"; done', False),
         ("rm a", False),
         ("cp a data/", False),
         ("cp -r template/. .", False),
