@@ -7,6 +7,7 @@ parent's journal as the worktree goes, so parking, cancelling and a conflict all
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from itertools import groupby
 from pathlib import Path
 
 import anyio
@@ -177,15 +178,20 @@ class Isolation:
         return found
 
     async def _ignored_successors(self, known: list[Difference]) -> list[Difference]:
-        """Find the ignored files that a command made as it deleted others, such as an archive."""
+        """Find the ignored files that commands made before others were deleted, as archives."""
         deleted = {each.path for each in known if not each.after}
         if not (deleted and self.child_journal):
             return []
         turns = (await run_sync(read_past, self.child_journal)).turns
         writes = (write for turn in turns for write in turn.recorded.values())
-        files = [(w.call_id, d) for w in writes if isinstance(w, CommandChanged) for d in w.files]
-        calls = {call for call, each in files if each.path in deleted and not each.after}
-        made = {each.path for call, each in files if call in calls and not each.before}
+        files = ((w.call_id, d) for w in writes if isinstance(w, CommandChanged) for d in w.files)
+        made: set[str] = set()
+        so_far: set[str] = set()
+        for _, of_call in groupby(files, key=lambda each: each[0]):
+            changes = [each for _, each in of_call]
+            so_far.update(each.path for each in changes if not each.before)
+            if any(each.path in deleted and not each.after for each in changes):
+                made |= so_far
         names = sorted(name for name in made - {d.path for d in known} if name[0] != "/")
         now = await self._snapshots.capture(self.trial.folder, names)
         return [Difference(name, None, after) for name, after in now.items() if after]
