@@ -6,6 +6,7 @@ came into git's sight, or left it, has not changed.
 
 import os
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from anyio.to_thread import run_sync
@@ -67,6 +68,17 @@ def _compare(
         {name: before.folders[name] for name in sorted(gone) if not os.path.isdir(root / name)},
         [name for name in before.unlisted if not os.path.lexists(root / name)],
     )
+
+
+def filled_folders(root: Path, before: Survey, after: Survey, files: list[Difference]) -> set[str]:
+    """The folders that were empty before these files came. Blocks."""
+    made = {each.path for each in files if not each.before}
+    new, filled = made | (after.folders.keys() - before.folders.keys()), set()
+    for name in folders_of(made) & before.folders.keys():
+        with suppress(OSError), os.scandir(root / name) as inside:
+            if all(f"{name}/{each.name}" in new for each in inside):
+                filled.add(name)
+    return filled
 
 
 def _unequal(one: Mapping[str, object], other: Mapping[str, object]) -> set[str]:

@@ -24,6 +24,7 @@ from acp_server.journal.journal import Journal
 from acp_server.journal.past import Past, PastTurn, Write, read_past, writes_of
 from acp_server.journal.store import Store
 from acp_server.snapshots.changes import ChangeLog
+from acp_server.snapshots.surveys import folders_of
 from acp_server.snapshots.versions import Step, same
 from acp_server.verify.wording import verdict_message
 
@@ -153,8 +154,10 @@ class Undoer:
         if isinstance(write, entries.Edited):
             return write if wanted(self.change_log.name(write.change.path)) else None
         files = tuple(each for each in write.files if wanted(each.path))
-        folders = {folder: mode for folder, mode in write.folders.items() if wanted(folder)}
-        return replace(write, files=files, folders=folders, removed=()) if files else None
+        above = folders_of([name])
+        folders = {n: mode for n, mode in write.folders.items() if wanted(n) or n in above}
+        part = replace(write, files=files, folders=folders, removed=())
+        return part if files or folders else None
 
     async def _take_back(
         self,

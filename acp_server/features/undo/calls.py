@@ -47,6 +47,10 @@ class RecordCalls(CallHook):
             found = await run_sync(_unusual_version, Path(change.path))
             if entry := await self._recorder.change_log.store(found):
                 call.runtime.journal.keep(BytesBefore(call.id, change.path, entry), True)
+            empty = await run_sync(_empty_above, change.path) if change.before is None else None
+            if empty and call.workspace.root in empty.parents:
+                name = self._recorder.change_log.name(str(empty))
+                self._recorder.keep_folders(call.id, {name: stat.S_IMODE(empty.stat().st_mode)})
 
     async def around(self, call: Call, run: Running) -> Output | Proposal:
         if not (call.tool.name == CHECKS or may_write(call)):
@@ -85,6 +89,13 @@ def _unusual_version(path: Path) -> Version | None:
     if file and (not file.plain or stat.S_IMODE(os.stat(path).st_mode) != USUAL_MODE):
         return read_version(path, disk.MAX_BYTES)
     return None
+
+
+def _empty_above(path: str) -> Path | None:
+    """The nearest folder that exists above a new file, if it is empty."""
+    folder = next(each for each in Path(path).parents if each.exists())
+    with os.scandir(folder) as inside:
+        return None if any(inside) else folder
 
 
 def _danger(writer: Writer, before: Survey | Unavailable, root: Path) -> str:

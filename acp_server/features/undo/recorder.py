@@ -29,7 +29,7 @@ from acp_server.journal import entries
 from acp_server.journal.past import destroyed_by
 from acp_server.snapshots import Unavailable
 from acp_server.snapshots.changes import ChangeLog
-from acp_server.snapshots.comparing import compare
+from acp_server.snapshots.comparing import compare, filled_folders
 from acp_server.snapshots.rescuing import OpenFiles
 from acp_server.snapshots.surveys import Survey, Surveyor
 
@@ -57,6 +57,7 @@ class Recorder:
         self._writers: list[Writer] = []
         self._since: Survey | None = None  # Set while any process may be writing.
         self._accounted: set[str] = set()  # Files that the journal has heard of since then.
+        self._made: set[str] = set()  # Folders that our processes made.
         self._began = 0.0
         self._journal.followers.append(self._hear)
 
@@ -74,6 +75,11 @@ class Recorder:
 
     def watching_hooks(self) -> AbstractAsyncContextManager[object]:
         return self.watching(Writer("hook", "hook"))
+
+    def keep_folders(self, call_id: str, modes: dict[str, int]) -> None:
+        """Note empty folders that get a file, or undo would remove them along with it."""
+        if theirs := {name: modes[name] for name in modes.keys() - self._made}:
+            self._journal.append(entries.CommandChanged(call_id, folders=theirs, aside=True))
 
     async def recover(self) -> None:
         """Record what the processes did during which we were killed. Call it as a session opens."""
@@ -160,8 +166,11 @@ class Recorder:
             aside = writer.kind != "command"
             self._journal.append(entries.CommandChanged(writer.id, unseen=str(error), aside=aside))
             return None
+        self._made |= after.folders.keys() - before.folders.keys()
         if not (found.files or found.folders or found.removed):
             return after
+        filled = await run_sync(filled_folders, snapshots.root, before, after, found.files)
+        self.keep_folders(writer.id, {name: before.folders[name] for name in filled})
         with suppress(Unavailable):  # With no room for copies, the snapshots' own may still serve.
             await snapshots.keep(e for each in found.files for e in (each.before, each.after))
         alone = not (self._in_background() or self._notes.others_wrote(before.time))

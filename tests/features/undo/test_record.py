@@ -65,6 +65,18 @@ async def test_ignored_large_and_odd_files_come_back_with_their_permissions(scen
         assert state(project.root) == before, command
 
 
+async def test_undo_leaves_the_empty_folders_that_the_user_had(scenario, project):
+    for name in ("uploads", "logs"):
+        (project.root / name).mkdir(0o700)
+    before = state(project.root)
+    writes = [calls("write_file", path=path, content="x") for path in ("logs/a/b", "ours/c")]
+    model = [shell("mkdir ours; touch uploads/a"), *writes, DONE]
+    run = await scenario(mode="full", prompt="Go", model=model)
+    await run.prompt("/undo logs/a/b")
+    await run.prompt("/undo")
+    assert state(project.root) == before
+
+
 async def test_a_further_directory_comes_back(scenario, project):
     further = project.root.parent / "further"
     further.mkdir()
@@ -244,7 +256,8 @@ async def test_an_isolated_subagent_loses_nothing(scenario, project):
     files = {".gitignore": "data\n*.gz\n", "log": "text\n", "wide": wide, "data/a": "1"}
     run = await scenario(files=files, mode="full")
     make_huge(project.root / "data/huge")  # So the folder is linked, not copied.
-    child = [shell("gzip log; mv wide renamed"), shell("rm data/*"), shell("$(echo rm) data/a")]
+    child = [shell("gzip -k log"), shell("rm log; mv wide renamed"), shell("rm data/*")]
+    child.append(shell("$(echo rm) data/a"))
     start = calls("subagent", prompt="Child", isolated=True)
     await run.prompt("Parent", model=[start, *child, DONE, DONE])
 
