@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from acp_server.core.messages import Data
 from acp_server.features.fix.bench import TrialSuite
-from acp_server.features.fix.prompts import FailingTest, excerpt
+from acp_server.features.fix.prompts import FailureShown, excerpt
 from acp_server.features.fix.ranking import Place, Suspect, Trace, rank
 from acp_server.source import syntax
 from acp_server.source.functions import LANGUAGES, Function, functions_in
@@ -26,7 +26,7 @@ _FRAME = re.compile(r"""(?:file://)?([^\s"'()]+\.(?:py|[cm]?[jt]sx?))(?:", line 
 class Diagnosis(Data):
     """What is known about a failing test: its failure, and the suspect functions."""
 
-    evidence: FailingTest
+    evidence: FailureShown
     suspects: tuple[Suspect, ...]
     documents: dict[str, Document]  # The suspects' files.
     failures: tuple[Trace, ...]  # Of the other tests that fail.
@@ -77,7 +77,7 @@ async def diagnose(
         }
         others = [trace for trace in traces if not _is_trace_of(trace, test)]
         suspects = tuple(rank(target, code, others, files))
-        evidence = FailingTest(code or test, target.failure or "", target.values)
+        evidence = FailureShown(code or test, target.failure or "", target.values)
         failures = tuple(trace for trace in others if trace.failure is not None)
         return Diagnosis(evidence, suspects, documents, failures)
 

@@ -19,7 +19,7 @@ DOCSTRING = 240  # Characters.
 FAILURE = 300
 
 
-class FailingTest(Data):
+class FailureShown(Data):
     """What the model is told of the failing test."""
 
     test: str  # Its code, as far as the line that fails.
@@ -38,12 +38,12 @@ def excerpt(lines: list[str], failing: int | None) -> str:
     return "\n".join(kept)
 
 
-def for_function(evidence: FailingTest, function: Function) -> Request:
+def for_function(evidence: FailureShown, function: Function) -> Request:
     ask = f"Find the bug, and write the corrected function `{function.name}`."
     return _request(_user(f"{_case(evidence, function, function.code)}\n{ask}"))
 
 
-def for_rest(evidence: FailingTest, function: Function, line: SourceLine | None) -> Request:
+def for_rest(evidence: FailureShown, function: Function, line: SourceLine | None) -> Request:
     """The request for a whole function, for a server that lets us begin the reply.
 
     The reply is begun with the code before the suspect line and a comment that announces a fix. So
@@ -72,7 +72,7 @@ def _may_precede(shown: list[SourceLine], line: SourceLine) -> bool:
     return not line.in_string and not _is_open(before)
 
 
-def for_line(evidence: FailingTest, function: Function, line: SourceLine) -> Request:
+def for_line(evidence: FailureShown, function: Function, line: SourceLine) -> Request:
     """The request to correct one line.
 
     Without the example, a small model gives the line back as it was.
@@ -100,7 +100,7 @@ def _around(function: Function, line: SourceLine) -> str:
     return "\n".join([shown[0].text, *gap * (first > 1), *middle, *gap * (end < len(shown))])
 
 
-def _case(evidence: FailingTest, function: Function, code: str) -> str:
+def _case(evidence: FailureShown, function: Function, code: str) -> str:
     purpose = " ".join(function.docstring.split())[:DOCSTRING]
     paragraphs = (
         f"This test fails:\n{fenced(evidence.test, function.language)}",
@@ -112,7 +112,7 @@ def _case(evidence: FailingTest, function: Function, code: str) -> str:
     return "\n".join(filter(None, paragraphs))
 
 
-def _values(evidence: FailingTest, function: Function) -> str:
+def _values(evidence: FailureShown, function: Function) -> str:
     lines = {(function.path, line.number): line.text.strip() for line in function.lines}
     for path, number, told in reversed(evidence.values):
         if told and (path, number) in lines:

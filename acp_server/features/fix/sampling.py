@@ -8,7 +8,7 @@ from acp_server.core.events import Notice
 from acp_server.core.frontend import User
 from acp_server.core.model import Delta, Model, Restart
 from acp_server.features.fix import prompts
-from acp_server.features.fix.prompts import FailingTest
+from acp_server.features.fix.prompts import FailureShown
 from acp_server.features.fix.schedule import SampleTarget
 from acp_server.features.small_models import drawing
 from acp_server.features.small_models.drawing import Say
@@ -26,7 +26,7 @@ class _Enough(Exception):
 
 async def draw_several(
     turn: Turn,
-    evidence: FailingTest,
+    evidence: FailureShown,
     ask: SampleTarget,
     source: str,
     seed: int | None,
@@ -46,7 +46,7 @@ async def draw_several(
 async def draw(
     model: Model,
     user: User,
-    evidence: FailingTest,
+    evidence: FailureShown,
     ask: SampleTarget,
     source: str,
     seed: int | None,

@@ -22,7 +22,7 @@ from acp_server.source.syntax_errors import added_error
 Files = dict[str, str]
 
 
-class Candidate(Data):
+class Assembled(Data):
     """The files as one sample would leave them."""
 
     reply: str
@@ -36,7 +36,7 @@ class Candidate(Data):
         return tuple(re.sub(r"\n+", "\n", text).replace("'", '"') for text in code)
 
 
-def assemble(job: Job, index: Index, reply: str) -> Candidate | Dropped:
+def assemble(job: Job, index: Index, reply: str) -> Assembled | Dropped:
     code = textwrap.dedent("\n".join(splicing.closed_blocks(reply)) or reply)
     offered = _offered(job, code)
     if job.kind == "change":
@@ -64,7 +64,7 @@ def assemble(job: Job, index: Index, reply: str) -> Candidate | Dropped:
         for each in definitions_in(path, text)
         if each.kind != "class" and each.text not in {d.text for d in index.of(path)}
     )
-    return Candidate(reply, files, tuple(w for w in written if w[1] != "__all__"))
+    return Assembled(reply, files, tuple(w for w in written if w[1] != "__all__"))
 
 
 def _offered(job: Job, code: str) -> list[Definition]:

@@ -24,7 +24,7 @@ class Example(Data):
         return self.statement.startswith("assert ")
 
 
-class Evidence(Data):
+class SampleEvidence(Data):
     """What is known of one sample."""
 
     copies: int = 1  # How many of the samples were this one.
@@ -67,10 +67,10 @@ def _is_literal_call(text: str) -> bool:
     return False
 
 
-def best(evidence: Sequence[Evidence], examples: Sequence[Example]) -> int:
+def best(evidence: Sequence[SampleEvidence], examples: Sequence[Example]) -> int:
     """The place of the sample with the best evidence. Of equals, the first."""
 
-    def merit(own: Evidence) -> tuple[float, ...]:
+    def merit(own: SampleEvidence) -> tuple[float, ...]:
         tried = list(zip(examples, own.outcomes, strict=False))
         held = [example for example, (how, _) in tried if how == "held"]
         return (
@@ -87,7 +87,7 @@ def best(evidence: Sequence[Evidence], examples: Sequence[Example]) -> int:
     return max(range(len(evidence)), key=lambda place: merit(evidence[place]))
 
 
-def complaint(own: Evidence, examples: Sequence[Example]) -> str:
+def complaint(own: SampleEvidence, examples: Sequence[Example]) -> str:
     """What is surely wrong with a sample, if anything. The model's own examples are often wrong."""
     for test, failure in own.broken.items():
         return f"With that, the test {test} fails: {failure}"
@@ -96,7 +96,7 @@ def complaint(own: Evidence, examples: Sequence[Example]) -> str:
     return unmet(own, examples, given_only=True) or _unmoved(own, examples)
 
 
-def unmet(own: Evidence, examples: Sequence[Example], given_only: bool = False) -> str:
+def unmet(own: SampleEvidence, examples: Sequence[Example], given_only: bool = False) -> str:
     """The first assert that does not hold, as a sentence."""
     for example, (how, seen) in zip(examples, own.outcomes, strict=False):
         if example.is_assert and how != "held" and (example.from_request or not given_only):
@@ -105,7 +105,7 @@ def unmet(own: Evidence, examples: Sequence[Example], given_only: bool = False) 
     return ""
 
 
-def _unmoved(own: Evidence, examples: Sequence[Example]) -> str:
+def _unmoved(own: SampleEvidence, examples: Sequence[Example]) -> str:
     """A request quotes a call to show what is wrong, so something must come out differently."""
     for example, (how, seen) in zip(examples, own.outcomes, strict=False):
         quoted = example.from_request and not example.is_assert

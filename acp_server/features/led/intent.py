@@ -43,7 +43,7 @@ _EXAMPLES = (
 )
 
 
-class Step(Data):
+class LedStep(Data):
     """One piece of work, and the names of the code that it is about."""
 
     kind: Kind
@@ -66,9 +66,9 @@ def short_request(system: str, *messages: Message, limit: int) -> Request:
     )
 
 
-def steps_in(reply: str, words: str) -> tuple[Step, ...]:
+def steps_in(reply: str, words: str) -> tuple[LedStep, ...]:
     said = set(re.findall(r"[\w$]+", words))
-    steps: list[Step] = []
+    steps: list[LedStep] = []
     for part in reply.strip().partition("\n")[0].split(";")[:MOST_STEPS]:
         # "change Box add method area" is an addition, however the label began.
         part = re.sub(rf"^\W*change\b.*\badd (?={'|'.join(ADDITIONS)})", "", part)
@@ -78,5 +78,5 @@ def steps_in(reply: str, words: str) -> tuple[Step, ...]:
             rest = rest[: rest.index("to", 1)]
         names = tuple(dict.fromkeys(name for name in rest if name in said))
         if not steps or (names and kind in (*ADDITIONS, "change", "test", "rename")):
-            steps.append(Step(kind, names))
+            steps.append(LedStep(kind, names))
     return tuple(dict.fromkeys(steps))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from acp_server.core.messages import Data
 from acp_server.features.led.index import Index
-from acp_server.features.led.intent import ADDITIONS, Kind, Step
+from acp_server.features.led.intent import ADDITIONS, Kind, LedStep
 from acp_server.features.led.ranking import files_in, paths_in, spelt_as_code
 from acp_server.source import syntax
 from acp_server.source.definitions import Definition
@@ -48,7 +48,7 @@ class Job(Data):
         return f"Add {self.name or f'a {self.kind}'} to {self.owner or self.path}"
 
 
-def corrected(step: Step, request: str, index: Index) -> Step:
+def corrected(step: LedStep, request: str, index: Index) -> LedStep:
     """Mend the model's label where the project's facts rule it out."""
     definitions = index.definitions
     known = {each.name for each in definitions}
@@ -57,12 +57,14 @@ def corrected(step: Step, request: str, index: Index) -> Step:
     if step.kind == "rename":
         *before, new = step.names or ("",)
         old = [name for name in before if name in known][-1:]  # After its class, if that is named.
-        return Step("rename", (*old, new)) if old else Step("change")  # Else a local variable.
+        return (
+            LedStep("rename", (*old, new)) if old else LedStep("change")
+        )  # Else a local variable.
     if step.kind == "pass":  # What is left of the names is the test's, if there is one.
         tests = [name for name in step.names if name not in known and index.tests_of([name])]
         is_about_code = not tests and len(fresh) < len(step.names)
         named = tuple(name for name in tests if name in spelt_as_code(request))
-        return replace(step, kind="change") if is_about_code else Step("pass", named[:1])
+        return replace(step, kind="change") if is_about_code else LedStep("pass", named[:1])
     if step.kind in ("method", "property") and not classes:
         return replace(step, kind="function")
     calls_unknown = len(fresh) == len(step.names) == 1 and f"{fresh[0]}(" in request
@@ -81,7 +83,7 @@ def new_file(request: str, index: Index) -> str | None:
     return None
 
 
-def job_for(step: Step, request: str, about: Sequence[Definition], index: Index) -> Job:
+def job_for(step: LedStep, request: str, about: Sequence[Definition], index: Index) -> Job:
     """With nothing in `about`, the job is to write a new file."""
     path = about[0].path if about else new_file(request, index) or ""
     if step.kind == "test":

@@ -17,7 +17,7 @@ from acp_server.core.text import one_line
 from acp_server.core.views import CallView
 from acp_server.features.budget import keep_budget
 from acp_server.features.led.index import Index
-from acp_server.features.led.intent import ADDITIONS, Step, short_request
+from acp_server.features.led.intent import ADDITIONS, LedStep, short_request
 from acp_server.features.led.ranking import Match, files_in, rank, spelt_as_code, words_in
 from acp_server.source.definitions import Definition
 
@@ -49,7 +49,7 @@ class Locator:
     recent: Sequence[Place]  # What the request before this one changed.
     question_id: str
 
-    async def places(self, step: Step) -> list[Definition]:
+    async def places(self, step: LedStep) -> list[Definition]:
         """What to change, rename or test. For an addition, its class or its neighbour."""
         pool = _pool(step, self.index.definitions)
         if files := files_in(self.request, self.index.texts):
@@ -73,7 +73,7 @@ class Locator:
         recent = [d for place in self.recent if (d := self.index.find(place.path, place.title))]
         return found if spelt_as_code(self.request) else [*recent[:1], *found][:MOST_PLACES]
 
-    def _names(self, step: Step, pool: Sequence[Definition]) -> list[str]:
+    def _names(self, step: LedStep, pool: Sequence[Definition]) -> list[str]:
         """The names in the request that settle the place."""
         known = {each.name for each in pool}
         said = [word for word in re.findall(r"[\w$]+", self.request) if word in known]
@@ -167,7 +167,7 @@ def _which(request: str, listed: Sequence[Definition], lately: Sequence[Definiti
     return replace(asked, start="The one to edit is `", stop=("`", "\n"))
 
 
-def _pool(step: Step, definitions: Sequence[Definition]) -> list[Definition]:
+def _pool(step: LedStep, definitions: Sequence[Definition]) -> list[Definition]:
     """The definitions that can be the step's place, each title of a file once."""
     longest_last = sorted(definitions, key=lambda each: len(each.code))
     kept = {id(each) for each in {place_of(each): each for each in longest_last}.values()}

@@ -14,7 +14,7 @@ from acp_server.core.text import one_line
 from acp_server.features.fix.bench import TrialSuite
 from acp_server.features.fix.diagnosis import gist
 from acp_server.features.led.assembling import Files
-from acp_server.features.led.choosing import Evidence, Example
+from acp_server.features.led.choosing import Example, SampleEvidence
 from acp_server.features.led.index import Index
 from acp_server.features.led.jobs import Job
 from acp_server.source.imports import module_name
@@ -41,10 +41,10 @@ class Trying:
         tables = self.job.kind == "change" and all(d.kind == "value" for d in self.job.about)
         return python and self.job.kind != "test" and not tables
 
-    async def evidence(self, files: Files, examples: Sequence[Example]) -> Evidence:
+    async def evidence(self, files: Files, examples: Sequence[Example]) -> SampleEvidence:
         probe = self._probe(examples) if examples else {}
         only = (*self._tests(), *list(probe)[:1])
-        evidence = await self._evidence(files | probe, only) if only else Evidence()
+        evidence = await self._evidence(files | probe, only) if only else SampleEvidence()
         if not any(each.from_request and not each.is_assert for each in examples):
             return evidence
         if self._old_outcomes is None:
@@ -55,7 +55,7 @@ class Trying:
         """The tests of the whole suite that fail only with these files."""
         return list((await self._evidence(files, ())).broken)
 
-    async def _evidence(self, files: Files, only: tuple[str, ...]) -> Evidence:
+    async def _evidence(self, files: Files, only: tuple[str, ...]) -> SampleEvidence:
         report, outcomes = await self._run(files, only)
         failed = {n: report.details.get(n, "") for n in report.named("failed") if PROBE not in n}
         if report.timed_out:
@@ -66,7 +66,7 @@ class Trying:
         for name in (*known.named("failed"), *["run"] * known.timed_out):
             failed.pop(name, None)
         broken = {name: one_line(gist(detail), 300) for name, detail in failed.items()}
-        return Evidence(outcomes=outcomes, broken=broken)
+        return SampleEvidence(outcomes=outcomes, broken=broken)
 
     def _tests(self) -> list[str]:
         job = self.job

@@ -18,7 +18,7 @@ from acp_server.features.budget import keep_budget
 from acp_server.features.fix.repair import repair
 from acp_server.features.led import intent, prompts
 from acp_server.features.led.index import Index, read_index
-from acp_server.features.led.intent import ADDITIONS, Step
+from acp_server.features.led.intent import ADDITIONS, LedStep
 from acp_server.features.led.jobs import corrected, job_for, new_file
 from acp_server.features.led.locating import Locator, Lost, ask
 from acp_server.features.led.ranking import files_in
@@ -33,7 +33,7 @@ class Planned(Data, tag="led_plan"):
 
     number: int  # How many of the turn's messages have been taken, with this request's.
     request: str
-    steps: tuple[Step, ...] = ()
+    steps: tuple[LedStep, ...] = ()
 
 
 @dataclass
@@ -106,7 +106,7 @@ class LedTurn:
         turn.journal.append(AssistantMessage(text), message_id)
         return True
 
-    async def _steps(self, request: str, index: Index) -> tuple[Step, ...]:
+    async def _steps(self, request: str, index: Index) -> tuple[LedStep, ...]:
         creates = new_file(request, index)
         named = files_in(request, index.files)
         elsewhere = named and not creates and not set(named) & index.texts.keys()
@@ -114,10 +114,10 @@ class LedTurn:
             return ()
         steps = intent.steps_in(await ask(self.turn, intent.request_for(request)), request)
         if self.turn.state.goal.read_only and steps[0].kind != "other":
-            steps = (Step("question"),)
+            steps = (LedStep("question"),)
         kind = steps[0].kind
         if kind == "other" and creates:
-            steps = (Step("function"),)
+            steps = (LedStep("function"),)
         elif kind == "other" or (kind == "question" and not index.definitions):
             return ()
         if kind == "pass" and self.turn.changed():  # `repair` would take that for its own edit.
@@ -126,7 +126,7 @@ class LedTurn:
             return ()
         return tuple(corrected(step, request, index) for step in steps)
 
-    async def _written(self, key: str, step: Step, plan: Planned, index: Index) -> Written:
+    async def _written(self, key: str, step: LedStep, plan: Planned, index: Index) -> Written:
         """The step's changes, from the journal if the turn has been here before."""
         turn = self.turn
         if kept := next((w for w in turn.state.records.all(Written) if w.key == key), None):

@@ -31,7 +31,7 @@ from acp_server.verify.running import Checker, NotRun, with_checker
 _DONE = {"Change": "Changed", "Write": "Wrote", "Add": "Added"}
 
 
-class Edit(Data):
+class LedEdit(Data):
     """One file's change. Without `old_text`, the file is new."""
 
     path: str
@@ -44,7 +44,7 @@ class Written(Data, tag="led_step"):
 
     key: str
     account: str  # For the user, and for the model in later turns.
-    changes: tuple[Edit, ...] = ()
+    changes: tuple[LedEdit, ...] = ()
     places: tuple[Place, ...] = ()
 
 
@@ -129,14 +129,14 @@ async def propose(turn: Turn, done: Written) -> str:
     return ""
 
 
-def _edits(files: dict[str, str], index: Index) -> tuple[Edit, ...]:
+def _edits(files: dict[str, str], index: Index) -> tuple[LedEdit, ...]:
     edits = []
     for path, text in files.items():
         if not (before := index.texts.get(path)):
-            edits.append(Edit(path, "", text))
+            edits.append(LedEdit(path, "", text))
         elif before != text:
             passage = as_edit("", Change(path, before, text))
-            edits.append(Edit(path, passage.old_text, passage.new_text))
+            edits.append(LedEdit(path, passage.old_text, passage.new_text))
     return tuple(edits)
 
 

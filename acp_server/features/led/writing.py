@@ -16,10 +16,10 @@ from acp_server.core.errors import ContextOverflow
 from acp_server.core.model import Request
 from acp_server.core.text import count
 from acp_server.features.led import prompts
-from acp_server.features.led.assembling import Candidate, assemble
+from acp_server.features.led.assembling import Assembled, assemble
 from acp_server.features.led.choosing import (
-    Evidence,
     Example,
+    SampleEvidence,
     best,
     calls_in,
     complaint,
@@ -48,8 +48,8 @@ class Writing:
     instructions: str
     say: Say
     trying: Trying | None  # None if nothing may be run.
-    candidates: list[Candidate] = field(default_factory=list)
-    evidence: list[Evidence] = field(default_factory=list)
+    candidates: list[Assembled] = field(default_factory=list)
+    evidence: list[SampleEvidence] = field(default_factory=list)
     examples: list[Example] = field(default_factory=list)
     fates: Counter[str] = field(default_factory=Counter)
     doubt: str = ""  # What is wrong with the sample that was chosen.
@@ -57,7 +57,7 @@ class Writing:
     _retry: tuple[str, ...] = ()  # An earlier sample, and what was wrong with it.
     _deadline: float = field(default_factory=lambda: anyio.current_time() + PATIENCE)
 
-    async def run(self) -> Candidate | None:
+    async def run(self) -> Assembled | None:
         chosen = None
         for number, (samples, temperature) in enumerate(ROUNDS):
             await self._round(replace(self._request(number), temperature=temperature), samples)
@@ -129,8 +129,8 @@ class Writing:
         asserts = [how for example, (how, _) in tried if example.is_assert]
         return f"met {asserts.count('held')} of {len(asserts)} examples" if asserts else "fitted"
 
-    async def _evidence(self, sample: Candidate) -> Evidence:
-        job, evidence = self.job, Evidence()
+    async def _evidence(self, sample: Assembled) -> SampleEvidence:
+        job, evidence = self.job, SampleEvidence()
         if self.trying:
             if self.trying.runs_examples and not self.candidates:
                 self.examples = await self._examples()
@@ -146,7 +146,7 @@ class Writing:
         changed = [each.name for each in job.about if job.kind == "change"]
         return [*examples_in(reply or "", job.request), *calls_in(job.request, changed)]
 
-    async def _unexported_if_that_breaks(self, chosen: Candidate) -> Candidate:
+    async def _unexported_if_that_breaks(self, chosen: Assembled) -> Assembled:
         """Some projects test that each name in `__all__` is documented, or listed elsewhere."""
         job = replace(self.job, exported=False)
         bare = await run_sync(assemble, job, self.index, chosen.reply)

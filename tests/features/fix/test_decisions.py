@@ -60,7 +60,9 @@ def test_each_suspect_has_its_turn_whole_and_line_by_line():
 def test_a_long_function_is_shown_around_the_line():
     source = "def f():\n" + "".join(f"    x{n} = 1\n" for n in range(100))
     (function,) = functions_in("a.py", source)
-    request = prompts.for_line(prompts.FailingTest("test", "failure"), function, function.lines[51])
+    request = prompts.for_line(
+        prompts.FailureShown("test", "failure"), function, function.lines[51]
+    )
 
     shown = request.messages[0].text
     assert ["def f" in shown, "x50 " in shown, "x5 " in shown, "x95 " in shown] == [1, 1, 0, 0]

@@ -4,9 +4,9 @@ import pytest
 
 from acp_server.core.text import fenced
 from acp_server.features.led.assembling import assemble
-from acp_server.features.led.choosing import Evidence, best, calls_in, complaint, examples_in
+from acp_server.features.led.choosing import SampleEvidence, best, calls_in, complaint, examples_in
 from acp_server.features.led.index import Index
-from acp_server.features.led.intent import Step, steps_in
+from acp_server.features.led.intent import LedStep, steps_in
 from acp_server.features.led.jobs import job_for, new_file
 from acp_server.features.led.leader import is_small
 from acp_server.features.led.prompts import for_code, for_fresh_start
@@ -22,7 +22,7 @@ def carried_out(texts, label, titles, sample, request=""):
     """The files after one sample, or why it was dropped."""
     index, (kind, *names) = index_of(texts), label.split()
     about = [each for title in titles.split() for each in index.definitions if each.title == title]
-    job = job_for(Step(kind, tuple(names)), request, about, index)
+    job = job_for(LedStep(kind, tuple(names)), request, about, index)
     assert (
         sample.startswith(for_code(job, index, "").start.partition("\n")[2]) or "import" in sample
     )
@@ -51,12 +51,15 @@ def test_a_model_is_small_by_its_stated_size_or_else_its_name(name, stated, smal
 @pytest.mark.parametrize(
     ("reply", "steps"),
     [
-        ("Change: `load`, save, invented", [Step("change", ("load", "save"))]),
-        ("method load; change save; test", [Step("method", ("load",)), Step("change", ("save",))]),
-        ("change it add method load(save)", [Step("method", ("load",))]),
-        ("change load to save", [Step("change", ("load",))]),
-        ("Sure, I can help!", [Step("other")]),
-        ("", [Step("other")]),
+        ("Change: `load`, save, invented", [LedStep("change", ("load", "save"))]),
+        (
+            "method load; change save; test",
+            [LedStep("method", ("load",)), LedStep("change", ("save",))],
+        ),
+        ("change it add method load(save)", [LedStep("method", ("load",))]),
+        ("change load to save", [LedStep("change", ("load",))]),
+        ("Sure, I can help!", [LedStep("other")]),
+        ("", [LedStep("other")]),
     ],
 )
 def test_only_names_of_the_request_are_taken_from_a_label(reply, steps):
@@ -253,7 +256,10 @@ def test_a_call_that_the_request_quotes_must_come_out_differently():
     examples = calls_in("f(x) and f() are fine, but f((1), ')') (say) is not.", ["f"])
     assert [each.statement for each in examples] == ["f((1), ')')"]
 
-    same, moved = Evidence(2, (("ran", "1"),), as_before=True), Evidence(1, (("raised", "E"),))
+    same, moved = (
+        SampleEvidence(2, (("ran", "1"),), as_before=True),
+        SampleEvidence(1, (("raised", "E"),)),
+    )
     assert best([same, moved], examples) == 1
     assert complaint(same, examples).endswith("still gives 1")
 
@@ -261,7 +267,7 @@ def test_a_call_that_the_request_quotes_must_come_out_differently():
 def test_a_fresh_start_leaves_out_what_the_model_would_copy():
     index = index_of({"a.py": "def f(\n    a,\n):\n    return a\n"})
     added, changed = (
-        for_fresh_start(job_for(Step(kind), "Do it.", index.definitions, index), index, "")
+        for_fresh_start(job_for(LedStep(kind), "Do it.", index.definitions, index), index, "")
         for kind in ("function", "change")
     )
 
@@ -276,6 +282,11 @@ def test_the_requests_own_example_outweighs_the_models_and_agreement_breaks_ties
 
     given, guessed = (("held", "1"), ("false", "3")), (("false", "0"), ("held", "2"))
     lonely = (("held", "1"), ("false", "4"))
-    evidence = [Evidence(3, guessed), Evidence(1, lonely), Evidence(1, given), Evidence(1, given)]
+    evidence = [
+        SampleEvidence(3, guessed),
+        SampleEvidence(1, lonely),
+        SampleEvidence(1, given),
+        SampleEvidence(1, given),
+    ]
     assert best(evidence, examples) == 2
     assert [bool(complaint(each, examples)) for each in evidence] == [True, False, False, False]
