@@ -57,6 +57,10 @@ class Trying:
 
     async def _evidence(self, files: Files, only: tuple[str, ...]) -> SampleEvidence:
         report, outcomes = await self._run(files, only)
+        if report.timed_out and only not in self._before:  # A first build can take that long.
+            self._before[only] = (await self._run({}, only))[0]
+            if not self._before[only].timed_out:
+                report, outcomes = await self._run(files, only)
         failed = {n: report.details.get(n, "") for n in report.named("failed") if PROBE not in n}
         if report.timed_out:
             failed["run"] = "it never ends"
