@@ -69,16 +69,18 @@ function listenToMocha(runner) {
   const wanted = (each) => !files.length || files.includes(each.file);
   runner.suite.suites = runner.suite.suites.filter(wanted);
   runner.suite.tests = runner.suite.tests.filter(wanted);
+  // Before version 4, mocha has no titlePath.
+  const titles = (each) => (each && !each.root ? [...titles(each.parent), each.title] : []);
   const as = (status) => (test, error) => {
     const file = test.file || (test.parent && test.parent.file);
-    record(file, test.titlePath(), status, error ? String(error.stack || error.message) : "");
+    record(file, titles(test), status, error ? String(error.stack || error.message) : "");
   };
   switchOff();
   write({ start: true });
   runner.on("pass", as("passed")).on("fail", as("failed")).on("pending", as("skipped"));
   const keepGoing = (suite) => suite.bail(false).suites.forEach(keepGoing);
   keepGoing(runner.suite); // An old failure would hide all after it.
-  runner.on("end", () => runner._abort || write({ end: true }));
+  runner.prependListener("end", () => runner._abort || write({ end: true })); // Its own may exit.
 }
 
 // A copy of what is printed, since a script may pipe it through a formatter.
