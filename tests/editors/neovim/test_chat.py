@@ -30,6 +30,7 @@ def test_a_turn_shows_thoughts_plan_live_output_and_markdown(nvim, project):
 
     nvim.sees("Run this command?", "ga allow", "Plan 0/2", "Count up", "Thought")
     nvim.until(lambda: nvim.lua("vim.fn.mode()") == "n")
+    nvim.read_question()
     nvim.type("ga")
     nvim.sees("│ 120", "Working")
     assert "│ 101" not in nvim.screen
@@ -146,6 +147,7 @@ def test_a_restart_asks_the_open_question_again(nvim, project):
     nvim.command("AcpAgentRestart")
     nvim.until(lambda: not is_running(first))
     nvim.sees("take hunk")
+    nvim.read_question()
     nvim.type("ga")
 
     nvim.sees("Written.", "created a  +1 -0")
@@ -213,6 +215,7 @@ def test_the_models_questions_take_a_choice_or_words(nvim, project):
 
     nvim.sees("• To even", "ga answer")
     nvim.until(lambda: nvim.lua("vim.bo.filetype") == "acp-agent-prompt")
+    nvim.read_question()
     nvim.type("ga")
     nvim.sees("2: To even")
     nvim.type("2\n")

@@ -16,6 +16,7 @@ def propose(nvim, init=""):
     nvim.start("a.txt", files={"a.txt": OLD}, model=[READ, *REWRITE], init=init)
     nvim.command("AcpAgent Rewrite it")
     nvim.sees("take hunk")
+    nvim.read_question()
 
 
 def test_the_sides_line_up_when_a_review_opens_from_the_prompt(nvim):
@@ -112,8 +113,9 @@ def test_questions_are_numbered_and_writing_takes_the_amendment(nvim, project):
     nvim.until(lambda: project.files == {"copy.txt": "x mine\n"})
     assert project.model.tool_results == []
 
-    # The key comes as the second question opens, however slow the machine is.
-    nvim.command("autocmd User AcpAgentQuestion call feedkeys('ga')")
+    # The keys come as the second question opens, however slow the machine is.
+    keys = r"ga\<Plug>(acp-agent-accept):w\<CR>"
+    nvim.command(f'autocmd User AcpAgentQuestion call feedkeys("{keys}")')
     nvim.command("lua vim.uv.now = function() return 1e12 end")
     nvim.command("wq")
     nvim.sees("Question 2 of 2", "Read it first")
@@ -159,6 +161,29 @@ def test_a_typist_keeps_the_keys_and_their_unsaved_text(nvim, project):
     assert project.files == {"a.txt": OLD}
     nvim.type("u")
     nvim.until(lambda: nvim.lines() == ("mine too " + OLD).splitlines())
+
+
+def test_keys_typed_while_an_edit_is_on_its_way_are_kept(nvim, project):
+    # A key comes between the agent's last look at the buffer and each of its writes.
+    typist = """
+        local files = require("acp-agent.files")
+        local write = files.write
+        files.write = function(...)
+          vim.api.nvim_buf_set_text(vim.fn.bufnr("a.txt"), 0, 0, 0, 0, { "!" })
+          write(...)
+        end
+    """
+    edits = [calls("edit_file", path="a.txt", old_text=f"line {n}", new_text="X") for n in (10, 20)]
+    script = [READ, *edits, says("Done.")]
+    nvim.start("a.txt", files={"a.txt": OLD}, mode="full", model=script, init=typist)
+    nvim.command("AcpAgent Edit it")
+    nvim.idle()
+
+    first = OLD.replace("line 10", "X")
+    assert nvim.lines("a.txt") == ("!!" + first.replace("line 20", "X")).splitlines()
+    assert project.files == {"a.txt": first}
+    nvim.command("AcpAgentUndo")
+    nvim.until(lambda: nvim.lines("a.txt") == ("!!!" + OLD).splitlines())
 
 
 def test_odd_files_keep_their_bytes_and_open_buffers_follow(nvim, project):

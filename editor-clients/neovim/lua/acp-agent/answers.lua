@@ -16,20 +16,21 @@ local M = {}
 
 local ABOUT_HEIGHT = 4
 local WORD = 8 -- Columns that a row may lose, since lines break between words.
-local SECOND_PRESS = 700 -- Milliseconds. A key that comes sooner was meant for the last question.
-local answered_at = -math.huge
+local READING = 700 -- Milliseconds. A key that comes sooner was meant for something else.
 
+--- Whether the waiting question has come into view too lately to have been read.
 function M.is_too_soon()
-  return vim.uv.now() - answered_at < SECOND_PRESS
+  local question = state.questions[1]
+  return question ~= nil and vim.uv.now() - (question.shown_at or math.huge) < READING
 end
 
---- For a key that allows: pressed twice or held down, it answers only one question.
+--- For a key that allows: it answers no question that is new, even if pressed twice or held down.
 local function once(act)
   return function()
     if not M.is_too_soon() then
       return act()
     end
-    answered_at = vim.uv.now()
+    state.questions[1].shown_at = vim.uv.now()
     text.notify("This is a new question. Read it first.")
   end
 end
@@ -51,7 +52,6 @@ local function send(question, option, feedback)
   local allows = vim.startswith(option.kind, "allow")
   local amended = allows and question.view and question.view:amended() or nil
   attention.expect()
-  answered_at = vim.uv.now()
   questions.select(question, option, {
     amended = amended,
     feedback = feedback ~= "" and feedback or nil,
@@ -168,9 +168,9 @@ local function review_of(question)
       return header(question, said, width)
     end,
     hints = hints,
-    on_write = function()
+    on_write = once(function()
       send(question, questions.option(question, "allow_once"))
-    end,
+    end),
     actions = {
       accept = M.accept_by_key,
       reject = M.reject_asking_why,

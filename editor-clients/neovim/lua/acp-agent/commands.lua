@@ -78,6 +78,10 @@ function M.define()
     end, spec)
     plug(name, command, spec)
   end
+  -- Unlike the command, a key can be pressed twice by accident.
+  vim.keymap.set("n", "<Plug>(acp-agent-accept)", function()
+    require("acp-agent.answers").accept_by_key()
+  end, { desc = ACTIONS.accept.desc })
 end
 
 return M

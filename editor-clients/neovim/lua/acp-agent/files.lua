@@ -1,9 +1,19 @@
 -- Serves the user's buffers to the agent. A file that is not open is the agent's to read and write.
+-- Invariant: a buffer ends up with every edit and every keystroke, whichever came first.
 local text = require("acp-agent.text")
 
 local M = {}
 
 local NOT_FOUND = -32002
+
+--- What the agent read last, and so makes its next edit for. The user may have typed since.
+local given = {} ---@type table<integer, { lines: string[], unsaved: boolean }>
+--- What it has just written to an unsaved buffer. It reads that back, and later keys are not its own.
+local written = {} ---@type table<integer, string[]>
+
+local function lines_of(buf)
+  return vim.api.nvim_buf_get_lines(buf, 0, -1, true)
+end
 
 function M.buffers()
   return vim.tbl_filter(function(buf)
@@ -43,7 +53,7 @@ local function replace(buf, new)
   local function end_undo_step()
     vim.bo[buf].undolevels = vim.bo[buf].undolevels
   end
-  local hunks = text.hunks(vim.api.nvim_buf_get_lines(buf, 0, -1, true), new)
+  local hunks = text.hunks(lines_of(buf), new)
   end_undo_step()
   for index = #hunks, 1, -1 do
     local old_start, old_count, new_start, new_count = unpack(hunks[index])
@@ -65,6 +75,23 @@ local function save(buf, eol)
   end
 end
 
+--- Save the agent's text alone. Keys that came while it was on its way stay unsaved.
+local function save_only(buf, content)
+  local whole, cursors = lines_of(buf), {}
+  if vim.deep_equal(whole, text.lines(content)) then
+    return save(buf, vim.endswith(content, "\n"))
+  end
+  for _, win in ipairs(vim.fn.win_findbuf(buf)) do
+    cursors[win] = vim.api.nvim_win_get_cursor(win)
+  end
+  replace(buf, text.lines(content))
+  save(buf, vim.endswith(content, "\n"))
+  replace(buf, whole)
+  for win, cursor in pairs(cursors) do
+    vim.api.nvim_win_set_cursor(win, cursor)
+  end
+end
+
 ---@param reply acp.Reply
 function M.read(params, reply)
   local buf = M.buffer_of(params.path)
@@ -72,9 +99,10 @@ function M.read(params, reply)
     return reply.error(NOT_FOUND, "The file is not open in Neovim.")
   end
   refresh(buf)
-  local first = (params.line or 1) - 1
-  local lines =
-    vim.api.nvim_buf_get_lines(buf, first, params.limit and first + params.limit or -1, false)
+  given[buf] = { lines = written[buf] or lines_of(buf), unsaved = vim.bo[buf].modified }
+  written[buf] = nil
+  local first = params.line or 1
+  local lines = vim.list_slice(given[buf].lines, first, params.limit and first + params.limit - 1)
   reply.result({ content = text.join(lines, vim.bo[buf].eol) })
 end
 
@@ -85,11 +113,18 @@ function M.write(params, reply)
   if not buf or not vim.bo[buf].modifiable or vim.bo[buf].readonly then
     return reply.error(NOT_FOUND, "The file is not open for editing in Neovim.")
   end
-  local unsaved = vim.bo[buf].modified
+  local seen = given[buf] or { lines = lines_of(buf), unsaved = vim.bo[buf].modified }
+  local merged = text.merge(seen.lines, text.lines(params.content), lines_of(buf))
+  if not merged then
+    return reply.error(NOT_FOUND, "The user has just typed in the lines of this edit.")
+  end
+  given[buf] = nil
   vim.api.nvim_buf_call(buf, function()
-    replace(buf, text.lines(params.content))
-    if not unsaved then
-      save(buf, vim.endswith(params.content, "\n"))
+    replace(buf, merged)
+    if seen.unsaved then
+      written[buf] = text.lines(params.content)
+    else
+      save_only(buf, params.content)
     end
   end)
   reply.result(vim.empty_dict())

@@ -14,6 +14,7 @@
 ---@field diff? table
 ---@field form? table the parameters, for an elicitation
 ---@field position? string as "2 of 5", if one reply raised several
+---@field shown_at? integer when it came into view, or when a key last came too early for it
 ---@field view? acp.Proposal
 
 local M = {

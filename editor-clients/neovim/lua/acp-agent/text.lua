@@ -42,6 +42,32 @@ function M.hunks(old, new)
   return diff(whole(old), whole(new), { result_type = "indices", algorithm = "histogram" })
 end
 
+--- Both sides' changes to `base`.
+---@return string[]? lines nil if they change the same lines
+function M.merge(base, ours, theirs)
+  local edits = {}
+  for _, side in ipairs({ ours, theirs }) do
+    for _, hunk in ipairs(M.hunks(base, side)) do
+      local first = hunk[2] == 0 and hunk[1] or hunk[1] - 1
+      local lines = vim.list_slice(side, hunk[3], hunk[3] + hunk[4] - 1)
+      table.insert(edits, { first = first, after = first + hunk[2], lines = lines })
+    end
+  end
+  table.sort(edits, function(a, b)
+    return a.first < b.first or a.first == b.first and a.after < b.after
+  end)
+  local merged, done = {}, 0
+  for _, edit in ipairs(edits) do
+    if edit.first < done then
+      return nil
+    end
+    vim.list_extend(merged, base, done + 1, edit.first)
+    vim.list_extend(merged, edit.lines)
+    done = edit.after
+  end
+  return vim.list_extend(merged, base, done + 1)
+end
+
 --- The path as the user knows it: relative, if it is inside `root`.
 function M.label(path, root)
   local inside = root and vim.startswith(path, root .. "/")

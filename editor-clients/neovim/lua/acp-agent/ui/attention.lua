@@ -96,6 +96,8 @@ function M.update()
     if config.options.auto_review and is_free() then
       require("acp-agent").review()
     end
+    vim.uv.update_time() -- Opening a long diff takes a while.
+    question.shown_at = vim.uv.now()
   end
   hide_banner()
   if question and not panel.is_open() and not (question.view and question.view:is_shown()) then
