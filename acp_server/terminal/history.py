@@ -23,25 +23,32 @@ class PromptHistory:
                 with suppress(ValueError, LookupError, TypeError):
                     self._prompts.append(str(json.loads(line)["text"]))
         self._place = len(self._prompts)
-        self._draft = ""
+        self._typed: dict[int, str] = {}  # What the box held when each place was left.
 
     def add(self, text: str) -> None:
+        """Store a prompt, after the draft and the edits that were left on the way to it."""
+        stored = [*self._prompts, ""]
+        for place, typed in self._typed.items():
+            if place != self._place and typed.strip() and typed != stored[place]:
+                self._store(typed)
+        self._store(text)
+        self._place, self._typed = len(self._prompts), {}
+
+    def _store(self, text: str) -> None:
         if self._prompts[-1:] != [text]:
             self._prompts.append(text)
             with suppress(OSError):
                 self._file.parent.mkdir(parents=True, exist_ok=True)
                 with open(self._file, "a", opener=lambda p, how: os.open(p, how, 0o600)) as file:
                     print(json.dumps({"version": VERSION, "text": text}), file=file)
-        self._place = len(self._prompts)
 
     def latest_first(self) -> list[str]:
         return list(dict.fromkeys(reversed(self._prompts)))
 
     def step(self, by: int, shown: str) -> str | None:
         """Move to an earlier or later prompt. After the latest comes the unsent draft."""
-        if self._place == len(self._prompts):
-            self._draft = shown
+        self._typed[self._place] = shown
         if not 0 <= self._place + by <= len(self._prompts):
             return None
         self._place += by
-        return [*self._prompts, self._draft][self._place]
+        return self._typed.get(self._place, [*self._prompts, ""][self._place])
