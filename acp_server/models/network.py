@@ -1,4 +1,4 @@
-"""Finds the way to a server on a company's network: its proxy, and the authorities to trust."""
+"""Finds the proxy to use for a server, and the certificate authorities to trust."""
 
 import ipaddress
 import os

@@ -1,4 +1,4 @@
-"""Names the cause and the cure when a request gets no answer. All of it is pure."""
+"""Explains why a request got no answer, and what to do about it. All of it is pure."""
 
 import ssl
 

@@ -1,4 +1,4 @@
-"""What a server's errors and finish reasons mean: the tables from sign to action. Plain data."""
+"""Tables that map a server's errors and finish reasons to what is done about them."""
 
 import re
 from collections.abc import Iterator

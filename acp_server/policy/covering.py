@@ -1,4 +1,4 @@
-"""Finds the files that rules deny or ask about, such as for the sandbox to cover. This blocks."""
+"""Finds the files that rules deny or ask about, so that the sandbox can hide them. This blocks."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Giving the model the text of the files that a prompt links to, as the rules allow."""
+"""Gives the model the text of the files that a prompt links to, as the rules allow."""
 
 from urllib.parse import unquote, urlsplit
 

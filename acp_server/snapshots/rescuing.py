@@ -24,7 +24,7 @@ MOST_COPIED = 2_000_000_000  # Bytes, after one process.
 
 
 class OpenFiles:
-    """Holds open the files of a survey of which it has no copy."""
+    """Keeps files that have no stored copy open, so that they can be read after a deletion."""
 
     def __init__(self, root: Path, store: Path) -> None:
         """Copies go into the folder `store`."""

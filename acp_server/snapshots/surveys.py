@@ -1,4 +1,4 @@
-"""Takes surveys: all that undo needs to know of the disk at one moment.
+"""Records the state of the disk at one moment, for undo. Such a record is a survey.
 
 A snapshot holds what git sees. A survey adds the loose files (ignored, large, or in a further
 directory) within a budget, and permissions. It names what it could not keep.

@@ -64,7 +64,7 @@ class _Folder:
 
 
 class Walker:
-    """Walks one workspace again and again."""
+    """Lists one workspace's files, each time that it is asked."""
 
     def __init__(self, root: Path) -> None:
         self._root = root

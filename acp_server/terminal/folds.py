@@ -1,4 +1,4 @@
-"""Stands a short label in for a long text in the input box."""
+"""Shows a long text in the input box as a short label."""
 
 import re
 

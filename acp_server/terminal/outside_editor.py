@@ -1,4 +1,4 @@
-"""Handing a text or a file to `$VISUAL` or `$EDITOR`."""
+"""Opens a text or a file in `$VISUAL` or `$EDITOR`."""
 
 import os
 import shlex

@@ -60,7 +60,7 @@ def read_order(typed: str) -> Order:
 
 @dataclass
 class AttemptsCommand:
-    """Leads a `/attempts` turn."""
+    """Leads an `/attempts` turn."""
 
     delegation: Delegation
     change_log: ChangeLog

@@ -1,4 +1,4 @@
-"""Makes the most of what MCP servers really send."""
+"""Repairs the faulty tool lists that MCP servers send, and reads their results."""
 
 import json
 from contextlib import suppress

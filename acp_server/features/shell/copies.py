@@ -12,7 +12,7 @@ from acp_server.tools.tool import Output, Proposal
 
 @dataclass
 class TestsInCopy(CallHook):
-    """Gives a trial tree to each command that was allowed only on that condition."""
+    """Runs a command in a trial tree, if it was allowed to run only in a copy."""
 
     snapshots: Snapshots
 

@@ -1,4 +1,4 @@
-"""Draws samples of code from a model, several at once where its server can write them so."""
+"""Asks a model for samples of code, several at once if its server supports that."""
 
 from collections.abc import Awaitable, Callable
 

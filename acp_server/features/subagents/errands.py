@@ -1,4 +1,4 @@
-"""Lets a slash command send a subagent on an errand, shown as one call of the turn."""
+"""Lets a slash command run a subagent, shown as one call of the turn."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

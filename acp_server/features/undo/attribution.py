@@ -1,4 +1,4 @@
-"""Decides whose a recorded change is, and whether the verdict should count it.
+"""Decides who made a recorded change, and whether the verdict should count it.
 
 The disk does not say who wrote a file. A change is taken for ours if the command names the file,
 or ran so briefly that nobody else is likely to have saved. Otherwise undo asks.

@@ -1,4 +1,4 @@
-"""The recorder's two small files: the survey that outlives a kill, and a sign to other sessions."""
+"""Notes on disk that commands are running, for recovery after a kill and for other sessions."""
 
 import os
 import time

@@ -28,7 +28,7 @@ _PACK = {"gzip": ".gz", "bzip2": ".bz2", "xz": ".xz", "gunzip": "", "bunzip2": "
 
 @dataclass
 class Targets:
-    """The paths that a command's text gives away. A folder stands for all that is in it."""
+    """The paths that a command names. A folder stands for all that is in it."""
 
     named: list[Path] = field(default_factory=list)  # It writes these, and loses nothing by it.
     destroyed: list[Path] = field(default_factory=list)
