@@ -296,9 +296,12 @@ def test_each_question_is_answered_by_itself_and_its_card_tells_the_truth(code):
     code.press("Control+Alt+y")
     expect(code.question).to_contain_text("2 of 4")
     code.read_question()
-    # However slow the machine is, the next key comes too early.
+    # However slow the machine is, the next click and key come too early.
     code.project.write({".vscode/settings.json": '{"acp-agent.readingTime": 3600}'})
     expect(code.question).to_have_attribute("data-seen", "false")
+    code.button("Accept").click()
+    expect(code.page.locator(".statusbar")).to_contain_text("Read it first")
+    expect(code.page.locator(".statusbar")).not_to_contain_text("Read it first")
     code.press("Control+Alt+y")
     expect(code.page.locator(".statusbar")).to_contain_text("Read it first")
     code.project.write({".vscode/settings.json": None})

@@ -76,8 +76,8 @@ def test_from_restricted_mode_to_a_question_in_another_folder(code):
         code.command("Developer: Reload Window")
     expect(code.verdicts.first).to_contain_text("Needs approval", timeout=STARTING_MS)
     expect(code.question).to_be_visible()
-    # VS Code may also restore the unsaved right side in a tab of its own.
     expect(code.page.locator(".tab", has_text="new.txt (new file)")).to_have_count(1)
+    expect(code.page.locator(".tab", has_text="new.txt")).to_have_count(1)
     code.screenshot("folders")
     expect(code.proposal).to_contain_text("x typed")
     code.button("Accept as edited").click()

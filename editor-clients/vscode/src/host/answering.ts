@@ -68,7 +68,20 @@ export class Answering {
     const option = question instanceof Permission && question.firstOption(kind);
     if (!question && !uri) return;
     if (!option || !(this.inEditor(uri) || this.sidebar.visible)) return this.show();
-    if (question.seen) return question.answer(option);
+    this.answerIfRead(question, option);
+  }
+
+  /** The next card takes the last one's place, so the second click of two would answer it. */
+  clicked(question: Permission, option: string): void {
+    this.shown(question);
+    this.answerIfRead(question, option);
+  }
+
+  private answerIfRead(question: Permission, option: string): void {
+    if (question.seen) {
+      question.answer(option);
+      return;
+    }
     vscode.window.setStatusBarMessage("acp-agent: this is a new question. Read it first.", 3_000);
     // The wait starts again, so that a key that is held down answers only once.
     if (question.shownAt !== undefined) this.startReading(question);

@@ -74,7 +74,7 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.window.tabGroups.onDidChangeTabGroups(() => chats.changed()),
     chats.onQuestion((waiting) => reporting(() => answering.announce(waiting))),
     sidebar.onMessage((sent) =>
-      reporting(() => handle(sent, chats.current, sidebar, drafts, reviewing)),
+      reporting(() => handle(sent, chats.current, sidebar, drafts, reviewing, answering)),
     ),
     vscode.window.registerWebviewViewProvider(VIEW, sidebar, {
       webviewOptions: { retainContextWhenHidden: true },

@@ -3,6 +3,7 @@
 import * as vscode from "vscode";
 import { bestFiles } from "../common/mentions";
 import { BUTTONS, type FromView } from "../common/state";
+import type { Answering } from "./answering";
 import type { Chat } from "./chat";
 import type { Drafts } from "./drafts";
 import { fileNames, mentionedFiles } from "./files";
@@ -19,6 +20,7 @@ export function handle(
   sidebar: Sidebar,
   drafts: Drafts,
   reviewing: Reviewing,
+  answering: Answering,
 ): unknown {
   if (message.type === "button" && BUTTONS.includes(message.name)) {
     return vscode.commands.executeCommand(`acp-agent.${message.name}`);
@@ -43,7 +45,7 @@ export function handle(
     case "note":
       return question instanceof Permission && Object.assign(question, { note: message.text });
     case "answer":
-      return question instanceof Permission && question.answer(message.option);
+      return question instanceof Permission && answering.clicked(question, message.option);
     case "submit":
       return question instanceof Form && question.submit(message.values);
     case "openProposal":

@@ -79,7 +79,7 @@ export class Proposal {
     const shown = { ...options, preview: false, selection: new vscode.Range(line, 0, line, 0) };
     const sides = [this.original, this.modified];
     const open = () => vscode.commands.executeCommand("vscode.diff", ...sides, title, shown);
-    this.opening = closing.then(open);
+    this.opening = closing.then(open).then(() => this.closeLoneSides());
     await this.opening;
   }
 
@@ -115,6 +115,17 @@ export class Proposal {
     closing = Promise.allSettled([closing, this.opening])
       .then(close)
       .catch(() => {}); // The window is closing.
+  }
+
+  /** After a reload, VS Code restores an unsaved right side in a tab of its own. */
+  private async closeLoneSides(): Promise<void> {
+    const lone = () =>
+      tabsShowing((uri) => this.shows(uri)).filter(
+        ({ input }) => input instanceof vscode.TabInputText,
+      );
+    if (lone().length === 0) return;
+    await this.unsaved?.save();
+    await vscode.window.tabGroups.close(lone(), true);
   }
 
   private get unsaved(): vscode.TextDocument | undefined {
