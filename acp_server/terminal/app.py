@@ -103,6 +103,7 @@ class TerminalApp(App[None]):
 
     def on_unmount(self) -> None:
         self.client.on_change = lambda: None
+        self._keep_unsent()
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
@@ -266,6 +267,7 @@ class TerminalApp(App[None]):
         asked = next(iter(self.client.questions), None)
         if self.panel and self.panel.asked is not asked:
             self.composer.screen.set_focus(self.composer)
+            self._keep_unsent()
             self.panel.remove()
             self.panel = self._quiet_since = None
         if asked and not self.panel:
@@ -275,6 +277,11 @@ class TerminalApp(App[None]):
             self._ring()
             if isinstance(self.screen, ReviewScreen):  # It would hide the question.
                 self.screen.dismiss()
+
+    def _keep_unsent(self) -> None:
+        for text in self.panel.unsent() if self.panel else ():
+            self.composer.prompts.add(text)
+            self.client.add(Note("What you wrote for that question is kept. Press Up to get it."))
 
     def _ring(self) -> None:
         if monotonic() - self._last_key >= self.away:

@@ -39,6 +39,7 @@ class QuestionPanel(Vertical, can_focus=True):
         self._client = client
         self._typed = ""  # The key that picked an answer.
         self._change = asked.changes[0] if len(asked.changes) == 1 else None
+        self._answered = False
         self._highlighted = 0
         self._taken: list[bool] | None = None  # While picking hunks: the answers so far.
         self._body, self._choices = Static(), Static(id="choices")
@@ -62,6 +63,11 @@ class QuestionPanel(Vertical, can_focus=True):
         self.scroller.styles.max_height = max(rows - TALK, min(rows - 1, USEFUL_BODY), 1)
         self._show_rest()
 
+    def unsent(self) -> list[str]:
+        """What the user wrote here that no answer has carried: an amended file, or words."""
+        texts = ["" if self._answered else self._amended() or "", self._words.value]
+        return [text for text in texts if text.strip()]
+
     def on_focus(self) -> None:
         if self._words.display or not self.asked.choices:
             self._ask_for_words()
@@ -72,6 +78,7 @@ class QuestionPanel(Vertical, can_focus=True):
         self._choices.update(Group(*self._options(False)))
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
+        self._words.value = ""
         self.asked.reply(event.value.strip())
 
     def on_key(self, event: events.Key) -> None:
@@ -153,9 +160,12 @@ class QuestionPanel(Vertical, can_focus=True):
         return actions
 
     def _choose(self, choice: AnswerChoice) -> None:
+        self.asked.choose(choice, self._amended())
+        self._answered = True
+
+    def _amended(self) -> str | None:
         change = self._change
-        amended = change.after if change and change != self.asked.changes[0] else None
-        self.asked.choose(choice, amended)
+        return change.after if change and change != self.asked.changes[0] else None
 
     def _ask_for_words(self) -> None:
         self._words.display = True

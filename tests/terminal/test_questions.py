@@ -188,3 +188,17 @@ async def test_a_question_left_open_is_asked_again_next_time(terminal, project):
         await user.is_idle()
 
     assert project.files == {"app.py": "retries = 3\n"}
+
+
+async def test_an_amendment_outlasts_a_stopped_turn(terminal, project, monkeypatch):
+    monkeypatch.setenv("VISUAL", "echo '# mine' >>")
+    async with terminal(files=FILES, model=[EDIT]) as user:
+        await user.sends("Retry more")
+        await user.is_asked("+ retries = 3")
+        await user.press("e", "enter")
+        await user.sees("as amended")
+        await user.press("escape")
+        await user.sees("Cancelled", "Press Up")
+        await user.press("up")
+        assert user.app.composer.draft == "retries = 3\n# mine\n"
+        assert project.files == FILES
