@@ -66,6 +66,7 @@ def test_from_restricted_mode_to_a_question_in_another_folder(code):
     code.pick("api")
     expect(code.question).to_be_hidden()
     code.button("1 question in another folder").click()
+    expect(code.question).to_be_focused()  # Or it would take the focus from the typing below.
     code.proposal.get_by_text("x", exact=True).click()
     code.press("End")
     code.type(" typed")
