@@ -3,4 +3,4 @@
 The Python API is private. The commands, settings, protocol and stored formats are public.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
