@@ -138,6 +138,7 @@ async def read(api, body, data, rng):
 
     draft, response = Draft(body), SimpleNamespace(aiter_bytes=pieces, headers={})
     server = SimpleNamespace(failure=lambda s, text, h: failure(s, json.loads(text), h, "host"))
+    server.server = SimpleNamespace(setting="`base_url`")
     await read_reply(response, server, bodies.ADAPTERS[api], draft, listen)
     return draft.message("m")
 

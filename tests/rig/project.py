@@ -35,6 +35,7 @@ class Project:
             "LANG": "C.UTF-8",
             "TERM": "xterm-256color",
             "GIT_CONFIG_NOSYSTEM": "1",
+            "GOCACHE": str(ROOT / ".cache/go-build"),  # Or each test builds Go's own library.
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # Our plugins double the start of a nested run.
             "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring",
             "ACP_AGENT_HOME": str(self.home),
