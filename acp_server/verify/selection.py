@@ -121,7 +121,8 @@ def _add_other_file(found: Questioned, change: FileChange, after: Report, roles:
     """Add a helper, a setting, data, or tests for a runner that cannot select files."""
     name, is_source = change.name, bool(language_family(change.name))
     titles = set(FileEdit(change).definitions()) if is_source else {PurePath(name).stem}
-    tests = [test for test in after.tests if after.opaque or titles & _words(test)]
+    known = _tests_in(name, after) or after.tests  # Other files may use the same titles.
+    tests = [test for test in known if after.opaque or titles & _words(test)]
     found.changed += tests or (_perhaps_in(name, after) if is_source else [])
     # A new file that comes with new code is for new tests. Alone, it may be what an old one lacked.
     is_addition = not change.before and name not in roles.settings and roles.product

@@ -97,7 +97,8 @@ class Verifier:
         from acp_server.verify.running import NotRun, with_checker
 
         if settings.checks.evidence and settings.checks.lint:
-            plan.analysers = await run_sync(find_analysers, self._root, plan.roles.code)
+            names = [*plan.roles.code, *plan.roles.comments]  # A comment can silence a finding.
+            plan.analysers = await run_sync(find_analysers, self._root, names)
         commands = [*plan.suites, *(analyser.suite for analyser in plan.analysers)]
         state = self._change_log.journal.history.turn
         call_id = f"checks_{state.id}_{state.steps}_{len(state.written)}"

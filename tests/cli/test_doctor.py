@@ -83,8 +83,8 @@ async def test_a_dead_proxy(cli, closed_port):
     proxy = f"http://me:hunter2@127.0.0.1:{closed_port}"
     names = {"HTTPS_PROXY": proxy, "https_proxy": proxy, "NO_PROXY": "", "no_proxy": ""}
     cause, cure = await diagnosis(cli, "model", "https://models.invalid/v1", **names)
-    assert f"the proxy 127.0.0.1:{closed_port} (HTTPS_PROXY) does not answer" in cause
-    assert "unset HTTPS_PROXY" in cure
+    assert f"the proxy 127.0.0.1:{closed_port} (https_proxy) does not answer" in cause
+    assert "unset https_proxy" in cure
 
 
 async def test_an_assumed_window(cli):

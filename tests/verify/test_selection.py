@@ -169,3 +169,12 @@ def test_on_a_branch_a_runner_counts_as_edited_well_after_its_installation(proje
     project.write({runner: "", record: ""})
     os.utime(project.root / record, (0, time.time() - later))
     assert runners_edited_since(project.root, (), None) == [runner] * edited
+
+
+def test_a_new_files_titles_claim_no_test_of_another_file(project):
+    project.write({"test/new.js": JS})
+    change = FileChange("test/new.js", None, Version(JS.encode()))
+    plan = plan_checks(project.root, [change.name], Subject([change]), "true", ())
+    after = ran("test/new.js::calc::adds", "test/old.js::calc::doubles")
+
+    assert in_question(Suite("mocha", "mocha"), after, plan).changed == ["test/new.js::calc::adds"]

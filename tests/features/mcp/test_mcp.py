@@ -145,7 +145,8 @@ async def test_many_tools_are_found_by_search_and_a_rule_still_holds(scenario):
     )
 
     first, second, _ = run.model.requests
-    assert not any(name.startswith("mcp__") for name in first.tools)
+    reader = "mcp__shop__read_resource"  # The one tool that is ours, and not the server's.
+    assert [name for name in first.tools if name.startswith("mcp__")] == [reader]
     assert "mcp__shop__add" in second.tools
     assert "Denied" in run.model.last_tool_result
 

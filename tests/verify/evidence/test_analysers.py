@@ -115,3 +115,11 @@ async def test_a_script_runs_in_a_copy_and_its_type_error_fails_the_change(cli, 
     assert done.code == 1
     assert "the change adds a type error (sum.js:1: TS1: No.)" in done.stdout
     assert (project.root / "sum.js").read_text() == new
+
+
+async def test_removing_a_comment_that_silenced_a_finding_brings_it_up(cli, project):
+    old = "import os  # noqa\n" + GREEN["calc.py"]
+    project.prepare(files=GREEN | {"calc.py": old, "ruff.toml": ""}, git=True)
+    done = await cli("verify", files={"calc.py": old.replace("  # noqa", "")})
+
+    assert "the change adds a lint finding (calc.py:1: " in done.stdout
