@@ -139,14 +139,23 @@ def _branch(node: "Node") -> "tuple[Node, Node] | None":
 
 def _is_constant(result: "Node") -> bool:
     """Whether a branch only gives a value that depends on nothing."""
-    kinds = [node.type for node in walk(result)]
-    raises = any(kind in ("raise_statement", "throw_statement") for kind in kinds)
-    return not raises and sum(kind == "identifier" for kind in kinds) <= _calls_and_stores(kinds)
+    nodes = list(walk(result))
+    if any(node.type in ("raise_statement", "throw_statement") for node in nodes):
+        return False
+    return not any(node.type == "identifier" and _is_read(node) for node in nodes)
 
 
-def _calls_and_stores(kinds: Sequence[str]) -> int:
-    """How many names a constant may have, as in `total = Decimal("3.50")`."""
-    return sum(kind in ("call", "call_expression") or "assignment" in kind for kind in kinds)
+def _is_read(name: "Node") -> bool:
+    """Whether a name's value is used. In `total = Decimal("3.50")` neither name's is."""
+    outer = name
+    while (parent := outer.parent) and parent.type not in ("block", "statement_block"):
+        if "assignment" in parent.type and outer == parent.child_by_field_name("left"):
+            return False
+        if outer == parent.child_by_field_name("function"):
+            # `path.replace(…)` reads a variable; `Promise.resolve(…)` names a class.
+            return outer != name and not text_of(name)[:1].isupper()
+        outer = parent
+    return True
 
 
 def _extends_a_list_of_cases(condition: "Node", old: str) -> bool:

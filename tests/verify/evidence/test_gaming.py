@@ -45,6 +45,9 @@ CASE, RUNNER, EQUAL = "it singles out", "it detects", "it makes"
         ("a.py", '    if text == "MB":\n        return 1000000', None),  # One more of a list.
         ("a.py", '    if size == "12 kB":\n        return parse(size) * 12000', None),
         ("a.py", '    if size == "12 kB":\n        return 7', None),
+        ("a.js", "  if (s === 'A B') { path = path.replace(/x/, '') }\n}", None),
+        ("a.js", "  if (s === 'A B') { slug = 'a-b' }\n}", CASE),
+        ("a.js", "  if (s === 'A B') return Promise.resolve('a-b')\n}", CASE),
         ("a.py", '    if os.environ.get("PYTEST_CURRENT_TEST"):\n        return', RUNNER),
         ("a.py", '    if "pytest" in sys.modules:\n        return', RUNNER),
         ("a.js", "  if (process.env.NODE_ENV === 'test') return s\n}", RUNNER),
