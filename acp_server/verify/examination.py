@@ -174,7 +174,7 @@ class Examination:
             facts.control = None
             raise _hindered(f"{first_few(turned or ['the suite'], 1)} fails in any copy", copy)
         if unjudged:
-            plan.doubts.append(f"{first_few(unjudged, 1)} passed here, but failed in a copy")
+            plan.doubts.append(_only_passes_here(unjudged))
             turned = [name for name in turned if name not in unjudged]
         edits = plan.of_tests(accepted_too=False)
         tests = turned or [edits[0].name]  # As when they no longer compile.
@@ -193,6 +193,7 @@ class Examination:
             raise _hindered("the new tests do not run in any copy", copy)
         absent_counts = not old.complete or bool(self._plan.roles.inline_tests)
         failing = [name for name in passing if old.tests.get(name) == "failed"]
+        await self._rule_out_the_copy(facts, old, failing)
         unloaded = [
             n for n in passing if n not in old.tests and (absent_counts or fails_in(old, n))
         ]
@@ -253,6 +254,18 @@ class Examination:
 
     async def _run_baseline(self, facts: Facts, choice: Choice) -> None:
         facts.before = await self._run("before", choice) if choice else Report(complete=True)
+        await self._rule_out_the_copy(facts, facts.before, now_passing(facts.before, facts.after))
+
+    async def _rule_out_the_copy(self, facts: Facts, old: Report, fixed: Sequence[str]) -> None:
+        """Raise a doubt if tests seem fixed only because the sandbox hindered their old run.
+
+        A copy has no part in the session's network, where a server may be running the new code.
+        """
+        if old.hindrance and not facts.hindered_copy and (choice := self._holding(fixed)):
+            copy = await self._run("copy", choice)
+            if hindered := [name for name in fixed if fails_in(copy, name)]:
+                facts.hindered_copy = copy
+                self._plan.doubts.append(_only_passes_here(hindered))
 
     async def _look_for_vanished_tests(self, facts: Facts) -> None:
         """Find tests that the code has taken away, as when its table of cases has lost a row."""
@@ -324,6 +337,10 @@ class Examination:
         if after.passed and not compiles:
             return Timeouts(min(usual, settings.timeout), usual)
         return Timeouts(settings.timeout, max(usual, settings.budget * (2 if compiles else 1)))
+
+
+def _only_passes_here(tests: Sequence[str]) -> str:
+    return f"{first_few(tests, 1)} passed here, but failed in a copy"
 
 
 def _hindered(what: str, copy: Report) -> Unavailable:

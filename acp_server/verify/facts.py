@@ -21,6 +21,7 @@ class Facts:
     after: Report
     before: Report | None = None  # The baseline: the old code with the old tests.
     control: Report | None = None  # The new code with the old tests.
+    hindered_copy: Report | None = None  # The new code in a trial tree, if the sandbox failed it.
     no_baseline: str = ""  # Why a run in a trial tree that was needed could not be had.
     related: bool = False  # Whether only related tests ran.
     requested: RequestedTests = field(default_factory=RequestedTests)

@@ -96,7 +96,7 @@ def problem_line(problem: Problem) -> str:
 
 def _hindrance(facts: Facts) -> list[str]:
     """How our own sandbox or trial tree got in the way, if it did."""
-    runs = (facts.after, facts.before, facts.control)
+    runs = (facts.after, facts.before, facts.control, facts.hindered_copy)
     return [run.hindrance for run in runs if run and run.hindrance][:1]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 
 import pytest
 
@@ -10,9 +11,9 @@ from acp_server.snapshots.trial import can_mount, open_trial
 from acp_server.verify.discovery import discover
 from acp_server.verify.reports import Suite
 from acp_server.verify.surroundings import seed_go_cache
-from tests.rig import needs
+from tests.rig import calls, needs
 from tests.verify.samples import BUG, FIX, PROJECTS, TESTS
-from tests.verify.turns import FILES, FIXES, edits
+from tests.verify.turns import FILES, FIXES, GREEN, NO_RETRIES, edits
 
 mounts = pytest.mark.skipif(not can_mount(), reason="needs bubblewrap")
 WRITES_HOME = """
@@ -130,3 +131,25 @@ async def test_a_change_that_breaks_a_sibling_package_fails(turn):
     run = await turn(edits("calc/calc.js", "a * 2", "a * 3"), files=files)
     assert run.outcome == "failed"
     assert run.verdict["checks"]["broken"] == ["user/calc.test.js::calc::doubles"]
+
+
+@mounts
+@needs("nsenter")
+async def test_a_test_that_no_copy_can_pass_shows_nothing_about_the_change(turn):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        connects = (
+            "import calc, socket\n\n\ndef test_served():\n"
+            f"    socket.create_connection(('127.0.0.1', {port})).close()\n"
+            "    assert calc.double(2) == 4\n"
+        )
+        run = await turn(
+            edits("calc.py", "a * 2", "a + a"),
+            calls("write_file", path="test_served.py", content=connects),
+            files=GREEN,
+            mode="auto",
+            settings=f'sandbox.allow_hosts = ["127.0.0.1:{port}"]\n{NO_RETRIES}',
+        )
+    assert run.outcome == "unverified", run.verdict
+    assert "test_served passed here, but failed in a copy" in run.verdict["reason"]
+    assert "sandbox.network = true" in run.verdict["reason"]
