@@ -270,3 +270,25 @@ async def test_a_request_about_a_test_that_changes_nothing_is_pointed_to_fix(sce
     run = await scenario(prompt="tests/test_a.py::test_b fails. Mend it.", model=[says("No need.")])
 
     assert "try /fix tests/test_a.py::test_b" in run.notices[-1]
+
+
+async def test_names_that_hold_a_memory_address_do_not_stand_in_the_way(cli):
+    tests = """\
+import pytest
+
+from calc import add
+
+
+@pytest.mark.parametrize("key", [object(), object()], ids=repr)
+def test_zero(key):
+    assert add(4, 0) == 4
+
+
+@pytest.mark.parametrize("key", [object()], ids=repr)
+def test_add(key):
+    assert add(2, 3) == 5
+"""
+    files = FILES | {"test_calc.py": tests}
+    done = await cli("fix", files=files, model=about_add(add("return a + b")), mode="full")
+    assert done.code == 0, done.stdout + done.stderr
+    assert "Verified: 3 tests pass; 1 fixed" in done.stdout + done.stderr
