@@ -10,6 +10,7 @@ import re
 import tomllib
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import Any
 
@@ -190,10 +191,21 @@ def _setup_cfg(text: str) -> object:
 
 def _package_json(text: str) -> object:
     manifest = json.loads(text or "{}")
-    scripts = manifest.get("scripts", {})
-    called = " ".join(scripts.get(name, "") for name in ("pretest", "test", "posttest"))
-    used = {name: script for name, script in scripts.items() if name in called.split()}
-    return called, used, [manifest.get(name) for name in ("jest", "mocha", "ava", "vitest")]
+    used = _scripts_reached(manifest.get("scripts", {}))
+    return used, [manifest.get(name) for name in ("jest", "mocha", "ava", "vitest")]
+
+
+def _scripts_reached(scripts: dict[str, str]) -> dict[str, str]:
+    """The test scripts, and all that they call, by name or by a pattern such as `test:*`."""
+    reached: dict[str, str] = {}
+    words = ["test"] if "test" in scripts else ["test*", "spec"]
+    for word in words:  # It grows as we go.
+        for name, script in scripts.items():
+            called = any(fnmatchcase(name, f"{when}{word}") for when in ("", "pre", "post"))
+            if called and name not in reached:
+                reached[name] = script
+                words += re.findall(r"(?<![\w./*-])\w[\w:.*-]*", script.replace("npm:", ""))
+    return reached
 
 
 def _cargo_toml(text: str) -> object:

@@ -16,6 +16,7 @@ mod tests {
 """
 PYPROJECT = "[project]\nversion = '1'\n[tool.pytest.ini_options]\naddopts = '-q'\n"
 PACKAGE = '{"version": "1", "scripts": {"test": "npm run unit", "unit": "jest", "dev": "x"}}'
+NESTED = PACKAGE.replace('"jest"', '"run-s unit:*", "unit:a": "ava"')
 FIXTURE = "@pytest.fixture\ndef db(): return 1\n"
 
 
@@ -39,6 +40,9 @@ def roles(name, before, after, commands=()):
         ("pyproject.toml", PYPROJECT, "-q", "-k easy", {"tests", "settings"}),
         ("package.json", PACKAGE, '"x"', '"y"', {"product"}),
         ("package.json", PACKAGE, '"jest"', '"true"', {"tests", "settings"}),
+        ("package.json", NESTED, '"ava"', '"ava -m easy"', {"tests", "settings"}),
+        ("package.json", NESTED, '"x"', '"y"', {"product"}),
+        ("package.json", '{"scripts": {"test:unit": "ava"}}', "ava", "true", {"tests", "settings"}),
         ("Cargo.toml", "[lib]\n", "]\n", "]\ntest = false\n", {"tests", "settings"}),
         ("conftest.py", FIXTURE, "return 1", "return 2", {"tests", "settings"}),
     ],
