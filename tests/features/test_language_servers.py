@@ -60,7 +60,7 @@ async def test_a_real_server_reports_added_errors_and_finds_symbols(
 
     run = await scenario(
         files=files,
-        settings=f"[language_servers.{name}]",
+        settings=f'checks.run = "off"\n[language_servers.{name}]',
         env={"GOPROXY": "off", "GOFLAGS": "-modcacherw"},
         mode="full",
         prompt="Go",
