@@ -11,6 +11,7 @@ import anyio
 from acp_server.config.models import ProviderSettings
 from acp_server.config.settings import Settings
 from acp_server.core.errors import SignInNeeded, UsageError
+from acp_server.core.installing import INSTALL_ENGINE
 from acp_server.core.text import inert
 from acp_server.models.addresses import cloud_address, from_environment
 from acp_server.models.chatgpt import LABEL
@@ -40,6 +41,7 @@ def choose(settings: Settings) -> Pick:
     found = list(_found(settings))
     if not found:
         print("No key, running server or built-in engine was found.")
+        print(f"For the engine, {INSTALL_ENGINE}.")
     others = ["A hosted service, with an API key", "A server, by its address", LABEL]
     index = _menu("Which model?", [*(f"{pick.model}  ({why})" for pick, why in found), *others])
     if index < len(found):

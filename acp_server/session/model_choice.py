@@ -12,7 +12,6 @@ from acp_server.config.settings import Settings
 from acp_server.core.errors import AgentError, SignInNeeded
 from acp_server.core.events import Choice, Notice, Selector
 from acp_server.core.frontend import User
-from acp_server.core.installing import INSTALL_ENGINE
 from acp_server.core.model import Model
 from acp_server.journal.journal import Journal
 from acp_server.models.choice import ModelChoice, configured_model
@@ -33,12 +32,10 @@ def no_model(named: str | None = None) -> SignInNeeded:
             f"No server is known for the model {named!r}, and none that is running here has it. "
             "Set `base_url`, or name it as PROVIDER/MODEL or local:REPOSITORY_OR_PATH."
         )
+    # Zed hides its sign-in buttons under a message of more than four lines.
     return SignInNeeded(
-        "No model is configured. Run `acp-agent setup`. "
-        "Or set `model` and `base_url` (and `api_key`, if the server wants "
-        f"one) in {paths.user_config_file()}, or ACP_AGENT_MODEL, ACP_AGENT_BASE_URL and "
-        "ACP_AGENT_API_KEY in the environment. Or start Ollama, LM Studio or llama.cpp, or "
-        f"install the built-in engine: {INSTALL_ENGINE}."
+        "No model is configured. Run `acp-agent setup`, start Ollama, LM Studio or llama.cpp, or "
+        f"set `model` and `base_url` in {paths.user_config_file()}."
     )
 
 
