@@ -55,8 +55,10 @@ def _install() -> None:
     sys.path[:] = [redirect.moved(entry) for entry in sys.path]
     sys.meta_path.insert(0, redirect)
     open(os.path.join(folder, ".acp-agent-redirected.tmp"), "w").close()
-    # This file hides any other of its name.
-    others = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
+    # This file hides any other of its name. In a trial of a trial it is on the path twice, and the
+    # two must not start each other.
+    own = os.path.basename(os.path.dirname(__file__))
+    others = [entry for entry in sys.path if os.path.basename(entry) != own]
     hidden = PathFinder.find_spec("sitecustomize", others)
     if hidden and hidden.loader:
         hidden.loader.exec_module(module_from_spec(hidden))

@@ -188,3 +188,12 @@ async def test_in_go_the_compiler_throws_samples_out(cli):
 
     assert done.files["shop.go"].endswith(f"}}\n\n{method % 'Items'}\n")
     assert 'package shop\n\nimport "strings"\n\ntype' in done.files["shop.go"]
+
+
+async def test_each_of_several_attempts_is_led_and_runs_its_examples(cli):
+    model = script("change cheapest", cheapest("return min(prices, default=0)"))
+    words = "run", "--attempts", "2", "--mode", "auto", EMPTY
+    done = await cli(*words, files=FILES, model=model, env=SMALL)
+
+    assert done.files["shop.py"] == MENDED, done.text
+    assert "may be wrong" not in done.text
