@@ -51,9 +51,9 @@ def owning_folder(folder: Path, file: Path) -> Path:
 
     Paths and commands in such a file are relative to it.
     """
-    root, main = project_root(folder), main_checkout(folder)
-    if root == folder:
+    if (root := project_root(folder)) == folder:
         return folder
+    main = main_checkout(folder)
     if file.is_relative_to(main) and not file.is_relative_to(root):
         file = root / file.relative_to(main)
     return next((each for each in project_folders(folder) if file.is_relative_to(each)), folder)

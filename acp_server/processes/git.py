@@ -7,6 +7,7 @@ or transport. Variables such as `GIT_INDEX_FILE` in our own environment are not 
 import os
 import subprocess
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -50,6 +51,13 @@ async def git(
     """Run git in a repository that may be untrusted, and return its output."""
     settings = {} if arguments[0] in _READS_NO_FILES else await without_filters(cwd, env)
     return await run_git(cwd, arguments, stdin, env, settings)
+
+
+async def head_commit(root: Path) -> str:
+    """The id of the commit that is checked out, or "" if there is none."""
+    with suppress(GitError):
+        return (await git(root, "rev-parse", "--verify", "HEAD")).decode().strip()
+    return ""
 
 
 async def run_git(

@@ -115,12 +115,8 @@ class Checker:
             await run_sync(surroundings.seed_go_cache, Path(bare.env["GOCACHE"]))
         for retries in reversed(range(_RETRIES + 1)):
             driver, stream = DRIVERS[suite.runner](suite, only, arguments), _Stream()
-            script = _SCRIPT.format(
-                variables=_variables(trial, bare),
-                folder=shlex.quote(f"./{suite.folder}"),
-                script="\n".join([self._surroundings(suite, bare), setup, driver.script()]),
-                mark=stream.mark[1:],
-            )
+            lines = [self._surroundings(suite, bare), setup, driver.script()]
+            script = _script(lines, suite, _variables(trial, bare), stream)
             report = await self._once(call.launch(script), driver, stream, timeout, silence, quiet)
             if report.passed or not (retries and await self._lend(report, bare, call.trial)):
                 break
@@ -132,13 +128,8 @@ class Checker:
     ) -> tuple[str, Exit]:
         """Run an allowed command that is no test suite, and return all that it printed."""
         call, stream = copy_with(self._call, trial=trial or self._call.trial), _Stream()
-        bare = call.launch("true")
-        script = _SCRIPT.format(
-            variables=_variables(trial, bare),
-            folder=shlex.quote(f"./{suite.folder}"),
-            script=f"{surroundings.terminal(suite)}\n{suite.command}",
-            mark=stream.mark[1:],
-        )
+        lines = [surroundings.terminal(suite), suite.command]
+        script = _script(lines, suite, _variables(trial, call.launch("true")), stream)
 
         async def on_output(text: str) -> None:
             stream.add(text)
@@ -315,6 +306,12 @@ def _read(driver: Driver, stream: _Stream, ended: Exit) -> Report:
 
 def _plain(text: str) -> str:
     return _COLOURS.sub("", text)
+
+
+def _script(lines: Sequence[str], suite: Suite, variables: str, stream: _Stream) -> str:
+    """A shell script that runs the lines in the suite's folder, and then prints their reports."""
+    folder, mark = shlex.quote(f"./{suite.folder}"), stream.mark[1:]
+    return _SCRIPT.format(variables=variables, folder=folder, script="\n".join(lines), mark=mark)
 
 
 def _variables(trial: Trial | None, bare: Launch) -> str:

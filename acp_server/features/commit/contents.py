@@ -13,7 +13,7 @@ from acp_server.core.effects import Change
 from acp_server.core.errors import UsageError
 from acp_server.core.messages import Data
 from acp_server.journal.past import read_past, writes_of
-from acp_server.processes.git import GitError, fields, git
+from acp_server.processes.git import GitError, fields, git, head_commit
 from acp_server.snapshots.changes import ChangeLog
 from acp_server.snapshots.versions import Collision, Step, Version, backwards, forced, reapply
 
@@ -51,7 +51,7 @@ class Contents(Data):
 async def gather(change_log: ChangeLog, everything: bool, also: Sequence[str]) -> Contents:
     """`also` are files and folders to take whole, as `everything` takes all that has changed."""
     root = change_log.workspace.root
-    status, head = await _status(root), await _head(root)
+    status, head = await _status(root), await head_commit(root)
     for path in also:
         if not any(Path(name).is_relative_to(path) for name in status):
             raise UsageError(f"git sees no change in {path}.")
@@ -150,12 +150,6 @@ async def _status(root: Path) -> dict[str, tuple[str, str]]:
         name = line[3:].removeprefix(prefix)
         status[name] = status.get(name, line)[0], line[1]  # `git rm --cached` gives two lines.
     return status
-
-
-async def _head(root: Path) -> str:
-    with suppress(GitError):
-        return (await git(root, "rev-parse", "--verify", "HEAD")).decode().strip()
-    return ""
 
 
 async def _stored(root: Path, ref: str, name: str) -> Version | None:

@@ -9,7 +9,7 @@ from acp_server.core.messages import Data
 from acp_server.core.text import one_line
 from acp_server.journal.history import TurnState
 from acp_server.policy.shell import is_read_only
-from acp_server.processes.git import GitError, fields, git
+from acp_server.processes.git import GitError, fields, git, head_commit
 from acp_server.tools.call import Call, CallHook, Running
 from acp_server.tools.tool import Output, Proposal
 from acp_server.verify.recording import CHECKS
@@ -32,14 +32,14 @@ class NoteHead(CallHook):
         commands = (each.command for each in call.intent.effects if isinstance(each, Run))
         noted = call.tool.name == CHECKS or journal.history.turn.records.last(HeadBefore)
         if not (noted or all(map(is_read_only, commands))):
-            journal.keep(HeadBefore(await _head(call.workspace.root), int(time.time())))
+            journal.keep(HeadBefore(await head_commit(call.workspace.root), int(time.time())))
         return await run()
 
 
 async def commits_of_turn(root: Path, state: TurnState) -> tuple[str, ...]:
     """Each new commit's short id and subject, oldest first. Switching branches makes none."""
     before = state.records.last(HeadBefore)
-    if not before or await _head(root) == before.commit:
+    if not before or await head_commit(root) == before.commit:
         return ()
     span = f"{before.commit}..HEAD" if before.commit else "HEAD"
     with suppress(GitError):
@@ -47,9 +47,3 @@ async def commits_of_turn(root: Path, state: TurnState) -> tuple[str, ...]:
         made = (line.partition(" ") for line in reversed(fields(listed)))
         return tuple(one_line(text, 100) for when, _, text in made if int(when) >= before.time)
     return ()
-
-
-async def _head(root: Path) -> str:
-    with suppress(GitError):
-        return (await git(root, "rev-parse", "--verify", "HEAD")).decode().strip()
-    return ""

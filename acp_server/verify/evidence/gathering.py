@@ -1,6 +1,6 @@
-"""Runs the collectors of evidence: some beside the tests, and some on their results."""
+"""Runs the collectors of evidence: analysers beside the tests, and the rest on their results."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 
 import anyio
 
@@ -13,10 +13,8 @@ from acp_server.verify.evidence.mutants import try_mutations, try_wrong_results
 from acp_server.verify.evidence.unreached import find_unreached
 from acp_server.verify.facts import Facts
 
-Finder = Callable[[Case], Awaitable[Sequence[Problem]]]
 Collector = Callable[[Case, Facts], Awaitable[None]]
 
-BESIDE_THE_TESTS: tuple[Finder, ...] = (analyse,)
 # In order. Each adds to `facts.collected`.
 AFTER_THE_TESTS: tuple[Collector, ...] = (
     find_unreached,
@@ -31,19 +29,18 @@ async def with_evidence(case: Case, run_tests: Callable[[], Awaitable[Facts]]) -
     """Run the tests, and add the evidence to their facts unless the settings turn it off."""
     if not (case.settings.evidence and case.plan.changes):
         return await run_tests()
-    found: dict[Finder, Sequence[Problem]] = dict.fromkeys(BESIDE_THE_TESTS, ())
+    problems: list[Problem] = []
 
-    async def find(finder: Finder) -> None:
-        found[finder] = await finder(case)
+    async def run_analysers() -> None:
+        problems.extend(await analyse(case))
 
     try:
         async with anyio.create_task_group() as beside:
-            for finder in BESIDE_THE_TESTS:
-                beside.start_soon(find, finder)
+            beside.start_soon(run_analysers)
             facts = await run_tests()
     except ExceptionGroup as group:  # Callers know the errors themselves.
         raise group.exceptions[0] from None
-    facts.collected.problems = [problem for each in found.values() for problem in each]
+    facts.collected.problems = problems
     for collect in AFTER_THE_TESTS:
         await collect(case, facts)
     facts.collected.unchecked = case.plan.unchecked
