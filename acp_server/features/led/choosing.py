@@ -105,6 +105,16 @@ def unmet(own: SampleEvidence, examples: Sequence[Example], given_only: bool = F
     return ""
 
 
+def crash(own: SampleEvidence, examples: Sequence[Example]) -> str:
+    """The first assert that ends in an error. The model's inputs are sounder than its results."""
+    for example, (how, seen) in zip(examples, own.outcomes, strict=False):
+        if how == "raised" and (not example.is_assert or seen.startswith("NameError")):
+            return ""  # The examples are at fault.
+        if how == "raised":
+            return f"With that, `{example.statement}` fails: it raises {seen}"
+    return ""
+
+
 def _unmoved(own: SampleEvidence, examples: Sequence[Example]) -> str:
     """A request quotes a call to show what is wrong, so something must come out differently."""
     for example, (how, seen) in zip(examples, own.outcomes, strict=False):

@@ -46,16 +46,21 @@ def for_code(job: Job, index: Index, instructions: str, retry: Sequence[str] = (
 def for_fresh_start(job: Job, index: Index, instructions: str, sample: str = "") -> Request:
     """The request for code, asked so that the model cannot copy what has misled it.
 
-    A new function is asked for without its neighbours. A changed one is begun with its header, as
-    an earlier `sample` had it, and the request as a comment, which the splicing leaves out.
+    The function is begun with its header, as an earlier `sample` had it. A new one is asked for
+    without its neighbours. A changed one gets the request as a comment, which splicing leaves out.
     """
     usual = for_code(job, index, instructions)
-    if job.kind == "function" and job.about:
-        return replace(usual, messages=(_user(f"Request: {job.request}\n{_order(job)}"),))
-    if job.kind != "change" or job.about[0].kind != "function":
+    first = job.about[0] if job.about else None
+    if not first or not (
+        job.kind == "function" or (job.kind, first.kind) == ("change", "function")
+    ):
         return usual
-    code = next(iter(closed_blocks(sample)), job.about[0].code)
+    code = next(iter(closed_blocks(sample)), first.code if job.kind == "change" else "")
     header = re.match(r"(.*?[:{])\n([ \t]+)", code, re.DOTALL)
+    if job.kind == "function":
+        start = f"```{job.language}\n{header[1]}\n" if header else usual.start
+        asked = _user(f"Request: {job.request}\n{_order(job)}")
+        return replace(usual, messages=(asked,), start=start)
     if not header:
         return usual
     comment = f"{header[2]}{_comment_mark(job.language)} {one_line(job.request, 200)}\n"

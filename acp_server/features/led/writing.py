@@ -23,6 +23,7 @@ from acp_server.features.led.choosing import (
     best,
     calls_in,
     complaint,
+    crash,
     examples_in,
     unmet,
 )
@@ -32,8 +33,8 @@ from acp_server.features.led.trying import Trying
 from acp_server.features.small_models.drawing import Say, draw
 from acp_server.source.splicing import UNCHANGED, Dropped
 
-ROUNDS = ((1, 0.0), (3, 0.7), (2, 0.8), (3, 1.0))  # Samples, and their temperature.
-TOKENS = 900  # That the samples of one round may take together.
+ROUNDS = ((1, 0.0), (4, 0.9), (4, 1.0), (4, 1.0))  # Samples, and their temperature.
+TOKENS = 1100  # That the samples of one round may take together.
 PATIENCE = 120  # Seconds, after which the best sample so far is taken, if there is one.
 CUT_OFF = Dropped("was cut off")
 
@@ -65,9 +66,9 @@ class Writing:
                 continue
             place = best(self.evidence, self.examples)
             chosen, evidence = self.candidates[place], self.evidence[place]
-            self.doubt = complaint(evidence, self.examples)
+            self.doubt = complaint(evidence, self.examples) or crash(evidence, self.examples)
             self._retry = chosen.reply, self.doubt
-            # The model's own examples are often wrong, so they are worth one more round only.
+            # The model's own results are often wrong, so they are worth one more round only.
             goes_on = self.doubt or (number == 0 and unmet(evidence, self.examples))
             if not goes_on or anyio.current_time() > self._deadline:
                 break
