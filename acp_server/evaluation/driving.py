@@ -83,7 +83,10 @@ class ApprovingClient:
         place, call = self._calls.setdefault(name, (len(entries), {}))
         call |= {key: value for key, value in update.items() if value is not None}
         heading = f"{call.get('title', 'A call')} ({call.get('status', 'pending')})"
-        text = _clean(f"{heading}\n{_text(call.get('content'))}").strip()
+        if "status" not in update:  # What a call shows as it runs is replaced when it ends.
+            call["progress"] = _text(update.get("content"))
+        shown = max(_text(call.get("content")), call.get("progress", ""), key=len)
+        text = _clean(f"{heading}\n{shown}").strip()
         entries[place : place + 1] = [TranscriptEntry("tool", text[:KEPT])]
 
 
