@@ -45,7 +45,7 @@ def speed_up(params: Any) -> None:
     # that the same ones follow, and checks them all in one pass.
     params.speculative.types = [kinds.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
     params.speculative.ngram_simple.size_n = 3
-    params.speculative.ngram_simple.size_m = 8
+    params.speculative.ngram_simple.size_m = 15  # With the token before, a multiple of four rows.
     if not gpus():  # Progress is reported, and a cancel noticed, only between two batches.
         params.n_batch = params.n_ubatch = 128
 
