@@ -66,6 +66,23 @@ def with_line(source: str, old: Function, wrong: SourceLine, reply: str) -> Samp
     return _spliced(source, old, lines)
 
 
+def with_lines_before(source: str, old: Function, line: SourceLine, code: str) -> Sample | Dropped:
+    """Insert statements before a line, at its depth and in the file's own indentation."""
+    margin, step = line.raw[: len(line.raw) - len(line.raw.lstrip())], _step(old) or "    "
+    new = [each for each in code.rstrip().split("\n") if each.strip()]
+    depths = sorted({len(each) - len(each.lstrip()) for each in new})
+    new = [margin + step * depths.index(len(x) - len(x.lstrip())) + x.lstrip() for x in new]
+    lines = (raw for each in old.lines for raw in (*new * (each == line), each.raw))
+    return _spliced(source, old, list(lines))
+
+
+def with_edit(source: str, old: Function, start: int, end: int, text: str) -> Sample | Dropped:
+    """Replace a range of bytes inside the function."""
+    data = source.encode(errors="replace")
+    new = data[old.start : start].decode() + text + data[end : old.end].decode()
+    return _spliced(source, old, [new])
+
+
 def finished_blocks(reply: str) -> str:
     """What can be used of a reply that has not reached its end."""
     closed = [found[0] for found in _BLOCK.finditer(reply) if found[3]]

@@ -1,4 +1,4 @@
-"""Runs one test suite in a trial tree, with or without tracing."""
+"""Runs one test suite in a trial tree, plainly, traced, or to screen edits."""
 
 import os
 import shlex
@@ -6,18 +6,36 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
+import anyio
 import msgspec
 from anyio.to_thread import run_sync
 
+from acp_server.core.messages import Data
 from acp_server.features.fix.ranking import Trace
 from acp_server.snapshots.trial import Trial
 from acp_server.verify.reports import Report, Suite
 from acp_server.verify.running import Checker
 from acp_server.workspace.encoding import Document, decode
 
-TRACER = ".acp-agent-trace"
+PLUGIN = ".acp-agent-trace"
 WHOLE_TEST = 5_000_000  # Lines executed, for the one test that matters most.
+
+Result = TypeVar("Result")
+
+
+class Screening(Data):
+    """What `screen.py` is asked to do. Tests are named as their traces are."""
+
+    test: str  # The one that must come to pass.
+    guards: list[str]  # Tests that must go on passing.
+    siblings: list[list[str]]  # For each function, other failing tests that a fix must mend.
+    sources: dict[str, str]
+    # A file, a range of its bytes, what replaces them, and the function's place in `siblings`.
+    edits: list[tuple[str, int, int, str, int]]
+    seconds: float
+    wanted: int  # It stops when it has found so many that pass.
 
 
 @dataclass
@@ -40,16 +58,21 @@ class TrialSuite:
 
     async def trace(self, only: str | None, timeout: float) -> tuple[Report, list[Trace]]:
         """Run the tests, recording which lines each executes. Only Python gives traces."""
-        folder = self.trial.folder / TRACER
-        await run_sync(_install_tracer, folder)
-        place = shlex.quote(str(self.trial.place / TRACER))
-        setup = (
-            f'export PYTHONPATH={place}"${{PYTHONPATH:+:$PYTHONPATH}}" '
-            'PYTEST_PLUGINS="${PYTEST_PLUGINS:+$PYTEST_PLUGINS,}acp_agent_tracer"'
-            + (f" ACP_TRACE_EVENTS={WHOLE_TEST}" if only else "")
-        )
+        events = f" ACP_TRACE_EVENTS={WHOLE_TEST}" if only else ""
+        setup = await self._install("tracer.py") + events
         report = await self.run([only] if only else (), timeout, setup)
-        return report, await run_sync(_collect_traces, folder)
+        return report, await run_sync(_collect, self.trial.folder / PLUGIN, Trace)
+
+    async def screen(self, job: Screening, files: Sequence[str]) -> list[bool]:
+        """Say for the first edits, as many as it gets to, whether the job's tests pass with them.
+
+        `files` hold the job's tests. The list is empty if the runner does not let us in.
+        """
+        setup = await self._install("screen.py")
+        folder = self.trial.folder / PLUGIN
+        await anyio.Path(folder / "job.json").write_bytes(msgspec.json.encode(job))
+        await self.run(files, 2 * job.seconds + 10, setup)
+        return await run_sync(_collect, folder, bool)
 
     def read(self, name: str) -> Document | None:
         """Read a text file of the trial tree; None for a link or anything else. This blocks."""
@@ -57,6 +80,15 @@ class TrialSuite:
         if path.resolve() != path or not path.is_file():
             return None
         return decode(path.read_bytes())
+
+    async def _install(self, script: str) -> str:
+        """Put a script into the trial tree, and return the shell line that has Python load it."""
+        await run_sync(_copy_in, script, self.trial.folder / PLUGIN)
+        place = shlex.quote(str(self.trial.place / PLUGIN))
+        return (
+            f'export PYTHONPATH={place}"${{PYTHONPATH:+:$PYTHONPATH}}" '
+            'PYTEST_PLUGINS="${PYTEST_PLUGINS:+$PYTEST_PLUGINS,}acp_agent_plugin"'
+        )
 
 
 def _memory_limit() -> str:
@@ -68,21 +100,20 @@ def _memory_limit() -> str:
     return f"ulimit -d {min(kibibytes, 8 << 20)} 2>/dev/null"
 
 
-def _install_tracer(folder: Path) -> None:
+def _copy_in(script: str, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
-    shutil.copyfile(Path(__file__).with_name("tracer.py"), folder / "acp_agent_tracer.py")
-    (folder / "sitecustomize.py").write_text(
-        "import acp_agent_tracer\nacp_agent_tracer.install()\n"
-    )
+    shutil.copyfile(Path(__file__).with_name(script), folder / "acp_agent_plugin.py")
+    shutil.copyfile(Path(__file__).with_name("customize.py"), folder / "sitecustomize.py")
 
 
-def _collect_traces(folder: Path) -> list[Trace]:
-    traces = []
+def _collect(folder: Path, kind: type[Result]) -> list[Result]:
+    """Read the lines that the script has written, and remove its folder."""
+    results = []
     for file in sorted(folder.glob("*.jsonl")):
         for line in file.read_bytes().splitlines():
             try:
-                traces.append(msgspec.json.decode(line, type=Trace))
+                results.append(msgspec.json.decode(line, type=kind))
             except msgspec.DecodeError:
                 continue  # The last line of a run that was stopped.
     shutil.rmtree(folder, ignore_errors=True)
-    return traces
+    return results

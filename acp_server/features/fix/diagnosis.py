@@ -30,12 +30,19 @@ class Diagnosis(Data):
     suspects: tuple[Suspect, ...]
     documents: dict[str, Document]  # The suspects' files.
     failures: tuple[Trace, ...]  # Of the other tests that fail.
+    passes: tuple[Trace, ...]
+    traced_as: str  # The failing test's name in its trace. Empty without coverage.
 
     def through(self, function: Function, tests: Iterable[str]) -> list[str]:
         """Those of the failing tests that ran this function, as far as coverage tells."""
-        places = {(function.path, line.number) for line in function.lines}
-        traces = [trace for trace in self.failures if not places.isdisjoint(trace.lines)]
-        return [test for test in tests if any(_is_trace_of(trace, test) for trace in traces)]
+        traced = tests_through([function], self.failures)
+        return [test for test in tests if any(is_same_test(name, test) for name in traced)]
+
+
+def tests_through(functions: Iterable[Function], traces: Iterable[Trace]) -> list[str]:
+    """The names of the traces that ran any of these functions."""
+    places = {(function.path, line.number) for function in functions for line in function.lines}
+    return [trace.test for trace in traces if not places.isdisjoint(trace.lines)]
 
 
 async def diagnose(
@@ -48,10 +55,14 @@ async def diagnose(
 ) -> Diagnosis:
     """Rank the suspects for a failing test.
 
-    Of several traces of the failing test, the first is used.
+    The failing test has two traces: first from its run alone, then from that of the suite.
     """
-    own = [trace for trace in traces if _is_trace_of(trace, test)]
+    own = [trace for trace in traces if is_same_test(trace.test, test)]
     target = replace(own[0], test=test) if own else Trace(test)
+    if len(own) > 1 and own[1].failure is not None and not own[1].partial:
+        # Alone, a test also runs what the project sets up once, which would seem to be its own.
+        again = {*own[1].lines}
+        target = replace(target, lines=tuple(place for place in target.lines if place in again))
     if target.failure is None:
         detail = report.details.get(test) or report.output
         frames = frames_in(detail, trial_suite.trial.place, trial_suite.suite.folder)
@@ -75,11 +86,14 @@ async def diagnose(
             for name, document in documents.items()
             if may_change(name) and not is_test(name) and Path(name).name != "conftest.py"
         }
-        others = [trace for trace in traces if not _is_trace_of(trace, test)]
+        others = [trace for trace in traces if not is_same_test(trace.test, test)]
         suspects = tuple(rank(target, code, others, files))
         evidence = FailureShown(code or test, target.failure or "", target.values)
         failures = tuple(trace for trace in others if trace.failure is not None)
-        return Diagnosis(evidence, suspects, documents, failures)
+        passes = tuple(trace for trace in others if trace.failure is None)
+        return Diagnosis(
+            evidence, suspects, documents, failures, passes, own[0].test if own else ""
+        )
 
     return await run_sync(work)
 
@@ -131,9 +145,9 @@ def test_code(source: str, target: Trace) -> str:
     return excerpt([line.removeprefix(margin) for line in lines], at)
 
 
-def _is_trace_of(trace: Trace, test: str) -> bool:
-    """Whether a trace belongs to this test.
+def is_same_test(one: str, other: str) -> bool:
+    """Whether two names mean the same test, or test file.
 
     pytest names a test from its own root folder, which may lie above or below ours.
     """
-    return f"/{test}".endswith(f"/{trace.test}") or trace.test.endswith(f"/{test}")
+    return f"/{one}".endswith(f"/{other}") or other.endswith(f"/{one}")

@@ -4,6 +4,9 @@ A small machine reads a prompt slowly, so these are short, and all that are abou
 begin alike: the server then reads only the last sentence of each.
 """
 
+from itertools import takewhile
+from string import ascii_lowercase
+
 from msgspec.structs import replace
 
 from acp_server.core.messages import AssistantMessage, Data, Message, Text, UserMessage
@@ -17,6 +20,9 @@ TEST_LINES = 12
 NEARBY = 16  # Lines.
 DOCSTRING = 240  # Characters.
 FAILURE = 300
+CAUSE = "The test fails because"
+# Whatever begins at the margin comes after the statement that was asked for.
+_AT_MARGIN = tuple(f"\n{first}" for first in f"{ascii_lowercase}_#@")
 
 
 class FailureShown(Data):
@@ -30,7 +36,7 @@ class FailureShown(Data):
 def excerpt(lines: list[str], failing: int | None) -> str:
     """A test's first line, and those that lead up to the failing one, counted from 0."""
     end = len(lines) if failing is None else failing + 1
-    while end < len(lines) and _is_open("".join(lines[failing:end])):
+    while end < len(lines) and is_open("".join(lines[failing:end])):
         end += 1
     kept = [line[:200] for line in lines[:end] if line.strip()]
     if len(kept) > TEST_LINES:
@@ -43,33 +49,51 @@ def for_function(evidence: FailureShown, function: Function) -> Request:
     return _request(_user(f"{_case(evidence, function, function.code)}\n{ask}"))
 
 
-def for_rest(evidence: FailureShown, function: Function, line: SourceLine | None) -> Request:
-    """The request for a whole function, for a server that lets us begin the reply.
-
-    The reply is begun with the code before the suspect line and a comment that announces a fix. So
-    the model cannot just copy the function, and it may insert lines as well as change them.
-    """
-    shown = function.shown
-    body = next(
-        (x for x in shown[1:] if x.text[:1].isspace() and _may_precede(shown, x)), shown[-1]
-    )
-    at = shown.index(line) if line in shown and line.number > body.number else shown.index(body)
-    while at > 1 and not _may_precede(shown, shown[at]):
-        at -= 1
-    margin = shown[at].text[: len(shown[at].text) - len(shown[at].text.lstrip())]
-    mark = "#" if function.language == "python" else "//"
-    begun = [*(each.text for each in shown[:at]), f"{margin}{mark} Fix:"] if line and at else []
-    start = "\n".join([f"```{function.language}", *begun]) + "\n" * (not begun)
-    limit = len(function.code) // 3 + 120
-    return replace(for_function(evidence, function), start=start, max_output=limit)
+def for_cause(evidence: FailureShown, function: Function) -> Request:
+    """The request for one sentence on why the test fails. The server must let us begin it."""
+    case = _case(evidence, function, _code(function))
+    asked = _user(f"{case}\nSay why, and fix the function.")
+    return Request("You fix bugs.", (asked,), (), PURPOSE, 50, start=CAUSE, stop=("\n", ". "))
 
 
-def _may_precede(shown: list[SourceLine], line: SourceLine) -> bool:
-    """Whether a statement could be put before this line."""
-    before = "".join(
-        token for each in shown[: shown.index(line)] for token in each.tokens if token in "()[]"
-    )
-    return not line.in_string and not _is_open(before)
+def for_wrong_line(evidence: FailureShown, function: Function, cause: str) -> Request:
+    start = f"{cause}. The line to change in `{function.name}` is `"
+    asked = for_cause(evidence, function)
+    return replace(asked, start=start, stop=("\n", "`"), max_output=30, temperature=0)
+
+
+def for_form(
+    evidence: FailureShown, function: Function, cause: str, form: str, line: SourceLine | None
+) -> Request:
+    """The request for a line's replacement, a check before a line, or else the whole function."""
+    asked, language = for_cause(evidence, function), function.language
+    if not line:
+        body = statement_lines(function)
+        header = takewhile(lambda each: each not in body, function.shown if body else ())
+        begun = "".join(f"{each.text}\n" for each in header if each.tokens)
+        start = f"{cause}. The corrected function, without comments:\n```{language}\n{begun}"
+        limit = len(_code(function)) // 3 + 70
+        return replace(asked, start=start, stop=_AT_MARGIN if begun else (), max_output=limit)
+    old = line.text.strip()
+    if form == "insert":
+        start = f"{cause}. Add this check before `{old}`:\n```{language}\nif"
+        return replace(asked, start=start, stop=("\n\n", *_AT_MARGIN), max_output=70)
+    start = f"{cause}. Change this line:\n```diff\n- {old}\n+"
+    return replace(asked, start=start, stop=("\n",), max_output=len(old) // 2 + 40)
+
+
+def statement_lines(function: Function) -> list[SourceLine]:
+    """The lines of the function's body on which a statement, or a clause of one, begins."""
+    lines, depth = [], 0
+    for line in function.lines:
+        code = set(line.tokens) - set("{}()[];,")
+        if code and not (depth or line.in_string or line is function.lines[0]):
+            lines.append(line)
+        opening, closing = ("([{", ")]}") if function.language == "python" else ("([", ")]")
+        depth += sum(t in [*opening] for t in line.tokens) - sum(
+            t in [*closing] for t in line.tokens
+        )
+    return lines
 
 
 def for_line(evidence: FailureShown, function: Function, line: SourceLine) -> Request:
@@ -101,15 +125,27 @@ def _around(function: Function, line: SourceLine) -> str:
 
 
 def _case(evidence: FailureShown, function: Function, code: str) -> str:
-    purpose = " ".join(function.docstring.split())[:DOCSTRING]
+    purpose = " ".join(function.docstring.partition("\n\n")[0].split())[:DOCSTRING]
     paragraphs = (
         f"This test fails:\n{fenced(evidence.test, function.language)}",
-        evidence.failure.strip()[:FAILURE],
+        _gist(evidence.failure),
         f"The bug is in this function:\n{fenced(code, function.language)}",
         purpose and f"Its documentation: {purpose}",
         _values(evidence, function),
     )
     return "\n".join(filter(None, paragraphs))
+
+
+def _code(function: Function) -> str:
+    """The function without its comments, which can take longer to read than all the rest."""
+    return "\n".join(line.text for line in function.shown if line.tokens or line.in_string)
+
+
+def _gist(failure: str) -> str:
+    """The failure without the diff of two values, if its first line shows both of them whole."""
+    first = failure.strip().partition("\n")[0]
+    shows_both = " == " in first or " != " in first
+    return (first if shows_both and "..." not in first else failure.strip())[:FAILURE]
 
 
 def _values(evidence: FailureShown, function: Function) -> str:
@@ -128,5 +164,6 @@ def _user(text: str) -> UserMessage:
     return UserMessage((Text(text),))
 
 
-def _is_open(code: str) -> bool:
+def is_open(code: str) -> bool:
+    """Whether the code opens more brackets than it closes."""
     return sum(map(code.count, "([{")) > sum(map(code.count, ")]}"))

@@ -31,6 +31,7 @@ class Trace(Data):
     failure: str | None = None
     # The variables at each place where a function ended. The latest comes last.
     values: tuple[tuple[str, int, str], ...] = ()
+    partial: bool = False  # Whether the tracing stopped before the test did.
 
 
 class Suspect(Data):

@@ -1,8 +1,7 @@
-"""Getting samples from the model."""
+"""Gets one sample at a time, from any server."""
 
 from msgspec.structs import replace
 
-from acp_server.agent.turn import Turn
 from acp_server.core.errors import ContextOverflow
 from acp_server.core.events import Notice
 from acp_server.core.frontend import User
@@ -10,37 +9,15 @@ from acp_server.core.model import Delta, Model, Restart
 from acp_server.features.fix import prompts
 from acp_server.features.fix.prompts import FailureShown
 from acp_server.features.fix.schedule import SampleTarget
-from acp_server.features.small_models import drawing
-from acp_server.features.small_models.drawing import Say
 from acp_server.source import splicing
 from acp_server.source.splicing import Dropped, Sample
 
-AT_ONCE = 3
 CUT_OFF = Dropped("was cut off")
 TOO_LONG = Dropped("did not fit the model's window")
 
 
 class _Enough(Exception):
     """The rest of the reply is not worth waiting for."""
-
-
-async def draw_several(
-    turn: Turn,
-    evidence: FailureShown,
-    ask: SampleTarget,
-    source: str,
-    seed: int | None,
-    most: int,
-    say: Say,
-) -> list[Sample | Dropped]:
-    """Draw samples at once, from a server that can write them so and continue a reply."""
-    request = prompts.for_rest(evidence, ask.function, ask.line)
-    request = replace(request, choices=min(most, AT_ONCE), temperature=0.8, seed=seed)
-    try:
-        replies = await drawing.draw(turn, request, say)
-    except ContextOverflow:
-        return [TOO_LONG]
-    return [splicing.with_function(source, ask.function, x) if x else CUT_OFF for x in replies]
 
 
 async def draw(

@@ -5,15 +5,14 @@ for single lines of the function: that takes a tenth of the time, and it knows w
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import count, cycle, islice
+from itertools import count, cycle
 
 from acp_server.core.messages import Data
 from acp_server.features.fix.ranking import Suspect
 from acp_server.source.functions import Function, SourceLine
 
 VISITS = (18, 8, 4, 3, 3)  # Samples in a row for each suspect, before the next has its turn.
-# First there is one request for each of the first few suspects that score nearly as the best does.
-OPENING, CLOSE = 3, 0.8
+OPENING = 3  # First there is one request for each of so many suspects.
 SHORT = 25  # Lines. A longer function is asked for whole only after some of its lines.
 LINES = 8
 
@@ -26,17 +25,18 @@ class SampleTarget(Data):
     repeats: int  # How often the same was asked before.
 
 
-def asks(suspects: Sequence[Suspect], longest: int, at_once: int = 1) -> Iterator[SampleTarget]:
-    """Yield sample targets without end, if there are any.
+def visits(suspects: int, at_once: int = 1) -> Iterator[int]:
+    """Yield the rank of the suspect for each request, without end. Each gets `at_once` samples."""
+    yield from range(min(suspects, OPENING))
+    for rank, samples in cycle(enumerate(VISITS[:suspects])):
+        yield from [rank] * max(samples // at_once, 1)
 
-    The model can write `longest` characters in a reply, and `at_once` samples for each target.
-    """
+
+def asks(suspects: Sequence[Suspect], longest: int) -> Iterator[SampleTarget]:
+    """Yield sample targets without end, if there are any. A reply holds `longest` characters."""
     askable = [s for s in suspects if s.lines or len(s.function.code) <= longest]
-    turns = [(_about(suspect, longest), n) for suspect, n in zip(askable, VISITS, strict=False)]
-    close = [s for s in askable[:OPENING] if s.score >= CLOSE * askable[0].score]
-    yield from (next(about_one) for about_one, _ in turns[: len(close)])
-    for about_one, samples in cycle(turns):
-        yield from islice(about_one, max(samples // at_once**2, 1))
+    targets = [_about(suspect, longest) for suspect in askable[: len(VISITS)]]
+    return (next(targets[rank]) for rank in visits(len(targets)))
 
 
 def _about(suspect: Suspect, longest: int) -> Iterator[SampleTarget]:

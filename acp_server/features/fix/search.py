@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import anyio
+from anyio.to_thread import run_sync
 
 from acp_server.agent.turn import Turn
 from acp_server.core.effects import Change
@@ -17,10 +19,14 @@ from acp_server.core.text import count
 from acp_server.features.budget import keep_budget
 from acp_server.features.fix.bench import TrialSuite
 from acp_server.features.fix.diagnosis import Diagnosis
-from acp_server.features.fix.sampling import AT_ONCE, draw, draw_several
-from acp_server.features.fix.schedule import SampleTarget, asks
-from acp_server.source.functions import Function
-from acp_server.source.splicing import Dropped, Sample
+from acp_server.features.fix.guessing import guesses
+from acp_server.features.fix.sampling import draw
+from acp_server.features.fix.schedule import VISITS, asks, visits
+from acp_server.features.fix.screening import Screener
+from acp_server.features.fix.steering import AT_ONCE, Steering
+from acp_server.features.small_models.size import runtime_leads
+from acp_server.source.functions import Function, SourceLine
+from acp_server.source.splicing import Dropped, Sample, with_edit
 from acp_server.verify.reports import Report
 
 PASSED = "passed"
@@ -31,7 +37,8 @@ BROKE = "broke other tests"
 PARTLY = "passed, but another test of that function still fails"
 # That other test may fail for a reason of its own, so it is not worth the whole budget.
 FURTHER_SAMPLES = 8
-LONG = 40  # Lines. Several samples of a longer function take minutes on a CPU.
+
+Drawn = tuple[Function, SourceLine | None, Sample | Dropped]  # A sample, and what it is about.
 
 
 class Candidate(Data):
@@ -55,21 +62,20 @@ class Search:
     fates: Counter[str] = field(default_factory=Counter)
     _seen: set[object] = field(default_factory=set)
     _found: list[Candidate] = field(default_factory=list)
+    _guessed: Candidate | None = None  # If it is incomplete, the model's fix is preferred.
 
     async def run(self) -> Candidate | None:
-        settings, info = self.turn.settings, self.turn.model.info
-        # Code has about three characters to a token, and the function is both read and written.
-        longest = 3 * min(info.max_output, info.window // 3)
-        planned = asks(self.diagnosis.suspects, longest, min(info.slots, AT_ONCE))
         try:
-            with anyio.move_on_after(settings.fix_seconds):
-                await self._try_all(planned)
+            with anyio.move_on_after(self.turn.settings.fix_seconds):
+                if not (runtime_leads(self.turn) and await self._guess()):
+                    await self._try_all()
         except (ModelError, TurnStopped) as error:
-            if not self._found:
+            if not (self._found or self._guessed):
                 raise
             words = f"The search for a better fix stopped: {str(error).rstrip('.')}."
             await self.turn.user.emit(Notice(words, "warning"))
-        return min(self._found, key=lambda found: len(found.left), default=None)
+        found = filter(None, [*self._found, self._guessed])
+        return min(found, key=lambda each: len(each.left), default=None)
 
     def account(self) -> str:
         """What was tried, as a clause."""
@@ -83,32 +89,68 @@ class Search:
             f"for {', '.join(self.tried)}: {fates}"
         )
 
-    async def _try_all(self, planned: Iterable[SampleTarget]) -> None:
+    async def _guess(self) -> bool:
+        """Try the small edits that need no model. True if one of them is a whole fix."""
+        diagnosis = self.diagnosis
+        sources = {path: document.text for path, document in diagnosis.documents.items()}
+        edits = await run_sync(guesses, diagnosis.suspects, sources, diagnosis.evidence)
+        for edit in await Screener(self.trial_suite, diagnosis, self.baseline).promising(edits):
+            function = edit.function
+            sample = with_edit(sources[function.path], function, edit.start, edit.end, edit.text)
+            fate = sample.why if isinstance(sample, Dropped) else await self._test(function, sample)
+            await self.trial_suite.checker.say(f"A small edit of {function.title} {fate}")
+            if fate in (PASSED, PARTLY):
+                self._guessed = self._found.pop()
+                return fate == PASSED
+        return False
+
+    async def _try_all(self) -> None:
         further = 0
-        for ask in planned:
-            for sample in await self._draw(ask):
+        source = self._steered if self.turn.model.info.steerable else self._asked
+        async with aclosing(source()) as samples:
+            async for drawn in samples:
                 further += bool(self._found)
-                if await self._try(ask, sample) == PASSED or further == FURTHER_SAMPLES:
+                if await self._try(*drawn) == PASSED or further == FURTHER_SAMPLES:
                     return
-            if self.fates.total() >= self.turn.settings.fix_samples:
-                return
+                if self.fates.total() >= self.turn.settings.fix_samples:
+                    return
 
-    async def _draw(self, ask: SampleTarget) -> list[Sample | Dropped]:
-        turn, evidence, drawn = self.turn, self.diagnosis.evidence, self.fates.total()
-        source = self.diagnosis.documents[ask.function.path].text
-        seed = None if turn.settings.fix_seed is None else turn.settings.fix_seed + drawn + 1
-        if turn.model.info.steerable and len(ask.function.shown) <= LONG:
-            most, say = turn.settings.fix_samples - drawn, self.trial_suite.checker.say
-            return await draw_several(turn, evidence, ask, source, seed, most, say)
-        await keep_budget(turn)
-        return [await draw(turn.model, turn.user, evidence, ask, source, seed)]
+    async def _steered(self) -> AsyncGenerator[Drawn, None]:
+        turn, diagnosis, say = self.turn, self.diagnosis, self.trial_suite.checker.say
+        steerings = [
+            Steering(turn, diagnosis.evidence, each, self._source(each.function), say)
+            for each in diagnosis.suspects[: len(VISITS)]
+        ]
+        for rank in visits(len(steerings), min(turn.model.info.slots, AT_ONCE)):
+            most = turn.settings.fix_samples - self.fates.total()
+            line, samples = await steerings[rank].draw(most, self._seed())
+            for sample in samples:
+                yield diagnosis.suspects[rank].function, line, sample
 
-    async def _try(self, ask: SampleTarget, sample: Sample | Dropped) -> str:
-        function, turn, number = ask.function, self.turn, self.fates.total() + 1
+    async def _asked(self) -> AsyncGenerator[Drawn, None]:
+        turn, evidence, info = self.turn, self.diagnosis.evidence, self.turn.model.info
+        # Code has about three characters to a token, and the function is both read and written.
+        for ask in asks(self.diagnosis.suspects, 3 * min(info.max_output, info.window // 3)):
+            await keep_budget(turn)
+            source = self._source(ask.function)
+            sample = await draw(turn.model, turn.user, evidence, ask, source, self._seed())
+            yield ask.function, ask.line, sample
+
+    def _source(self, function: Function) -> str:
+        return self.diagnosis.documents[function.path].text
+
+    def _seed(self) -> int | None:
+        first = self.turn.settings.fix_seed
+        return None if first is None else first + self.fates.total() + 1
+
+    async def _try(
+        self, function: Function, line: SourceLine | None, sample: Sample | Dropped
+    ) -> str:
+        turn, number = self.turn, self.fates.total() + 1
         fate = sample.why if isinstance(sample, Dropped) else await self._test(function, sample)
         self.tried[function.title] += 1
         self.fates[fate] += 1
-        part = f", line {ask.line.number}" if ask.line else ""
+        part = f", line {line.number}" if line else ""
         progress = f"Sample {number} of {turn.settings.fix_samples}"
         await self.trial_suite.checker.say(f"{progress} ({function.title}{part}) {fate}")
         return fate

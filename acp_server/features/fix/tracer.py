@@ -18,8 +18,6 @@ import threading
 import time
 import traceback
 import unittest
-from importlib.machinery import PathFinder
-from importlib.util import module_from_spec
 from types import FrameType
 from typing import Any
 
@@ -31,6 +29,8 @@ DEADLINE = time.monotonic() + 90
 PATIENCE = float(os.environ.get("ACP_TRACE_PATIENCE", "30"))  # Seconds of processor time.
 
 WITH_VALUES = "ACP_TRACE_EVENTS" in os.environ  # Only one test is run.
+# With these, pytest describes a failed assert. The methods that they call are not to blame.
+_DESCRIBING = ("_call_reprcompare", "_saferepr")
 
 _names: dict[str, str] = {}
 _current: list[Recording] = []
@@ -83,7 +83,8 @@ class Recording:
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGVTALRM, _interrupt)
             signal.setitimer(signal.ITIMER_VIRTUAL, PATIENCE)
-        if time.monotonic() < DEADLINE:
+        self.record["partial"] = time.monotonic() > DEADLINE
+        if not self.record["partial"]:
             threading.settrace(self._on_call)
             sys.settrace(self._on_call)
 
@@ -100,6 +101,7 @@ class Recording:
     def end(self) -> None:
         self.stop_tracing()
         _current.clear()
+        self.record["partial"] |= self._events > EVENTS
         steps = dict(self._steps)
         lines = [(own_name(file), line) for file, line in sorted(steps, key=steps.__getitem__)]
         values = [(own_name(file), line, text) for (file, line), text in self._values.items()]
@@ -107,7 +109,7 @@ class Recording:
             print(json.dumps(dict(self.record, lines=lines, values=values)), file=file)
 
     def _on_call(self, frame: FrameType, event: str, arg: Any) -> Any:
-        if self._events > EVENTS:
+        if self._events > EVENTS or frame.f_code.co_name in _DESCRIBING:
             sys.settrace(None)
             return None
         return self._on_line if own_name(frame.f_code.co_filename) else None
@@ -151,7 +153,7 @@ def pytest_runtest_logfinish(nodeid: str) -> None:
         _current[0].end()
 
 
-def _watch_unittest() -> None:
+def watch_unittest() -> None:
     run = unittest.TestCase.run
 
     def traced_run(self: unittest.TestCase, result: Any = None) -> Any:
@@ -176,12 +178,3 @@ def _watch_unittest() -> None:
     unittest.TestCase.run = traced_run  # type: ignore[method-assign]
     for name in ("addError", "addFailure", "addSubTest"):
         setattr(unittest.TestResult, name, noting(getattr(unittest.TestResult, name)))
-
-
-def install() -> None:
-    _watch_unittest()
-    # Our `sitecustomize` hides the next one, which may in turn look for another: not ours again.
-    sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != FOLDER]
-    hidden = PathFinder.find_spec("sitecustomize", sys.path)
-    if hidden and hidden.loader:
-        hidden.loader.exec_module(module_from_spec(hidden))

@@ -60,6 +60,21 @@ async def draw(turn: Turn, request: Request, say: Say, partial: bool = False) ->
     ]
 
 
+async def sentence(turn: Turn, request: Request, say: Say) -> str:
+    """Have a server that can do so continue `request.start`, and return both parts."""
+
+    async def listen(piece: Delta | Restart | Notice) -> None:
+        match piece:
+            case Delta("progress", words):
+                await say(words)
+            case Notice():
+                await turn.user.emit(piece)
+
+    await keep_budget(turn)
+    reply = await turn.model.reply(replace(request, reasoning="none"), listen)
+    return request.start + reply.text.removeprefix(request.start).rstrip(". \n")
+
+
 def _goes_on_after_code(text: str) -> bool:
     """Whether a block has closed, and a whole line of prose has followed that leads to no other."""
     blocks = finished_blocks(text)

@@ -8,9 +8,9 @@ from acp_server.features.led.choosing import SampleEvidence, best, calls_in, com
 from acp_server.features.led.index import Index
 from acp_server.features.led.intent import LedStep, steps_in
 from acp_server.features.led.jobs import job_for, new_file
-from acp_server.features.led.leader import is_small
 from acp_server.features.led.prompts import for_code, for_fresh_start
 from acp_server.features.led.ranking import rank
+from acp_server.features.small_models.size import is_small
 from acp_server.source.renaming import renamed
 
 
