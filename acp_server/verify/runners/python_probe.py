@@ -44,7 +44,9 @@ class _Selector:
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         only = _selection()
-        items[:] = [item for item in items if _wanted(self.name(item.nodeid), only)]
+        if only:  # A file that both the user's command and we have named is collected twice.
+            once = {item.nodeid: item for item in items}
+            items[:] = [item for name, item in once.items() if _wanted(self.name(name), only)]
 
 
 class _Reporter(_Selector):
