@@ -27,7 +27,8 @@ from acp_server.source.splicing import Dropped, Sample
 AT_ONCE = 4  # A processor multiplies four rows for little more than the price of two.
 SHORT = 600  # Characters. Four samples of a longer function would take over half a minute.
 LINES = 2  # Of the ranked lines, for each cause.
-HEAT = 1.0
+# llama.cpp first drops the unlikely tokens, so this much heat gives fewer repeats, and no nonsense.
+HEAT = 1.6
 _CLAUSES = {"else", "elif", "except", "finally", "catch", "case"}  # Nothing can go before these.
 
 Form = Literal["replace", "insert", "rewrite"]

@@ -2,7 +2,6 @@ from itertools import islice
 from pathlib import Path
 
 import pytest
-from msgspec.structs import replace
 
 from acp_server.core.effects import Change
 from acp_server.features.fix import diagnosis, prompts
@@ -50,10 +49,8 @@ def test_each_suspect_has_its_turn_whole_and_line_by_line():
     suspects = rank(ran(2, 4, 5, failure="!"), "", [ran(2, 4, 6)], FILES)
     planned = [(a.function.name, a.line and a.line.number) for a in islice(asks(suspects, 999), 27)]
 
-    assert planned[:4] == [("clean", None), ("clean", 4), ("clean", 4), ("clean", 5)]
-    assert (planned[19], planned[26][0]) == (("parse", None), "parse")
-    level = [replace(each, score=1) for each in suspects]
-    assert [ask.function.name for ask in islice(asks(level, 999), 3)] == ["clean", "parse", "clean"]
+    assert planned[:4] == [("clean", None), ("parse", None), ("clean", 4), ("clean", 4)]
+    assert [name for name, _ in planned[19:]] == ["clean", *["parse"] * 7]
     assert all(ask.line for ask in islice(asks(suspects, longest=10), 50))
 
 

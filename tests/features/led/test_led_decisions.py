@@ -4,7 +4,14 @@ import pytest
 
 from acp_server.core.text import fenced
 from acp_server.features.led.assembling import assemble
-from acp_server.features.led.choosing import SampleEvidence, best, calls_in, complaint, examples_in
+from acp_server.features.led.choosing import (
+    SampleEvidence,
+    best,
+    calls_in,
+    complaint,
+    crash,
+    examples_in,
+)
 from acp_server.features.led.index import Index
 from acp_server.features.led.intent import LedStep, steps_in
 from acp_server.features.led.jobs import job_for, new_file
@@ -290,3 +297,18 @@ def test_the_requests_own_example_outweighs_the_models_and_agreement_breaks_ties
     ]
     assert best(evidence, examples) == 2
     assert [bool(complaint(each, examples)) for each in evidence] == [True, False, False, False]
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "is_at_fault"),
+    [
+        ((("ran", ""), ("raised", "IndexError: 0")), True),
+        ((("ran", ""), ("false", "2")), False),
+        ((("ran", ""), ("raised", "NameError: g")), False),
+        ((("raised", "TypeError: x"), ("raised", "IndexError: 0")), False),
+    ],
+)
+def test_a_crash_counts_against_a_sample_unless_the_examples_caused_it(outcomes, is_at_fault):
+    examples = examples_in("x = Box()\nassert f(x) == 1", "")
+
+    assert bool(crash(SampleEvidence(1, outcomes), examples)) == is_at_fault
