@@ -1,7 +1,5 @@
 """Fast comparisons of absolute, normalised paths.
 
-pathlib takes twenty times as long, which would slow down every tool call.
-
 Paths are compared as strings: pathlib takes twenty times as long, which slows every tool call.
 """
 

@@ -6,9 +6,9 @@ import os
 import shutil
 import stat
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -100,19 +100,23 @@ def _kept_in_sight(bounds: Bounds, launch: Launch) -> list[Path]:
     tools.
     """
     found = {_below(TEMP, path) for path in (launch.cwd, Path.home())}
-    found |= {path for path in _tools(launch.env) if _is_emptied(path)}
+    found |= _emptied_tools(
+        tuple(launch.env.get(name, "") for name in (*_TOOL_PATHS, *_TOOL_HOMES))
+    )
     if bounds.network and _is_emptied(resolver := Path("/etc/resolv.conf").resolve()):
         found.add(resolver)
     places = {path for path in found if path and os.path.exists(path)}
     return sorted(path for path in places if not beneath(path, places))
 
 
-def _tools(env: Mapping[str, str]) -> Iterator[Path]:
-    for name in (*_TOOL_PATHS, *_TOOL_HOMES):
-        for entry in filter(os.path.isabs, env.get(name, "").split(os.pathsep)):
-            path = Path(os.path.normpath(entry))
-            # A program in `bin` needs the `lib` beside it.
-            yield path.parent if path.name == "bin" and path.parent not in _EMPTIED else path
+@lru_cache(maxsize=16)
+def _emptied_tools(variables: tuple[str, ...]) -> frozenset[Path]:
+    """The places that these lists of paths name inside the emptied folders."""
+    entries = (entry for value in variables for entry in value.split(os.pathsep))
+    named = (Path(os.path.normpath(entry)) for entry in entries if os.path.isabs(entry))
+    # A program in `bin` needs the `lib` beside it.
+    needed = (p.parent if p.name == "bin" and p.parent not in _EMPTIED else p for p in named)
+    return frozenset(filter(_is_emptied, needed))
 
 
 def _below(folder: Path, path: Path) -> Path | None:

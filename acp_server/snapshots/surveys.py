@@ -12,6 +12,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import anyio
 from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
@@ -22,10 +23,8 @@ from acp_server.snapshots.walking import Held, Listing, Stamp, Walker
 
 BUDGET = 200_000_000  # Bytes of loose files. The smallest are kept first.
 REUSED_FOR = 600  # Seconds. What a survey holds must be marked as used, or it may be pruned.
-# Looking at every file that git sees costs as much as running git, and adds only permissions. So it
-# is done in git's place up to the first number of files, and beside git up to the second.
+# Up to so many files, looking at each is quicker than running git, and shows permissions too.
 MOST_RECHECKED = 3000
-MOST_RECHECKED_AFTER_GIT = 300
 _MOST_READ = 200  # Changed files that are read without git.
 
 
@@ -72,34 +71,48 @@ class Surveyor:
         self._all_seen = 0  # When every file was last looked at.
 
     async def take(
-        self, further: Sequence[Path], *, reuse: bool = True, thorough: bool = False
+        self, further: Sequence[Path], *, after_command: bool = False, thorough: bool = False
     ) -> Survey:
         """Survey the disk. Raises `Unavailable`.
 
-        With `reuse`, git is not run if no file came or went. `thorough` reads the permissions of
-        every file, even in a large project.
+        git is not run if no file came or went. `thorough` reads the permissions of every file, even
+        in a large project.
         """
         if time.time() > self._renewed + REUSED_FOR:
             self._last, self._stored, self._renewed = None, {}, time.time()
+        began, whole = time.time_ns(), thorough or len(self._held.files) <= MOST_RECHECKED
         try:
-            walked = False
-            if reuse and self._last and (thorough or len(self._held.files) <= MOST_RECHECKED):
+            # Commands often make files, and then git must run anyway.
+            made = whole and after_command and await run_sync(self._walker.folders_changed)
+            if whole and self._last and not made:
                 if survey := await run_sync(self._again, *self._last, further):
                     return survey
-                walked = True
-            began = time.time_ns()
-            snapshot = await self._snapshots.take()
+                snapshot = await self._snapshots.take()
+            else:
+                snapshot = await self._with_git(restamp=whole)
             await self._hold(snapshot)
-            most = MOST_RECHECKED if reuse and not walked else MOST_RECHECKED_AFTER_GIT
-            fresh = thorough or len(self._held.files) <= most
-            return await run_sync(self._anew, snapshot, began, further, fresh)
+            self._all_seen = began if whole or not self._all_seen else self._all_seen
+            return await run_sync(self._anew, snapshot, further)
         except OSError as error:
             raise Unavailable(str(error)) from error
 
+    async def _with_git(self, restamp: bool) -> Snapshot:
+        """Take a snapshot. While git runs, there is time to look at each file."""
+        async with anyio.create_task_group() as tasks:
+            if restamp:
+                tasks.start_soon(run_sync, self._walker.restamp, self._held)
+            try:
+                return await self._snapshots.take()
+            except Unavailable as error:  # The task group would wrap it.
+                failure = error
+        raise failure
+
     def _again(self, snapshot: Snapshot, last: Listing, further: Sequence[Path]) -> Survey | None:
         """A survey without git, if no file came or went and git would ignore the same ones."""
-        listing = self._walker.walk(self._held, further, fresh=True)
-        self._all_seen, held = listing.began, self._held.files
+        began, held = time.time_ns(), self._held.files
+        self._walker.restamp(self._held)
+        listing = dataclasses.replace(self._walker.walk(self._held, further), began=began)
+        self._all_seen = began
         if (listing.files.keys(), listing.generated) != (last.files.keys(), last.generated):
             return None
         changed = [name for name, stamp in listing.files.items() if stamp != last.files[name]]
@@ -116,9 +129,8 @@ class Surveyor:
         self._last = Snapshot(snapshot.base, overlay), listing
         return self._survey(*self._last)
 
-    def _anew(self, snapshot: Snapshot, began: int, further: Sequence[Path], fresh: bool) -> Survey:
-        listing = self._walker.walk(self._held, further, fresh)
-        self._all_seen = began if fresh or not self._all_seen else self._all_seen
+    def _anew(self, snapshot: Snapshot, further: Sequence[Path]) -> Survey:
+        listing = self._walker.walk(self._held, further)
         # What changed since, even while git ran, is recent, and so is read again before any reuse.
         self._last = snapshot, dataclasses.replace(listing, began=self._all_seen)
         return self._survey(snapshot, listing)

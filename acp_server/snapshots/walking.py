@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ _UNREMARKABLE = {stat.S_IFREG | mode for mode in USUAL_MODES.values()}
 
 # A file's mode, size, time of modification, time of change and inode.
 Stamp = tuple[int, int, int, int, int]
+_STAMP = attrgetter("st_mode", "st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 
 
 class Held(NamedTuple):
@@ -45,7 +47,6 @@ class Listing:
     folders: dict[str, int] = field(default_factory=dict)  # With their permissions.
     generated: dict[str, Stamp] = field(default_factory=dict)  # Folders that a build makes.
     unlisted: set[str] = field(default_factory=set)  # Other folders that were not read.
-    fresh: bool = True  # Whether every file that a snapshot holds was looked at.
 
     def is_recent(self, stamp: Stamp) -> bool:
         """Whether the file could have changed again since the walk, and kept this stamp."""
@@ -61,6 +62,7 @@ class _Folder:
     marked: bool  # As a virtual environment or a cache.
     files: dict[str, Stamp] = field(default_factory=dict)
     modes: dict[str, int] = field(default_factory=dict)
+    paths: list[bytes] = field(default_factory=list)  # Of `files`, once `restamp` has needed them.
 
 
 class Walker:
@@ -72,9 +74,9 @@ class Walker:
         self._known: dict[str, _Folder] = {}
         self._own = {str(each.resolve()) for each in (paths.state_dir(), paths.cache_dir())}
 
-    def walk(self, held: Held, further: Sequence[Path], fresh: bool) -> Listing:
-        """Unless `fresh`, a file that snapshots hold is looked at only if its folder changed."""
-        found = Listing(fresh=fresh)
+    def walk(self, held: Held, further: Sequence[Path]) -> Listing:
+        """A file that snapshots hold is looked at only if its folder has changed: see `restamp`."""
+        found = Listing()
         outside = [folder for folder in further if not holds(self._root, folder)]
         homes = {str(folder) for folder in outside if holds(folder, Path.home())}
         tops = ["", *sorted({*map(str, outside)} - homes)]
@@ -105,6 +107,24 @@ class Walker:
         self._known = known
         return found
 
+    def restamp(self, held: Held) -> None:
+        """Look again at the files that snapshots hold, so that the next walk has their changes."""
+        for name in self._known.keys() & {"", *held.folders}:
+            folder = self._known[name]
+            if len(folder.paths) != len(folder.files):
+                folder.paths = [os.fsencode(self._path(each)) for each in folder.files]
+            try:  # In one expression, since a loop in Python would take half as long again.
+                stamps = list(map(_STAMP, map(os.lstat, folder.paths)))
+            except OSError:
+                folder.files = {}
+                continue
+            if stamps != list(folder.files.values()):
+                self._look_at({*folder.files}, folder)
+
+    def folders_changed(self) -> bool:
+        """Whether a file may have come or gone since the last walk."""
+        return any(self._stamp(name) != folder.stamp for name, folder in self._known.items())
+
     def _add_files(self, found: Listing, name: str, folder: _Folder, held: Held, room: int) -> int:
         """Add a folder's files. Returns how many of them no snapshot holds."""
         wanted = folder.names
@@ -112,8 +132,8 @@ class Walker:
         if len(loose) > max(room, 100):
             found.unlisted.add(name)
             wanted, loose = wanted - loose, frozenset()
-        if found.fresh or len(folder.files) != len(wanted):
-            folder.files, folder.modes = {}, {}
+        if len(folder.files) != len(wanted):
+            folder.files, folder.modes, folder.paths = {}, {}, []
             self._look_at(wanted, folder)
         else:
             self._look_at(loose, folder)
@@ -151,7 +171,6 @@ class Walker:
 
     def _stamp(self, name: str) -> Stamp | None:
         try:
-            s = os.lstat(name if name[:1] == "/" else self._prefix + name)
+            return _STAMP(os.lstat(name if name[:1] == "/" else self._prefix + name))
         except OSError:
             return None
-        return s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino

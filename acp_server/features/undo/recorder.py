@@ -110,7 +110,7 @@ class Recorder:
         before: Survey | Unavailable
         async with self._lock:
             try:
-                before = self._since or await self._take(writer, reuse=True)
+                before = self._since or await self._take(writer)
                 await self._start_from(before)
                 await self._let_go(writer, before)
             except Unavailable as error:
@@ -139,9 +139,11 @@ class Recorder:
         if self._open:
             await run_sync(self._open.release)
 
-    async def _take(self, writer: Writer, reuse: bool) -> Survey:
+    async def _take(self, writer: Writer, after_command: bool = False) -> Survey:
         further = self._further()
-        return await self._surveyor.take(further, reuse=reuse, thorough=writer.sets_modes)
+        return await self._surveyor.take(
+            further, after_command=after_command, thorough=writer.sets_modes
+        )
 
     async def _settle(self, writer: Writer) -> None:
         """Journal what has changed since the last survey, as this writer's doing."""
@@ -160,7 +162,7 @@ class Recorder:
     async def _record(self, writer: Writer, before: Survey) -> Survey | None:
         snapshots, seconds = self.change_log.snapshots, time.time() - self._began
         try:
-            after = await self._take(writer, reuse=writer.kind != "command")
+            after = await self._take(writer, after_command=writer.kind == "command")
             found = await compare(snapshots, before, after)
         except Unavailable as error:
             aside = writer.kind != "command"
