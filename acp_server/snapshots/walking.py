@@ -62,6 +62,7 @@ class _Folder:
     marked: bool  # As a virtual environment or a cache.
     files: dict[str, Stamp] = field(default_factory=dict)
     modes: dict[str, int] = field(default_factory=dict)
+    loose: frozenset[str] = frozenset()
     paths: list[bytes] = field(default_factory=list)  # Of `files`, once `restamp` has needed them.
 
 
@@ -136,7 +137,8 @@ class Walker:
             folder.files, folder.modes, folder.paths = {}, {}, []
             self._look_at(wanted, folder)
         else:
-            self._look_at(loose, folder)
+            self._look_at(loose | folder.loose, folder)  # Some may only just be held.
+        folder.loose = loose
         found.files.update(folder.files)
         found.modes.update(folder.modes)
         return len(loose)
