@@ -9,6 +9,7 @@ import builtins
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from acp_server.core.messages import Data
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 SUSPECTS = 3
 LINES = 25  # Of each suspect.
+LONGEST_LINE = 200  # Characters. A longer one is data, or generated.
 
 # The members of a group are mistaken for each other.
 _GROUPS = (
@@ -104,7 +106,8 @@ def _site(suspect: Suspect, source: str, shown: FailureShown) -> _Site:
     function, root = suspect.function, syntax.parse("python", source).root_node
     whole = root.descendant_for_byte_range(function.start, function.end) or root
     nodes = list(syntax.walk(whole))
-    ranks = {line.number - 1: rank for rank, line in enumerate(suspect.lines[:LINES])}
+    lines = [line for line in suspect.lines if len(line.text) <= LONGEST_LINE][:LINES]
+    ranks = {line.number - 1: rank for rank, line in enumerate(lines)}
     lists = (node for node in nodes if node.type == "parameters")
     given = (re.match(r"\w*", text_of(each)) for node in lists for each in node.named_children)
     parameters = [name[0] for name in given if name and name[0] not in ("", "self", "cls")]
@@ -197,14 +200,16 @@ def _conditions(site: _Site) -> Iterator["Node"]:
 
 def _convert(site: _Site) -> Iterator[Rewrite]:
     """Convert a value: in one place, in all of its line, or wherever the function uses it."""
-    used = [node for node in site.of_type(*_VALUES) if _is_used(node) and site.variables_in(node)]
-    for node in used:
-        same = [each for each in used if text_of(each) == text_of(node)]
-        in_line = [each for each in same if each.start_point[0] == node.start_point[0]]
-        for nodes in (in_line, [node], same):
+    uses: dict[str, list[Node]] = {}
+    for node in site.of_type(*_VALUES):
+        if _is_used(node) and site.variables_in(node):
+            uses.setdefault(text_of(node), []).append(node)
+    for text, same in uses.items():
+        rows = [list(nodes) for _, nodes in groupby(same, lambda node: node.start_point[0])]
+        for nodes in (*rows, *([node] for node in same), same):
             yield from ((nodes, f) for f in _CONVERSIONS if all(_may_match(n, f) for n in nodes))
-        if found := re.fullmatch(r"(?:int|str|list)\(([^(),]+)\)|(.+)\.\w+\(\)", text_of(node)):
-            yield [node], found[1] or found[2]
+        if found := re.fullmatch(r"(?:int|str|list)\(([^(),]+)\)|(.+)\.\w+\(\)", text):
+            yield from (([node], found[1] or found[2]) for node in same)
 
 
 def _may_match(node: "Node", form: str) -> bool:

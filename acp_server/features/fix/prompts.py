@@ -84,15 +84,19 @@ def for_form(
 
 def statement_lines(function: Function) -> list[SourceLine]:
     """The lines of the function's body on which a statement, or a clause of one, begins."""
-    lines, depth = [], 0
+    # Outside Python, a brace opens a block, even within a call's brackets.
+    blocks = [] if function.language == "python" else ["{"]
+    lines: list[SourceLine] = []
+    opened: list[str] = []
     for line in function.lines:
-        code = set(line.tokens) - set("{}()[];,")
-        if code and not (depth or line.in_string or line is function.lines[0]):
+        inside = line.in_string or (opened and opened[-1] not in blocks)
+        if set(line.tokens) - set("{}()[];,") and not inside and line is not function.lines[0]:
             lines.append(line)
-        opening, closing = ("([{", ")]}") if function.language == "python" else ("([", ")]")
-        depth += sum(t in [*opening] for t in line.tokens) - sum(
-            t in [*closing] for t in line.tokens
-        )
+        for token in line.tokens:
+            if token in ("(", "[", "{", "${"):
+                opened.append(token)
+            elif token in (")", "]", "}"):
+                del opened[-1:]
     return lines
 
 

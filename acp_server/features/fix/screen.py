@@ -87,13 +87,18 @@ def _nested(code: CodeType, route: Route) -> Iterator[tuple[Route, CodeType]]:
             yield from _nested(inner, own)
 
 
+def _interrupt(*_: object) -> None:
+    """Fail a test that hangs, so that it cleans up. If that is caught, the alarm ends the child."""
+    raise TimeoutError("the test never ends")
+
+
 def _passes(run: RunTests, tests: list[Any], swaps: Swaps, limit: float) -> bool:
     """Whether the tests pass with the new code, within `limit` seconds of processor time."""
     if not (child := os.fork()):
         try:
             for function, code in swaps:
                 function.__code__ = code
-            signal.signal(signal.SIGPROF, signal.SIG_DFL)
+            signal.signal(signal.SIGPROF, _interrupt)
             signal.setitimer(signal.ITIMER_PROF, limit)
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
             signal.alarm(int(5 * limit) + 1)
@@ -144,10 +149,13 @@ def pytest_runtestloop(session: Any) -> None:
         _screen({item.nodeid: item for item in session.items}, run)
 
 
-def pytest_runtest_makereport(call: Any) -> None:
+def pytest_runtest_makereport(item: Any, call: Any) -> None:
     """End a child at its first failure, before the time goes into describing it."""
     if _in_pytest and call.excinfo:
-        os._exit(1)
+        try:  # What a fixture left behind could fail every later run.
+            item.ihook.pytest_runtest_teardown(item=item, nextitem=None)
+        finally:
+            os._exit(1)
 
 
 def _cases(suite: Any) -> Iterator[tuple[str, Any]]:

@@ -53,7 +53,10 @@ class _PlainRepr(reprlib.Repr):
         return repr(x)[:40] if plain else f"<{type(x).__name__}>"
 
     def repr1(self, x: Any, level: int) -> str:
-        built_in = type(x).__module__ == "builtins"
+        # reprlib would sort all of a large set, and refuses a very long number.
+        large = type(x) in (dict, set, frozenset) and len(x) > 100
+        large = large or (type(x) is int and x.bit_length() > 1000)
+        built_in = type(x).__module__ == "builtins" and not large
         return super().repr1(x, level) if built_in else self.repr_instance(x, level)
 
 

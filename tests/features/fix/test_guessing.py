@@ -122,3 +122,28 @@ async def test_a_test_runs_once_though_the_check_names_its_file(cli):
     done = await cli("fix", *SMALL, *check, files=files, mode="full")
 
     assert (done.code, "a + b" in done.files["calc.py"]) == (0, True), done.text
+
+
+async def test_fixtures_are_torn_down_and_huge_values_do_no_harm(cli):
+    tests = """\
+import os
+
+import pytest
+
+from calc import add
+
+
+@pytest.fixture
+def scratch():
+    os.mkdir("scratch")
+    yield
+    os.rmdir("scratch")
+
+
+def test_add(scratch):
+    assert add(2, 3, 10**5000) == 5
+"""
+    files = {"calc.py": "def add(a, b, huge):\n    return a - b\n", "test_calc.py": tests}
+    done = await cli("fix", *SMALL, files=files, mode="full")
+
+    assert (done.code, "a + b" in done.files["calc.py"]) == (0, True), done.text

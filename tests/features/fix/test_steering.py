@@ -88,3 +88,10 @@ def test_a_check_takes_the_files_indentation():
     sample = with_lines_before(SCRIPT, function, function.lines[2], "if (b) {\n    return;\n}\n")
 
     assert "    if (b) {\n      return;\n    }\n    g(a);" in sample.source
+
+
+def test_a_callbacks_statements_count_and_a_calls_arguments_do_not():
+    source = "function f(xs) {\n  return xs.map((x) => {\n    g(\n      x);\n  });\n}\n"
+
+    lines = prompts.statement_lines(suspect_in("a.js", source).function)
+    assert [line.number for line in lines] == [2, 3]
