@@ -1,6 +1,7 @@
 """A job: one piece of code to write, and the place where it goes. All of this is pure."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from acp_server.core.messages import Data
 from acp_server.features.led.index import Index
 from acp_server.features.led.intent import ADDITIONS, Kind, LedStep
-from acp_server.features.led.ranking import files_in, paths_in, spelt_as_code
+from acp_server.features.led.ranking import FRAME, files_in, paths_in, spelt_as_code
 from acp_server.source import syntax
 from acp_server.source.definitions import Definition
 from acp_server.source.functions import LANGUAGES
@@ -40,7 +41,7 @@ class Job(Data):
     def title(self) -> str:
         names = ", ".join(each.title for each in self.about)
         if self.kind == "change":
-            return f"Change {names} in {self.path}"
+            return f"Change {names} in {', '.join(dict.fromkeys(d.path for d in self.about))}"
         if self.kind == "test":
             return f"Write a test of {names} in {self.path}"
         if not self.about:
@@ -77,10 +78,19 @@ def new_file(request: str, index: Index) -> str | None:
     """The source file that the request names and the project lacks."""
     for path in paths_in(request):
         inside = not path.startswith("/") and ".." not in PurePosixPath(path).parts
-        is_source = syntax.language_of(path) in LANGUAGES and path.lower() != "node.js"
+        is_product = re.fullmatch(r"[A-Z][a-z0-9]*\.js|node\.js", path)  # Such as Next.js.
+        is_source = syntax.language_of(path) in LANGUAGES and not is_product
         if inside and is_source and not files_in(path, index.files):
             return path
     return None
+
+
+def creates_file(step: LedStep, request: str, index: Index) -> bool:
+    """Whether the step writes a new file. A bug report may name others' files."""
+    if step.kind != "change":
+        return step.kind in ADDITIONS and bool(new_file(request, index))
+    known = {each.name for each in index.definitions} & {*step.names, *spelt_as_code(request)}
+    return bool(new_file(request, index)) and not known and not FRAME.search(request)
 
 
 def job_for(step: LedStep, request: str, about: Sequence[Definition], index: Index) -> Job:

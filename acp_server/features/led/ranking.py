@@ -20,7 +20,7 @@ AT_LINE = 20.0  # A traceback or a selection points into it.
 SHORT = 0.4  # What is left of a word of up to three letters, which in most languages says little.
 ASIDE = 0.5  # What is left of a score in examples, docs and scripts.
 
-_FRAME = re.compile(r"""([\w./-]+\.\w+)(?:", line |:|#L)(\d+)""")
+FRAME = re.compile(r"""([\w./-]+\.\w+)(?:", line |:|#L)(\d+)""")
 _ASIDES = {"docs", "doc", "examples", "example", "bench", "benchmarks", "scripts", "vendor", "dist"}
 
 
@@ -38,7 +38,7 @@ def rank(request: str, definitions: Sequence[Definition]) -> list[Match]:
     having = Counter(word for each in weights for word in asked & each.keys())
     rarity = {word: math.log(1 + (len(weights) + 1) / (n + 0.5)) for word, n in having.items()}
     rarity = {word: r * (SHORT if len(word) < 4 else 1) for word, r in rarity.items()}
-    spelt, frames = spelt_as_code(request), _FRAME.findall(request)
+    spelt, frames = spelt_as_code(request), FRAME.findall(request)
     files = set(files_in(request, {each.path for each in definitions}))
     matches = []
     for each, weight in zip(definitions, weights, strict=True):

@@ -39,7 +39,8 @@ class Trying:
     def runs_examples(self) -> bool:
         python = self.job.language == "python" and self.suite.suite.runner in ("pytest", "unittest")
         tables = self.job.kind == "change" and all(d.kind == "value" for d in self.job.about)
-        return python and self.job.kind != "test" and not tables
+        importable = "." not in Path(self.job.path).stem and self.job.path != "__init__.py"
+        return python and importable and self.job.kind != "test" and not tables
 
     async def evidence(self, files: Files, examples: Sequence[Example]) -> SampleEvidence:
         probe = self._probe(examples) if examples else {}
@@ -50,6 +51,16 @@ class Trying:
         if self._old_outcomes is None:
             self._old_outcomes = (await self._run(probe, only[-1:]))[1]
         return replace(evidence, as_before=evidence.outcomes == self._old_outcomes)
+
+    def can_save(self, files: Files) -> bool:
+        """Whether each file's own encoding has all the characters of its new text."""
+        try:
+            for path, text in files.items():
+                if old := self.suite.read(path):
+                    old.encode(text)
+        except UnicodeEncodeError:
+            return False
+        return True
 
     async def broken_by(self, files: Files) -> list[str]:
         """The tests of the whole suite that fail only with these files."""

@@ -19,7 +19,7 @@ from acp_server.features.fix.repair import repair
 from acp_server.features.led import intent, prompts
 from acp_server.features.led.index import Index, read_index
 from acp_server.features.led.intent import ADDITIONS, LedStep
-from acp_server.features.led.jobs import corrected, job_for, new_file
+from acp_server.features.led.jobs import corrected, creates_file, job_for, new_file
 from acp_server.features.led.locating import Locator, Lost, ask
 from acp_server.features.led.ranking import files_in
 from acp_server.features.led.work import Written, propose, renamed, written
@@ -132,7 +132,7 @@ class LedTurn:
         if kept := next((w for w in turn.state.records.all(Written) if w.key == key), None):
             return kept
         locator, request = self._locator(key, plan, index), plan.request
-        creates = step.kind in (*ADDITIONS, "change") and new_file(request, index)
+        creates = creates_file(step, request, index)
         try:
             found = [] if creates else await locator.places(step)
         except Lost:

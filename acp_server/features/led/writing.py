@@ -116,6 +116,8 @@ class Writing:
             if reply and not self.candidates:  # Its own copy would only be copied again.
                 self._retry = () if sample == UNCHANGED else (reply, f"That {sample.why}.")
             return sample.why
+        if self.trying and not self.trying.can_save(sample.files):
+            return "did not fit the file's encoding"
         keys = [each.key for each in self.candidates]
         if sample.key in keys:
             known = self.evidence[place := keys.index(sample.key)]
@@ -155,5 +157,7 @@ class Writing:
             return chosen
         if not self.trying or not (broken := await self.trying.broken_by(chosen.files)):
             return chosen
-        self.note = f"It is not in `__all__`, since {broken[0]} would then fail."
+        if not (mended := sorted({*broken} - {*await self.trying.broken_by(bare.files)})):
+            return chosen
+        self.note = f"It is not in `__all__`, since {mended[0]} would then fail."
         return bare

@@ -14,7 +14,7 @@ from acp_server.features.led.choosing import (
 )
 from acp_server.features.led.index import Index
 from acp_server.features.led.intent import LedStep, steps_in
-from acp_server.features.led.jobs import job_for, new_file
+from acp_server.features.led.jobs import creates_file, job_for, new_file
 from acp_server.features.led.prompts import for_code, for_fresh_start
 from acp_server.features.led.ranking import rank
 from acp_server.features.small_models.size import is_small
@@ -312,3 +312,17 @@ def test_a_crash_counts_against_a_sample_unless_the_examples_caused_it(outcomes,
     examples = examples_in("x = Box()\nassert f(x) == 1", "")
 
     assert bool(crash(SampleEvidence(1, outcomes), examples)) == is_at_fault
+
+
+@pytest.mark.parametrize(
+    ("request_", "step", "creates"),
+    [
+        ("Create b.py with a g().", LedStep("change", ("g",)), True),
+        ("Create Button.jsx.", LedStep("function"), True),
+        ("It crashes in our Next.js app.", LedStep("change"), False),
+        ("f should skip setup.py.", LedStep("change", ("f",)), False),
+        ('File "requests/models.py", line 3: KeyError', LedStep("change"), False),
+    ],
+)
+def test_a_file_that_a_bug_report_names_is_not_created(request_, step, creates):
+    assert creates_file(step, request_, index_of({"a.py": "def f():\n    pass\n"})) == creates
