@@ -11,6 +11,7 @@ from acp_server.core.messages import Data
 from acp_server.source.splicing import closed_blocks
 
 MOST_STATEMENTS = 10
+_ERRORS = ("raised", "refused")
 
 
 class Example(Data):
@@ -28,11 +29,13 @@ class SampleEvidence(Data):
     """What is known of one sample."""
 
     copies: int = 1  # How many of the samples were this one.
-    # For each example, "ran", "held", "false" or "raised", with the value or the error.
+    # For each example, "ran", "held" or "false" with the value, or else with the error "raised"
+    # or, if the code raised it on purpose, "refused".
     outcomes: tuple[tuple[str, str], ...] = ()
     broken: dict[str, str] = field(default_factory=dict)  # Tests that fail only with it, and how.
     untouched: int = 0  # Of the places that were to change.
     as_before: bool = False  # Every example comes out as it does with the old code.
+    sweeping: bool = False  # It replaces much of a function, which a request seldom needs.
 
 
 def examples_in(reply: str, request: str) -> list[Example]:
@@ -80,11 +83,20 @@ def best(evidence: Sequence[SampleEvidence], examples: Sequence[Example]) -> int
             len(held),
             -bool(_unmoved(own, examples)),
             -sum(how == "raised" for how, _ in own.outcomes),
+            -own.sweeping,
             sum(other.copies for other in evidence if other.outcomes == own.outcomes),
             own.copies,
         )
 
     return max(range(len(evidence)), key=lambda place: merit(evidence[place]))
+
+
+def is_sweeping(old: str, new: str) -> bool:
+    """Whether the new code lacks several of the old lines, and over a third of them."""
+    before, after = (
+        {_bare(x) for x in code.split("\n") if re.search(r"\w", x)} for code in (old, new)
+    )
+    return len(before - after) > max(3, len(before) / 3)
 
 
 def complaint(own: SampleEvidence, examples: Sequence[Example]) -> str:
@@ -100,7 +112,7 @@ def unmet(own: SampleEvidence, examples: Sequence[Example], given_only: bool = F
     """The first assert that does not hold, as a sentence."""
     for example, (how, seen) in zip(examples, own.outcomes, strict=False):
         if example.is_assert and how != "held" and (example.from_request or not given_only):
-            verb = "raises" if how == "raised" else "gets"
+            verb = "raises" if how in _ERRORS else "gets"
             return f"With that, `{example.statement}` fails: it {verb} {seen}"
     return ""
 
@@ -108,7 +120,7 @@ def unmet(own: SampleEvidence, examples: Sequence[Example], given_only: bool = F
 def crash(own: SampleEvidence, examples: Sequence[Example]) -> str:
     """The first assert that ends in an error. The model's inputs are sounder than its results."""
     for example, (how, seen) in zip(examples, own.outcomes, strict=False):
-        if how == "raised" and (not example.is_assert or seen.startswith("NameError")):
+        if how in _ERRORS and (not example.is_assert or seen.startswith("NameError")):
             return ""  # The examples are at fault.
         if how == "raised":
             return f"With that, `{example.statement}` fails: it raises {seen}"
@@ -120,7 +132,7 @@ def _unmoved(own: SampleEvidence, examples: Sequence[Example]) -> str:
     for example, (how, seen) in zip(examples, own.outcomes, strict=False):
         quoted = example.from_request and not example.is_assert
         if own.as_before and quoted and not seen.startswith("NameError"):
-            verb = "raises" if how == "raised" else "gives"
+            verb = "raises" if how in _ERRORS else "gives"
             return f"With that, `{example.statement}` still {verb} {seen}"
     return ""
 

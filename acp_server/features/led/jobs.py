@@ -68,9 +68,9 @@ def corrected(step: LedStep, request: str, index: Index) -> LedStep:
         return replace(step, kind="change") if is_about_code else LedStep("pass", named[:1])
     if step.kind in ("method", "property") and not classes:
         return replace(step, kind="function")
-    calls_unknown = len(fresh) == len(step.names) == 1 and f"{fresh[0]}(" in request
-    if step.kind == "change" and calls_unknown and not known & spelt_as_code(request):
-        return replace(step, kind="function")
+    called = [name for name in fresh if f"{name}(" in request]
+    if step.kind == "change" and len(called) == 1 and not known & spelt_as_code(request):
+        return LedStep("function", tuple(called))
     return step
 
 

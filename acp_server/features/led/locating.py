@@ -1,7 +1,8 @@
 """Decides where a step's work is done: by names, by ranking, by the model or by the user."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import partial
 
@@ -54,6 +55,8 @@ class Locator:
         pool = _pool(step, self.index.definitions)
         if files := files_in(self.request, self.index.texts):
             pool = [each for each in pool if each.path in files] or pool
+        if step.kind in ("change", "test", "rename"):
+            pool = originals(pool, spelt_as_code(self.request))
         matches = await run_sync(rank, self.request, pool)
         names = self._names(step, pool)
         if step.kind == "function" and not names:  # Any neighbour will do, and the diff shows it.
@@ -184,6 +187,27 @@ def _pool(step: LedStep, definitions: Sequence[Definition]) -> list[Definition]:
             if d.name != "__all__" and (d.language == "go" or (d.path, d.name) not in owners)
         ]
     return pool
+
+
+def originals(pool: Sequence[Definition], spelt: Set[str]) -> list[Definition]:
+    """Leave out values that are only made from other definitions, such as `ALL = A + B`.
+
+    The work belongs in what they are made from. One stays if it alone has a name that is `spelt`.
+    """
+    names = Counter(each.name for each in pool)
+
+    def is_derived(value: Definition) -> bool:
+        made_of = value.code.partition("=")[2]
+        used = set(re.findall(r"[\w$]+", made_of)) & names.keys()
+        return bool(used) and not re.search(r"""['"`\[{]|\b\d|lambda|=>""", made_of)
+
+    return [
+        each
+        for each in pool
+        if each.kind != "value"
+        or (each.name in spelt and names[each.name] == 1)
+        or not is_derived(each)
+    ]
 
 
 def _vocabulary(index: Index) -> set[str]:

@@ -12,6 +12,7 @@ import json
 import re
 import signal
 import sys
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ def _spelt(value: object) -> str:
 
 
 def _outcome(statement: str, names: dict[str, Any]) -> tuple[str, str]:
-    """Whether the statement held, was false or raised an error, and the value that it saw."""
+    """Whether the statement held, was false, was refused or crashed, and the value that it saw."""
     node = ast.parse(statement).body[0]
     signal.alarm(PATIENCE)
     try:
@@ -46,7 +47,9 @@ def _outcome(statement: str, names: dict[str, Any]) -> tuple[str, str]:
             held = names["_seen"]
         return "held" if held else "false", _spelt(names["_seen"])
     except BaseException as error:  # A sample may call `sys.exit`.
-        return "raised", f"{type(error).__name__}: {error}"[:200]
+        line = traceback.extract_tb(error.__traceback__)[-1].line or ""
+        meant = line.startswith("raise ") and not isinstance(error, TimeoutError)
+        return "refused" if meant else "raised", f"{type(error).__name__}: {error}"[:200]
     finally:
         signal.alarm(0)
 

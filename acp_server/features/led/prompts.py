@@ -134,7 +134,10 @@ def _opening(job: Job) -> str:
     if not job.about:
         return ""
     if job.language == "python":
-        return "@property\n" * (job.kind == "property") + f"def {job.name}".rstrip()
+        # The model copies the parameters from the request, which leaves `self` out.
+        plain = job.owner and job.name and not re.search("static|class ?method", job.request)
+        start = f"def {job.name}(self" if plain else f"def {job.name}".rstrip()
+        return "@property\n" * (job.kind == "property") + start
     if job.language == "go":
         return "func" if job.owner else f"func {job.name}".rstrip()
     if job.owner:
@@ -146,7 +149,11 @@ def _to_change(job: Job, index: Index) -> list[str]:
     """The definitions to change, after the constants and named helpers that they may use."""
     used = set(re.findall(r"[\w$]+", " ".join(each.code for each in job.about)))
     others = [each for each in index.of(job.path) if each not in job.about]
-    values = [d for d in others if d.kind == "value" and d.name in used and len(d.code) < 200]
+    values = [d for d in others if d.kind == "value" and len(d.code) < 200]
+    at = {place for place, each in enumerate(values) if each.name in used}
+    # A short constant beside one that is used is often the one that the change needs.
+    near = {p + 1 for p in at if p + 1 < len(values) and len(values[p + 1].code) < 40}
+    values = [values[place] for place in sorted(at | near)]
     named = [d for d in others if d.kind == "function" and d.name in spelt_as_code(job.request)]
     parts = []
     if beside := _within(ROOM // 2, (each.code for each in (*named, *values))):

@@ -25,6 +25,7 @@ from acp_server.features.led.choosing import (
     complaint,
     crash,
     examples_in,
+    is_sweeping,
     unmet,
 )
 from acp_server.features.led.index import Index
@@ -37,6 +38,7 @@ ROUNDS = ((1, 0.0), (4, 0.9), (4, 1.0), (4, 1.0))  # Samples, and their temperat
 TOKENS = 1100  # That the samples of one round may take together.
 PATIENCE = 120  # Seconds, after which the best sample so far is taken, if there is one.
 CUT_OFF = Dropped("was cut off")
+_SWEEPING = "That rewrites much of the code. Looking for a smaller change."
 
 
 @dataclass
@@ -68,8 +70,9 @@ class Writing:
             chosen, evidence = self.candidates[place], self.evidence[place]
             self.doubt = complaint(evidence, self.examples) or crash(evidence, self.examples)
             self._retry = chosen.reply, self.doubt
-            # The model's own results are often wrong, so they are worth one more round only.
-            goes_on = self.doubt or (number == 0 and unmet(evidence, self.examples))
+            # The model's own results are often wrong, so a misgiving is worth one more round.
+            misgiving = unmet(evidence, self.examples) or _SWEEPING * evidence.sweeping
+            goes_on = self.doubt or (number == 0 and misgiving)
             if not goes_on or anyio.current_time() > self._deadline:
                 break
             await self.say(goes_on)
@@ -140,14 +143,21 @@ class Writing:
             evidence = await self.trying.evidence(sample.files, self.examples)
         missed = [d for d in job.about if (d.path, d.title) not in sample.written]
         functions = sum(each.kind == "function" for each in missed)
-        return replace(evidence, untouched=functions if job.kind == "change" else 0)
+        if job.kind != "change":
+            return evidence
+        versions = ((old, Index(sample.files).find(old.path, old.title)) for old in job.about)
+        sweeping = any(is_sweeping(old.code, new.code) for old, new in versions if new)
+        return replace(evidence, untouched=functions, sweeping=sweeping)
 
     async def _examples(self) -> list[Example]:
         job = self.job
         asked = prompts.for_examples(job, self.index, self.instructions)
         (reply,) = await draw(self.turn, asked, self.say, partial=True)
         changed = [each.name for each in job.about if job.kind == "change"]
-        return [*examples_in(reply or "", job.request), *calls_in(job.request, changed)]
+        own = examples_in(reply or "", job.request)
+        if job.name and not any(job.name in each.statement for each in own):
+            own = []  # They try other code.
+        return [*own, *calls_in(job.request, changed)]
 
     async def _unexported_if_that_breaks(self, chosen: Assembled) -> Assembled:
         """Some projects test that each name in `__all__` is documented, or listed elsewhere."""

@@ -11,10 +11,12 @@ from acp_server.features.led.choosing import (
     complaint,
     crash,
     examples_in,
+    is_sweeping,
 )
 from acp_server.features.led.index import Index
 from acp_server.features.led.intent import LedStep, steps_in
-from acp_server.features.led.jobs import creates_file, job_for, new_file
+from acp_server.features.led.jobs import corrected, creates_file, job_for, new_file
+from acp_server.features.led.locating import originals
 from acp_server.features.led.prompts import for_code, for_fresh_start
 from acp_server.features.led.ranking import rank
 from acp_server.features.small_models.size import is_small
@@ -304,6 +306,7 @@ def test_the_requests_own_example_outweighs_the_models_and_agreement_breaks_ties
     [
         ((("ran", ""), ("raised", "IndexError: 0")), True),
         ((("ran", ""), ("false", "2")), False),
+        ((("ran", ""), ("refused", "ValueError: empty")), False),
         ((("ran", ""), ("raised", "NameError: g")), False),
         ((("raised", "TypeError: x"), ("raised", "IndexError: 0")), False),
     ],
@@ -326,3 +329,34 @@ def test_a_crash_counts_against_a_sample_unless_the_examples_caused_it(outcomes,
 )
 def test_a_file_that_a_bug_report_names_is_not_created(request_, step, creates):
     assert creates_file(step, request_, index_of({"a.py": "def f():\n    pass\n"})) == creates
+
+
+def test_work_goes_to_what_a_value_is_made_from():
+    source = "A = ['a']\nB = upper(A)\nALL = A + B\nDEBUG = False\ndef cut(): pass\n"
+    pool = index_of({"a.py": source, "b.py": "cut = curry(a.cut)\n"}).definitions
+
+    kept = [(each.path, each.name) for each in originals(pool, {"cut", "ALL"})]
+    assert kept == [("a.py", name) for name in ("A", "ALL", "DEBUG", "cut")]
+
+
+def test_a_call_of_an_unknown_function_asks_for_it_whatever_else_the_label_names():
+    index, step = index_of({"a.py": "def update(): pass\n"}), LedStep("change", ("update", "half"))
+
+    assert corrected(step, "Add a half(n) update.", index) == LedStep("function", ("half",))
+
+
+@pytest.mark.parametrize(
+    ("words", "end"), [("Add area(unit).", "area(self"), ("A static area.", "area")]
+)
+def test_a_method_is_begun_with_self(words, end):
+    index = index_of({"a.py": "class Box:\n    pass\n"})
+    job = job_for(LedStep("method", ("area",)), words, index.definitions, index)
+
+    assert for_code(job, index, "").start.endswith(end)
+
+
+def test_of_equal_samples_the_one_that_keeps_the_old_code_wins():
+    old = "\n".join(f"x{n} = {n}" for n in range(9))
+    samples = [old.replace("=", "+="), old.replace("1", "2") + "\ny = 1" * 9]
+
+    assert best([SampleEvidence(sweeping=is_sweeping(old, new)) for new in samples], []) == 1

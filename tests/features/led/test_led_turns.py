@@ -55,7 +55,7 @@ async def test_a_small_model_is_led_and_the_evidence_picks_among_its_samples(sce
         cheapest("return min(prices, default=None)"),
         cut_off(says("```python\ndef cheapest(prices):")),
         cheapest("return lowest(prices)"),
-        cheapest("return min(prices, default=0)"),
+        *[cheapest("return min(prices, default=0)")] * 4,
     ]
     run = await scenario(
         files=FILES,
@@ -179,7 +179,10 @@ async def test_in_go_the_compiler_throws_samples_out(cli):
     source = "package shop\n\ntype Cart struct {\n\tItems []string\n}\n"
     files = {"go.mod": "module shop\n\ngo 1.20\n", "shop.go": source}
     method = 'func (c Cart) Label() string {\n\treturn strings.Join(c.%s, ", ")\n}'
-    samples = [says(fenced(method % field, "go")) for field in ("Names", "Names", "Items", "Names")]
+    samples = [
+        says(fenced(method % field, "go"))
+        for field in ("Names", "Names", "Items", "Names", "Items")
+    ]
     model = {"plan": says("method Label"), "code": samples}
     quick = 'mode = "full"\n[checks]\nevidence = false'
     done = await cli(
