@@ -30,9 +30,10 @@ class Screening(Data):
 
     test: str  # The one that must come to pass.
     guards: list[str]  # Tests that must go on passing.
-    siblings: list[list[str]]  # For each function, other failing tests that a fix must mend.
+    # Each one's first and last line, and the other failing tests that a fix of it must mend.
+    functions: list[tuple[int, int, list[str]]]
     sources: dict[str, str]
-    # A file, a range of its bytes, what replaces them, and the function's place in `siblings`.
+    # A file, a range of its bytes, what replaces them, and the function's place in `functions`.
     edits: list[tuple[str, int, int, str, int]]
     seconds: float
     wanted: int  # It stops when it has found so many that pass.

@@ -15,13 +15,14 @@ import __future__
 import ast
 import gc
 import json
+import mmap
 import os
 import signal
 import sys
 import time
 import unittest
 from collections.abc import Iterator
-from types import CodeType, FunctionType
+from types import CodeType, FrameType, FunctionType
 from typing import Any, Callable, List, Tuple  # noqa: UP035
 
 FOLDER = os.path.dirname(os.path.realpath(__file__))
@@ -33,7 +34,7 @@ Route = str  # The names that lead to a nested piece of code.
 _in_pytest: list[bool] = []
 
 
-class Source:
+class LiveFile:
     """One file, and the functions that were made from it."""
 
     def __init__(self, name: str, text: str, functions: list[FunctionType]) -> None:
@@ -47,9 +48,13 @@ class Source:
         whole = compile(tree, self._path, "exec", dont_inherit=True)
         self._flags = whole.co_flags & __future__.annotations.compiler_flag
         files = {each.__code__.co_filename for each in functions}
-        files = {each for each in files if os.path.realpath(each) == self._path}
-        self._functions = [each for each in functions if each.__code__.co_filename in files]
+        self.names = {self._path, *(each for each in files if os.path.realpath(each) == self._path)}
+        self.rows = len(self._starts)
+        self._functions = [each for each in functions if each.__code__.co_filename in self.names]
         self._live: dict[int, list[tuple[FunctionType, Route]]] = {}  # By their statement's row.
+
+    def row_of(self, offset: int) -> int:
+        return self._data.count(b"\n", 0, offset) + 1
 
     def swaps(self, start: int, end: int, text: str) -> Swaps:
         """Each live function with its new code. None at all, if it does not fit them.
@@ -109,29 +114,85 @@ def _passes(run: RunTests, tests: list[Any], swaps: Swaps, limit: float) -> bool
     return os.waitpid(child, 0)[1] == 0
 
 
+def _rows_run(
+    run: RunTests, tests: list[Any], swaps: Swaps, limit: float, of: LiveFile
+) -> set[int]:
+    """The rows of a file that the tests run, until one of them fails."""
+    marks = mmap.mmap(-1, of.rows + 100)  # The child shares it. An edit adds only a few rows.
+
+    def mark(frame: FrameType, event: str, _: object) -> Any:
+        if frame.f_code.co_filename not in of.names:
+            return None
+        if event == "line":
+            marks[frame.f_lineno] = 1
+        return mark
+
+    def traced(chosen: list[Any]) -> None:
+        sys.settrace(mark)
+        run(chosen)
+
+    _passes(traced, tests, swaps, 10 * limit)
+    return {row for row, is_marked in enumerate(marks[:]) if is_marked}
+
+
+class EditJudge:
+    """Tries edits against one failing test."""
+
+    def __init__(self, job: dict[str, Any], tests: dict[str, Any], run: RunTests) -> None:
+        self._job, self._tests, self._run = job, tests, run
+        self._test, self._guards = tests[job["test"]], self._named(job["guards"])
+        began = time.monotonic()
+        if not _passes(run, self._guards, [], job["seconds"] / 4):  # They need others, or are slow.
+            self._guards, began = [], time.monotonic()
+        _passes(run, [self._test], [], job["seconds"] / 4)
+        self._limit = 0.2 + 3 * (time.monotonic() - began)
+        functions = [each for each in gc.get_objects() if type(each) is FunctionType]
+        self._sources = {
+            name: LiveFile(name, text, functions) for name, text in job["sources"].items()
+        }
+        self._before: dict[str, set[int]] = {}
+
+    def accepts(self, name: str, start: int, end: int, text: str, function: int) -> bool:
+        source, (first, last, others) = self._sources[name], self._job["functions"][function]
+        swaps, run, limit = source.swaps(start, end, text), self._run, self._limit
+        tests, siblings = [self._test, *self._guards], self._named(others)
+        if not (swaps and _passes(run, tests, swaps, limit)):
+            return False
+        if not _passes(run, siblings, swaps, 5 * limit):
+            return False
+        # The easiest way to pass is to switch off the branch that holds the bug. That is no fix.
+        row, added = (
+            source.row_of(start),
+            text.count("\n") - source.row_of(end) + source.row_of(start),
+        )
+        needed = {n + added * (n >= row) for n in self._ran_before(name) if first <= n <= last}
+        return needed <= _rows_run(run, tests + siblings, swaps, limit, source)
+
+    def _ran_before(self, name: str) -> set[int]:
+        if name not in self._before:
+            own, others = (
+                _rows_run(self._run, tests, [], self._limit, self._sources[name])
+                for tests in ([self._test], self._guards)
+            )
+            self._before[name] = own | others
+        return self._before[name]
+
+    def _named(self, names: list[str]) -> list[Any]:
+        return [self._tests[name] for name in names if name in self._tests]
+
+
 def _screen(tests: dict[str, Any], run: RunTests) -> None:
     """Write a line for each edit, that says if it passed, and end the process."""
     with open(os.path.join(FOLDER, "job.json"), encoding="utf-8") as file:
         job = json.load(file)
     if job["test"] not in tests:
         return
-    test, deadline = tests[job["test"]], time.monotonic() + job["seconds"]
-    guards = [tests[name] for name in job["guards"] if name in tests]
-    began = time.monotonic()
-    if not _passes(run, guards, [], job["seconds"] / 4):  # They need others, or are slow.
-        guards, began = [], time.monotonic()
-    _passes(run, [test], [], job["seconds"] / 4)
-    limit = 0.2 + 3 * (time.monotonic() - began)
-    functions = [each for each in gc.get_objects() if type(each) is FunctionType]
-    sources = {name: Source(name, text, functions) for name, text in job["sources"].items()}
+    deadline, left = time.monotonic() + job["seconds"], job["wanted"]
+    judge = EditJudge(job, tests, run)
     gc.disable()  # A collection would make each child copy all the memory.
-    left = job["wanted"]
     with open(os.path.join(FOLDER, "passed.jsonl"), "w", buffering=1) as results:
-        for name, start, end, text, others in job["edits"]:
-            swaps = sources[name].swaps(start, end, text)
-            siblings = [tests[each] for each in job["siblings"][others] if each in tests]
-            passed = bool(swaps) and _passes(run, [test, *guards], swaps, limit)
-            passed = passed and _passes(run, siblings, swaps, 5 * limit)
+        for edit in job["edits"]:
+            passed = judge.accepts(*edit)
             print(json.dumps(passed), file=results)
             left -= passed
             if not left or time.monotonic() > deadline:

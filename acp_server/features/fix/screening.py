@@ -35,7 +35,7 @@ class Screener:
         job = Screening(
             diagnosis.traced_as,
             self._passed(tests_through(functions, diagnosis.passes))[:GUARDS],
-            [self._siblings(each) for each in functions],
+            [(each.first, each.last, self._siblings(each)) for each in functions],
             {each.path: diagnosis.documents[each.path].text for each in functions},
             [
                 (e.function.path, e.start, e.end, e.text, places[e.function.path, e.function.start])
@@ -44,7 +44,7 @@ class Screener:
             SECONDS,
             KEPT,
         )
-        files = self._files(chain([job.test], job.guards, *job.siblings))
+        files = self._files(chain([job.test], job.guards, *(names for *_, names in job.functions)))
         if passed := await self.trial_suite.screen(job, files):
             words = f"Tried {count(len(passed), 'small edit')}, without the model."
             await self.trial_suite.checker.say(words)

@@ -147,3 +147,12 @@ def test_add(scratch):
     done = await cli("fix", *SMALL, files=files, mode="full")
 
     assert (done.code, "a + b" in done.files["calc.py"]) == (0, True), done.text
+
+
+async def test_a_guess_that_only_switches_the_faulty_branch_off_is_not_offered(cli):
+    source = "def half(n):\n    if n < 0:\n        return log(n)\n    return n / 2\n"
+    tests = "from calc import half\ndef test_half():\n    assert [half(-2), half(2)] == [-1, 1]\n"
+    files, script = {"calc.py": source, "test_calc.py": tests}, {"fix": says(fenced(source))}
+    done = await cli("fix", *SMALL, "--samples", "1", files=files, model=script, mode="full")
+
+    assert (done.code, done.files, "small edits" in done.stderr) == (5, files, True)
