@@ -5,6 +5,7 @@ from its answer.
 """
 
 import re
+from itertools import takewhile
 from typing import Literal, get_args
 
 from acp_server.core.messages import AssistantMessage, Data, Message, Text, UserMessage
@@ -67,16 +68,18 @@ def short_request(system: str, *messages: Message, limit: int) -> Request:
 
 
 def steps_in(reply: str, words: str) -> tuple[LedStep, ...]:
-    said = set(re.findall(r"[\w$]+", words))
+    found = re.findall(r"[\w$]+", words)
+    # The model may leave out the underscores around a name.
+    said = {word.strip("_"): word for word in found} | {word: word for word in found}
     steps: list[LedStep] = []
     for part in reply.strip().partition("\n")[0].split(";")[:MOST_STEPS]:
         # "change Box add method area" is an addition, however the label began.
         part = re.sub(rf"^\W*change\b.*\badd (?={'|'.join(ADDITIONS)})", "", part)
         label, *rest = re.findall(r"[\w$]+", re.sub(r"\([^)]*\)?", "", part)) or [""]
         kind = _KINDS.get(label.lower(), "other")
-        if kind != "rename" and "to" in rest[1:]:  # "change load to handle empty files"
-            rest = rest[: rest.index("to", 1)]
-        names = tuple(dict.fromkeys(name for name in rest if name in said))
+        if kind != "rename":  # "change load to handle empty files", "change run add tag argument"
+            rest[1:] = takewhile(lambda word: word not in ("to", "add"), rest[1:])
+        names = tuple(dict.fromkeys(said[name] for name in rest if name in said))
         if not steps or (names and kind in (*ADDITIONS, "change", "test", "rename")):
             steps.append(LedStep(kind, names))
     return tuple(dict.fromkeys(steps))

@@ -1,5 +1,6 @@
 """A job: one piece of code to write, and the place where it goes. All of this is pure."""
 
+import builtins
 import posixpath
 import re
 from collections.abc import Sequence
@@ -68,9 +69,15 @@ def corrected(step: LedStep, request: str, index: Index) -> LedStep:
         return replace(step, kind="change") if is_about_code else LedStep("pass", named[:1])
     if step.kind in ("method", "property") and not classes:
         return replace(step, kind="function")
-    called = [name for name in fresh if f"{name}(" in request]
-    if step.kind == "change" and len(called) == 1 and not known & spelt_as_code(request):
-        return LedStep("function", tuple(called))
+    if step.kind == "change" and len(fresh) == len(step.names) == 1 and f"{fresh[0]}(" in request:
+        return LedStep("method" if classes & spelt_as_code(request) else "function", step.names)
+    if step.kind == "change" and not (known - classes) & spelt_as_code(request):
+        owners = classes & {*step.names}
+        # Beside a class, the label may have left the new name out.
+        names = re.findall(r"(?<![\w.])[a-z_]\w*", request) if owners else fresh
+        called = {n for n in names if f"{n}(" in request and not hasattr(builtins, n)} - known
+        if len(called) == 1 and (owners or not classes & spelt_as_code(request)):
+            return LedStep("method" if owners else "function", tuple(called))
     return step
 
 
@@ -89,7 +96,7 @@ def creates_file(step: LedStep, request: str, index: Index) -> bool:
     """Whether the step writes a new file. A bug report may name others' files."""
     if step.kind != "change":
         return step.kind in ADDITIONS and bool(new_file(request, index))
-    known = {each.name for each in index.definitions} & {*step.names, *spelt_as_code(request)}
+    known = {each.name for each in index.definitions} & {*step.names}
     return bool(new_file(request, index)) and not known and not FRAME.search(request)
 
 

@@ -82,7 +82,9 @@ class Locator:
         said = [word for word in re.findall(r"[\w$]+", self.request) if word in known]
         spelt = [word for word in dict.fromkeys(said) if word in spelt_as_code(self.request)]
         if step.kind in ("method", "property"):
-            return said[:1]
+            words = set(re.findall(r"[\w$]+", self.request.lower()))
+            plain = [name for name in known if name.lower() in words]  # As in "every cache".
+            return said[:1] or plain * (len(plain) == 1)
         if step.kind in ADDITIONS:
             return spelt[:1]
         return [name for name in step.names if name in known] or spelt[:1]

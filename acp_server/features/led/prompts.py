@@ -179,7 +179,10 @@ def _to_join(job: Job, index: Index) -> list[str]:
     if not job.owner:
         return [f"{job.path} has:\n{fenced(chr(10).join(pieces), job.language)}"]
     home = job.about[0]
-    rest = dict.fromkeys(d.name for d in best if d not in chosen and not d.name.startswith("__"))
+    bases = set(re.findall(r"[\w$]+", home.header)) - {home.name}
+    inherited = rank(job.request, [each for each in index.definitions if each.owner in bases])
+    others = [*best, *(match.definition for match in inherited)]
+    rest = dict.fromkeys(d.name for d in others if d not in chosen and not d.name.startswith("__"))
     if job.language == "go":
         code = "\n".join([home.code, *pieces])
     else:

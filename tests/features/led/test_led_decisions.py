@@ -321,6 +321,7 @@ def test_a_crash_counts_against_a_sample_unless_the_examples_caused_it(outcomes,
     ("request_", "step", "creates"),
     [
         ("Create b.py with a g().", LedStep("change", ("g",)), True),
+        ("Create b.py, with a g() for what f() gives.", LedStep("change"), True),
         ("Create Button.jsx.", LedStep("function"), True),
         ("It crashes in our Next.js app.", LedStep("change"), False),
         ("f should skip setup.py.", LedStep("change", ("f",)), False),
@@ -343,6 +344,8 @@ def test_a_call_of_an_unknown_function_asks_for_it_whatever_else_the_label_names
     index, step = index_of({"a.py": "def update(): pass\n"}), LedStep("change", ("update", "half"))
 
     assert corrected(step, "Add a half(n) update.", index) == LedStep("function", ("half",))
+    beside = corrected(LedStep("change", ("half",)), "Beside update(), add half(n).", index)
+    assert beside == LedStep("function", ("half",))
 
 
 @pytest.mark.parametrize(
@@ -360,3 +363,18 @@ def test_of_equal_samples_the_one_that_keeps_the_old_code_wins():
     samples = [old.replace("=", "+="), old.replace("1", "2") + "\ny = 1" * 9]
 
     assert best([SampleEvidence(sweeping=is_sweeping(old, new)) for new in samples], []) == 1
+
+
+def test_a_label_may_leave_out_underscores_or_go_on_too_long():
+    assert steps_in("change run add tag", "Give run a tag.") == (LedStep("change", ("run",)),)
+    assert steps_in("rename Old New", "Call _Old _New.") == (LedStep("rename", ("_Old", "_New")),)
+
+
+def test_a_new_method_is_told_from_a_change_and_sees_what_its_class_inherits():
+    source = "class Base:\n    def room(self): pass\nclass Box(Base):\n    pass\n"
+    index, words = index_of({"a.py": source}), "Añade a Box un get(name), como len(x)."
+    step = corrected(LedStep("change", ("Box",)), words, index)
+
+    assert step == LedStep("method", ("get",))
+    job = job_for(step, words, [index.find("a.py", "Box")], index)
+    assert "It also has: room." in for_code(job, index, "").messages[0].text
