@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from acp_server.config import paths
@@ -77,8 +77,19 @@ def programs_within(root: Path, env: dict[str, str]) -> list[Path]:
 
     A `git` put there would be run outside the sandbox, by us too.
     """
-    folders = (root / entry for entry in dict.fromkeys(env.get("PATH", "").split(os.pathsep)))
-    return [folder for folder in folders if beneath(Path(os.path.realpath(folder)), [root])]
+    found = []
+    for entry in dict.fromkeys(env.get("PATH", "").split(os.pathsep)):
+        with suppress(OSError):
+            status = os.stat(folder := os.path.join(root, entry))
+            if _leads_into(root, folder, (status.st_dev, status.st_ino, status.st_ctime_ns)):
+                found.append(Path(folder))
+    return found
+
+
+@lru_cache(maxsize=256)
+def _leads_into(root: Path, folder: str, _identity: tuple[int, int, int]) -> bool:
+    """Following links is slow, so it is done again only once the name leads to another folder."""
+    return beneath(Path(os.path.realpath(folder)), [root])
 
 
 def granted_places(root: Path, names: Iterable[str]) -> list[Path]:

@@ -83,7 +83,7 @@ class Surveyor:
         began, whole = time.time_ns(), thorough or len(self._held.files) <= MOST_RECHECKED
         try:
             # Commands often make files, and then git must run anyway.
-            made = whole and after_command and await run_sync(self._walker.folders_changed)
+            made = whole and after_command and self._walker.folders_changed(self._held)
             if whole and self._last and not made:
                 if survey := await run_sync(self._again, *self._last, further):
                     return survey
@@ -160,7 +160,7 @@ class Surveyor:
 
     def _keep_loose(self, listing: Listing) -> dict[str, Loose]:
         stamps, held = listing.files, self._held.files
-        names = [name for name in stamps if name not in held]
+        names = stamps.keys() - held
         loose, stored, room = {}, {}, BUDGET
         for name in sorted(names, key=lambda name: (stamps[name][1], name)):
             stamp, known = stamps[name], self._stored.get(name)

@@ -110,7 +110,7 @@ class Walker:
 
     def restamp(self, held: Held) -> None:
         """Look again at the files that snapshots hold, so that the next walk has their changes."""
-        for name in self._known.keys() & {"", *held.folders}:
+        for name in self._known_of(held):
             folder = self._known[name]
             if len(folder.paths) != len(folder.files):
                 folder.paths = [os.fsencode(self._path(each)) for each in folder.files]
@@ -122,9 +122,12 @@ class Walker:
             if stamps != list(folder.files.values()):
                 self._look_at({*folder.files}, folder)
 
-    def folders_changed(self) -> bool:
-        """Whether a file may have come or gone since the last walk."""
-        return any(self._stamp(name) != folder.stamp for name, folder in self._known.items())
+    def folders_changed(self, held: Held) -> bool:
+        """Whether a file may have come or gone, since the last walk, beside those that are held."""
+        return any(self._stamp(name) != self._known[name].stamp for name in self._known_of(held))
+
+    def _known_of(self, held: Held) -> set[str]:
+        return self._known.keys() & {"", *held.folders}
 
     def _add_files(self, found: Listing, name: str, folder: _Folder, held: Held, room: int) -> int:
         """Add a folder's files. Returns how many of them no snapshot holds."""

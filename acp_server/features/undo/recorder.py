@@ -171,8 +171,9 @@ class Recorder:
         self._made |= after.folders.keys() - before.folders.keys()
         if not (found.files or found.folders or found.removed):
             return after
-        filled = await run_sync(filled_folders, snapshots.root, before, after, found.files)
-        self.keep_folders(writer.id, {name: before.folders[name] for name in filled})
+        if not all(each.before for each in found.files):
+            filled = await run_sync(filled_folders, snapshots.root, before, after, found.files)
+            self.keep_folders(writer.id, {name: before.folders[name] for name in filled})
         with suppress(Unavailable):  # With no room for copies, the snapshots' own may still serve.
             await snapshots.keep(e for each in found.files for e in (each.before, each.after))
         alone = not (self._in_background() or self._notes.others_wrote(before.time))
