@@ -41,13 +41,23 @@ def speed_up(params: Any) -> None:
 
     # Several samples are written at once. They share the window, and the prompt is read once.
     params.n_parallel, params.kv_unified = SAMPLES_AT_ONCE, True
-    # An edit mostly copies its prompt. After three tokens that occurred before, the engine guesses
-    # that the same ones follow, and checks them all in one pass.
-    params.speculative.types = [kinds.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
-    params.speculative.ngram_simple.size_n = 3
-    params.speculative.ngram_simple.size_m = 15  # With the token before, a multiple of four rows.
-    if not gpus():  # Progress is reported, and a cancel noticed, only between two batches.
-        params.n_batch = params.n_ubatch = 128
+    # An edit mostly copies its prompt. After `size_n` tokens that occurred before, the engine
+    # guesses that the same `size_m` follow, and checks them all in one pass.
+    drafting = params.speculative
+    if gpus():
+        drafting.types = [kinds.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+        drafting.ngram_simple.size_n, drafting.ngram_simple.size_m = 3, 15
+        return
+    # A processor pays for each token that it checks, so a long guess needs a long match. With the
+    # token before it, a guess makes a multiple of four rows, which are multiplied together.
+    drafting.types = [
+        kinds.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE,
+        kinds.COMMON_SPECULATIVE_TYPE_NGRAM_MAP_K,
+    ]
+    drafting.ngram_simple.size_n = drafting.ngram_simple.size_m = 7
+    drafting.ngram_map_k.size_n = drafting.ngram_map_k.size_m = 3
+    # Progress is reported, and a cancel noticed, only between two batches.
+    params.n_batch = params.n_ubatch = 128
 
 
 def serve(options: dict[str, Any]) -> None:
