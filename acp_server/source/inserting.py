@@ -46,6 +46,9 @@ def exported(source: str, new: Definition, sibling: Definition) -> str:
     placed = next((each for each in own if each.title == new.name), None)
     if new.language == "go" or not placed or placed.text.startswith("export"):
         return source
+    if dotted := re.match(r"([\w$.]+)\.[\w$]+ = ", sibling.text):  # As in `api.parse = function`.
+        line = f"{dotted[1]}.{new.name} = {new.name}{';' * sibling.text.endswith(';')}"
+        return replaced(source, placed, f"{placed.text}\n{line}")
     if re.search(r"^export\b", source, re.M):
         return replaced(source, placed, f"export {placed.text}")
     if found := list(re.finditer(r"^((?:module\.)?exports)\.\w+ = \w+(;?)$", source, re.M)):

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _PYTHON_OWN = {*dir(builtins), "__file__", "__path__", "__class__"}
-_SCRIPT_OWN = frozenset(
+SCRIPT_GLOBALS = frozenset(
     """AbortController Array ArrayBuffer BigInt Boolean Buffer DataView Date Error Function Infinity
     Intl JSON Map Math NaN Number Object Promise Proxy RangeError ReferenceError Reflect RegExp Set
     String Symbol SyntaxError TextDecoder TextEncoder TypeError URL URLSearchParams Uint8Array
@@ -43,7 +43,7 @@ def undefined_names(path: str, source: str) -> set[str]:
     bound |= {syntax.text_of(n) for n in nodes if n.type.endswith("identifier_pattern")}
     if language != "go":
         bound |= {syntax.text_of(node) for node in nodes if node.type == "type_identifier"}
-        return set(map(syntax.text_of, names)) - bound - _SCRIPT_OWN
+        return set(map(syntax.text_of, names)) - bound - SCRIPT_GLOBALS
     paths = (syntax.text_of(node) for node in nodes if node.type == "import_spec")
     bound |= {word for each in paths for word in re.findall(r"\w+", each)}
     dotted = (node for node in names if node.next_sibling and node.next_sibling.type == ".")

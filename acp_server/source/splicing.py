@@ -6,7 +6,7 @@ layout stay as they were, whatever the model did with them.
 
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -40,14 +40,19 @@ UNPARSED = Dropped("did not parse")
 UNCHANGED = Dropped("changed nothing")
 
 
-def with_function(source: str, old: Function, reply: str) -> Sample | Dropped:
+def with_function(
+    source: str, old: Function, reply: str, unseen: Collection[int] = ()
+) -> Sample | Dropped:
     """Replace the function with the one in the reply.
 
-    If the reply quotes the old function before the new one, the new one is taken.
+    If the reply quotes the old function before the new one, the new one is taken. The lines with
+    the numbers in `unseen` were not shown to the model, and stay.
     """
+    seen = (replace(line, tokens=()) if line.number in unseen else line for line in old.lines)
+    shown = replace(old, lines=tuple(seen))
     result: Sample | Dropped = NO_CODE
     for new in _offered(old, reply):
-        result = _spliced(source, old, _merged(old, new))
+        result = _spliced(source, old, _merged(shown, new))
         if isinstance(result, Sample):
             break
     return result

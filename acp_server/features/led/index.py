@@ -31,6 +31,7 @@ class Index:
     texts: dict[str, str]
     files: set[str] = field(default_factory=set)  # All the project's, of any kind.
     unread: list[str] = field(default_factory=list)  # Source files beyond the limits or the rules.
+    name: str = ""  # What users call a JavaScript package in their code, as in `ms("1h")`.
 
     def of(self, path: str) -> list[Definition]:
         return _definitions(path, self.texts.get(path, ""))
@@ -42,6 +43,15 @@ class Index:
 
     def members(self, home: Definition) -> list[Definition]:
         return [each for each in self.of(home.path) if each.owner == home.name]
+
+    def inherited(self, owner: str) -> list[Definition]:
+        """The members of the classes with this name, and then those of their bases."""
+        definitions, line = self.definitions, [owner]
+        classes = {each.name: each.header for each in definitions if each.kind == "class"}
+        for name in line:
+            bases = re.findall(r"[\w$]+", classes.get(name, ""))
+            line += (base for base in dict.fromkeys(bases) if base in classes and base not in line)
+        return [each for name in line for each in definitions if each.owner == name]
 
     def find(self, path: str, title: str) -> Definition | None:
         """Of several with one title, as with overloads, the longest."""
@@ -69,11 +79,16 @@ async def read_index(turn: Turn, request: str) -> Index:
     said = set(re.findall(r"\w+", request.lower()))
     sources.sort(key=lambda name: (Path(name).stem.lower() not in said, name.count("/")))
 
+    def may_read(name: str) -> bool:
+        return isinstance(policy.decide("read_file", Read(root / name)), Allow)
+
     def read() -> Index:
         index = Index({}, set(files))
+        if may_read("package.json"):
+            found = re.search(r'"name"\s*:\s*"(?:@.*?/)?(.*?)"', _text(root / "package.json") or "")
+            index.name = re.sub(r"-(.)", lambda m: m[1].upper(), found[1]) if found else ""
         for name in sources:
-            room = len(index.texts) < MOST_FILES
-            allowed = room and isinstance(policy.decide("read_file", Read(root / name)), Allow)
+            allowed = len(index.texts) < MOST_FILES and may_read(name)
             if allowed and (text := _text(root / name)) is not None:
                 index.texts[name] = text
                 index.of(name)  # Parsed here, off the event loop.

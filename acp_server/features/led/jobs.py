@@ -1,6 +1,5 @@
 """A job: one piece of code to write, and the place where it goes. All of this is pure."""
 
-import builtins
 import posixpath
 import re
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 from acp_server.core.messages import Data
 from acp_server.features.led.index import Index
 from acp_server.features.led.intent import ADDITIONS, Kind, LedStep
-from acp_server.features.led.ranking import FRAME, files_in, paths_in, spelt_as_code
+from acp_server.features.led.ranking import FRAME, files_in, paths_in
 from acp_server.source import syntax
 from acp_server.source.definitions import Definition
 from acp_server.source.functions import LANGUAGES
@@ -28,6 +27,7 @@ class Job(Data):
     name: str = ""  # Of an addition, if the request gives one.
     earlier: str = ""  # The request that this one follows up.
     exported: bool = True  # Whether a new function is exported, as its neighbours are.
+    steps: int = 1  # How many the request has. They share the time that the user waits.
 
     @property
     def language(self) -> str:
@@ -48,37 +48,6 @@ class Job(Data):
         if not self.about:
             return f"Write {self.path}"
         return f"Add {self.name or f'a {self.kind}'} to {self.owner or self.path}"
-
-
-def corrected(step: LedStep, request: str, index: Index) -> LedStep:
-    """Mend the model's label where the project's facts rule it out."""
-    definitions = index.definitions
-    known = {each.name for each in definitions}
-    classes = {each.name for each in definitions if each.kind == "class"}
-    fresh = [name for name in step.names if name not in known]
-    if step.kind == "rename":
-        *before, new = step.names or ("",)
-        old = [name for name in before if name in known][-1:]  # After its class, if that is named.
-        return (
-            LedStep("rename", (*old, new)) if old else LedStep("change")
-        )  # Else a local variable.
-    if step.kind == "pass":  # What is left of the names is the test's, if there is one.
-        tests = [name for name in step.names if name not in known and index.tests_of([name])]
-        is_about_code = not tests and len(fresh) < len(step.names)
-        named = tuple(name for name in tests if name in spelt_as_code(request))
-        return replace(step, kind="change") if is_about_code else LedStep("pass", named[:1])
-    if step.kind in ("method", "property") and not classes:
-        return replace(step, kind="function")
-    if step.kind == "change" and len(fresh) == len(step.names) == 1 and f"{fresh[0]}(" in request:
-        return LedStep("method" if classes & spelt_as_code(request) else "function", step.names)
-    if step.kind == "change" and not (known - classes) & spelt_as_code(request):
-        owners = classes & {*step.names}
-        # Beside a class, the label may have left the new name out.
-        names = re.findall(r"(?<![\w.])[a-z_]\w*", request) if owners else fresh
-        called = {n for n in names if f"{n}(" in request and not hasattr(builtins, n)} - known
-        if len(called) == 1 and (owners or not classes & spelt_as_code(request)):
-            return LedStep("method" if owners else "function", tuple(called))
-    return step
 
 
 def new_file(request: str, index: Index) -> str | None:

@@ -19,13 +19,24 @@ from acp_server.core.views import CallView
 from acp_server.features.budget import keep_budget
 from acp_server.features.led.index import Index
 from acp_server.features.led.intent import ADDITIONS, LedStep, short_request
-from acp_server.features.led.ranking import Match, files_in, rank, spelt_as_code, words_in
+from acp_server.features.led.ranking import (
+    Match,
+    best_lines,
+    files_in,
+    is_english,
+    rank,
+    spelt_as_code,
+    words_in,
+)
 from acp_server.source.definitions import Definition
 
-CLEAR_LEAD = 1.6  # A match that scores so many times the next one is taken.
+# A match that scores so many times another is taken before it. A small model chooses worse than the
+# ranking does, so it only decides what is closer than this.
+CLEAR_LEAD = 1.15
 CHANCE = 3.0  # A score that any definition may get from the common words of a request.
 LISTED = 5
 MOST_PLACES = 3
+_DOTTED = re.compile(r"([\w$]+)\.(?=([\w$]+))")
 NOWHERE = Option("nowhere", "None of these", "reject_once")
 
 
@@ -57,16 +68,24 @@ class Locator:
             pool = [each for each in pool if each.path in files] or pool
         if step.kind in ("change", "test", "rename"):
             pool = originals(pool, spelt_as_code(self.request))
-        matches = await run_sync(rank, self.request, pool)
+        if step.kind == "change":
+            pool = _without_entries(pool, self.request)
+        matches = await run_sync(rank, f"{self.request}\n{step.hint}", pool)
         names = self._names(step, pool)
         if step.kind == "function" and not names:  # Any neighbour will do, and the diff shows it.
             return [m.definition for m in (await self._in_english(matches, pool))[:1]]
         if not names:
             return [await self._pick(await self._in_english(matches, pool), self.recent)]
         return [
-            await self._pick([m for m in matches if m.definition.name == name], (), sure=True)
+            await self._pick(self._called(name, matches), (), sure=True)
             for name in names[: MOST_PLACES if step.kind == "change" else 1]
         ]
+
+    def _called(self, name: str, matches: Sequence[Match]) -> list[Match]:
+        """The matches with this name. If the request puts a class before it, only that one's."""
+        same = [match for match in matches if match.definition.name == name]
+        owned = [m for m in same if m.definition.owner and m.definition.title in self.request]
+        return owned or same
 
     async def best(self) -> list[Definition]:
         """The definitions from which a question is answered."""
@@ -82,18 +101,25 @@ class Locator:
         said = [word for word in re.findall(r"[\w$]+", self.request) if word in known]
         spelt = [word for word in dict.fromkeys(said) if word in spelt_as_code(self.request)]
         if step.kind in ("method", "property"):
-            words = set(re.findall(r"[\w$]+", self.request.lower()))
-            plain = [name for name in known if name.lower() in words]  # As in "every cache".
-            return said[:1] or plain * (len(plain) == 1)
+            return said[:1] or _class_meant(self.request, step.hint, known)
         if step.kind in ADDITIONS:
             return spelt[:1]
-        return [name for name in step.names if name in known] or spelt[:1]
+        before_dot = {name for name, member in _DOTTED.findall(self.request) if member in known}
+        labelled = [name for name in step.names if name in known - before_dot]
+        # Among other plain words, as in "edit format of dates", a plain word is no name.
+        others = set(step.names) - known - spelt_as_code(self.request)
+        return [name for name in labelled if name in spelt or not others] or [
+            # What is only called in an example may be the way in, and not the place.
+            name
+            for name in spelt
+            if name not in before_dot and f"{name}(" not in self.request
+        ][:1]
 
     async def _in_english(self, matches: list[Match], pool: Sequence[Definition]) -> list[Match]:
         """Rank again by a translation, if the project knows few of the request's words."""
         said = set(words_in(re.sub(r"`.*?`|'.*?'|\w*_\w*|\b\w{1,3}\b", " ", self.request)))
         known = await run_sync(_vocabulary, self.index)
-        if len(pool) <= LISTED or 2 * len(said & known) >= len(said):
+        if len(pool) <= LISTED or is_english(self.request) or 2 * len(said & known) >= len(said):
             return matches
         system = "Translate the message into English. Answer with the translation only."
         asked = short_request(system, UserMessage((Text(self.request[:400]),)), limit=80)
@@ -115,8 +141,9 @@ class Locator:
             return lately[0]
         listed = list(dict.fromkeys([*lately, *best]))[:LISTED]
         if sure or first > CHANCE:
-            reply = await ask(self.turn, _which(self.request, listed, lately))
-            if picked := picked_in(reply, listed):
+            close = [m.definition for m in matches if CLEAR_LEAD * m.score >= first]
+            tied = [each for each in listed if each in close or each in lately]
+            if picked := picked_in(await ask(self.turn, _which(self.request, tied, lately)), tied):
                 return picked
         return await self._ask_user(listed)
 
@@ -163,13 +190,27 @@ def _which(request: str, listed: Sequence[Definition], lately: Sequence[Definiti
     """Asks for a name, since a small model that is asked for a number picks nearly at random."""
     lines = [
         f"- `{_label(each, listed)}`{', just changed' * (each in lately)}: "
-        f"{one_line(each.summary or each.code, 90)}"
+        f"{_glimpse(request, each)}"
         for each in listed
     ]
     words = "\n".join([*lines, f"\nRequest: {request[:600]}", "Which one must be edited?"])
     asked = short_request("Answer with one name.", UserMessage((Text(words),)), limit=24)
     # Without a start, it begins to explain.
     return replace(asked, start="The one to edit is `", stop=("`", "\n"))
+
+
+def _class_meant(request: str, hint: str, classes: Set[str]) -> list[str]:
+    """The class that the request names in plain words, as in "every LRU cache"."""
+    said = f" {' '.join(words_in(request))} "
+    places = {name: said.find(f" {' '.join(words_in(name))} ") for name in classes}
+    named = [name for name in classes if places[name] >= 0]
+    return sorted(named, key=lambda name: (name not in hint.split(), places[name], -len(name)))[:1]
+
+
+def _glimpse(request: str, one: Definition) -> str:
+    """Its purpose, and the line of its code that is most like the request."""
+    lines = best_lines(request, one, 1) or ([] if one.summary else [one.code])
+    return " ".join([one_line(one.summary, 70), *(f"`{one_line(x, 60)}`" for x in lines)]).strip()
 
 
 def _pool(step: LedStep, definitions: Sequence[Definition]) -> list[Definition]:
@@ -189,6 +230,15 @@ def _pool(step: LedStep, definitions: Sequence[Definition]) -> list[Definition]:
             if d.name != "__all__" and (d.language == "go" or (d.path, d.name) not in owners)
         ]
     return pool
+
+
+def _without_entries(pool: Sequence[Definition], request: str) -> list[Definition]:
+    """Leave out the values of a class that is itself in the pool, unless the request names them."""
+    said = set(re.findall(r"[\w$]+", request))
+    tables = {(each.path, each.name) for each in pool if each.kind == "class"}
+    return [
+        d for d in pool if d.kind != "value" or d.name in said or (d.path, d.owner) not in tables
+    ]
 
 
 def originals(pool: Sequence[Definition], spelt: Set[str]) -> list[Definition]:

@@ -13,10 +13,11 @@ from msgspec.structs import replace
 from acp_server.core.messages import AssistantMessage, Message, Text, UserMessage
 from acp_server.core.model import Request
 from acp_server.core.text import fenced, one_line
+from acp_server.features.led.examples import SCRIPT_ASSERT
 from acp_server.features.led.index import Index
 from acp_server.features.led.jobs import Job
-from acp_server.features.led.ranking import rank, spelt_as_code, words_in
-from acp_server.source import tables
+from acp_server.features.led.ranking import rank, spelt_as_code
+from acp_server.features.led.showing import comment_mark, shown
 from acp_server.source.definitions import Definition
 from acp_server.source.imports import imports_in
 from acp_server.source.splicing import closed_blocks
@@ -63,22 +64,27 @@ def for_fresh_start(job: Job, index: Index, instructions: str, sample: str = "")
         return replace(usual, messages=(asked,), start=start)
     if not header:
         return usual
-    comment = f"{header[2]}{_comment_mark(job.language)} {one_line(job.request, 200)}\n"
+    comment = f"{header[2]}{comment_mark(job.language)} {one_line(job.request, 200)}\n"
     return replace(usual, start=f"```{job.language}\n{header[1]}\n{comment}")
 
 
 def for_examples(job: Job, index: Index, instructions: str) -> Request:
+    """A function gets bare asserts. A method gets a test, in which a model sets its object up."""
     what = job.name or " and ".join(each.title for each in job.about[:3]) or "the code"
-    order = (
-        f"Suppose that is done. Check `{what}` with one short assert for each case that I named."
-    )
+    order = f"Check `{what}` with one short assert for each case that I named."
+    opening = "assert" if job.language == "python" else SCRIPT_ASSERT
     in_class = job.owner or (job.about and job.about[0].owner)
-    opening = "assert"
-    if in_class and not re.match(r"@(class|static)method", job.about[0].code):
+    if in_class and not re.match(r"@(class|static)method|static ", job.about[0].code):
         made = _usage(in_class, index)
-        opening = f"{made}\n" if made else f"obj = {in_class}"
-    asked, start = _user(f"{_case(job, index)}\n{order}"), f"```python\n{opening}"
-    return Request(_system(instructions), (asked,), (), "examples", 110, 0, start=start)
+        if job.language == "python":
+            order = "Write a short test of each thing that I asked for."
+            opening = f"def test_{job.name or job.about[0].name}():\n    "
+            opening += f"{made}\n" if made else f"obj = {in_class}"
+        else:
+            opening = f"{made}\n" if made else f"const obj = new {in_class}"
+    asked = _user(f"{_case(job, index)}\nSuppose that is done. {order}")
+    start, stop = f"```{job.language}\n{opening}", ("\ndef ",)
+    return Request(_system(instructions), (asked,), (), "examples", 80, 0, start=start, stop=stop)
 
 
 def for_answer(question: str, about: Sequence[Definition], earlier: Sequence[Message]) -> Request:
@@ -86,14 +92,6 @@ def for_answer(question: str, about: Sequence[Definition], earlier: Sequence[Mes
     code = (f"{d.path}, {d.title}:\n{fenced(d.text[:room], d.language)}" for d in about)
     system = "Answer the question briefly, from the code that is shown. If it does not say, say so."
     return Request(system, (*earlier, _user("\n".join([*code, question]))), (), "answer", 400)
-
-
-def shown(definition: Definition, request: str) -> str:
-    if definition.kind != "value":
-        mark = "#" if definition.language == "python" else "//"  # Splicing keeps the comments.
-        return "\n".join(x for x in definition.code.split("\n") if not x.lstrip().startswith(mark))
-    said = set(words_in(request))
-    return tables.shortened(definition, lambda entry: len(said & set(words_in(entry))))
 
 
 def _system(instructions: str) -> str:
@@ -147,7 +145,7 @@ def _opening(job: Job) -> str:
 
 def _to_change(job: Job, index: Index) -> list[str]:
     """The definitions to change, after the constants and named helpers that they may use."""
-    used = set(re.findall(r"[\w$]+", " ".join(each.code for each in job.about)))
+    used = set(re.findall(r"[\w$]+", " ".join(shown(each, job.request) for each in job.about)))
     others = [each for each in index.of(job.path) if each not in job.about]
     values = [d for d in others if d.kind == "value" and len(d.code) < 200]
     at = {place for place, each in enumerate(values) if each.name in used}
@@ -175,12 +173,12 @@ def _to_join(job: Job, index: Index) -> list[str]:
     makers = [each for each in siblings if each.name in ("__init__", "constructor")]
     first = [*makers, *best] if job.owner else [job.about[0], *best]
     chosen = list(dict.fromkeys(first))[: 3 + bool(makers)]
-    pieces = _within(ROOM, (_brief(d, job.request, d in best[:1]) for d in chosen))
+    briefs = {_brief(d, job.request, d in best[:1]): d.first for d in chosen}
+    pieces = sorted(_within(ROOM, briefs), key=briefs.__getitem__)
     if not job.owner:
         return [f"{job.path} has:\n{fenced(chr(10).join(pieces), job.language)}"]
     home = job.about[0]
-    bases = set(re.findall(r"[\w$]+", home.header)) - {home.name}
-    inherited = rank(job.request, [each for each in index.definitions if each.owner in bases])
+    inherited = rank(job.request, [d for d in index.inherited(home.name) if d.owner != home.name])
     others = [*best, *(match.definition for match in inherited)]
     rest = dict.fromkeys(d.name for d in others if d not in chosen and not d.name.startswith("__"))
     if job.language == "go":
@@ -194,8 +192,8 @@ def _to_join(job: Job, index: Index) -> list[str]:
 
 def _brief(definition: Definition, request: str, nearest: bool) -> str:
     """A short definition whole. Of a long one, its header, its purpose and what it stores."""
-    code = shown(definition, request)
-    mark = _comment_mark(definition.language)
+    code = shown(definition, request if definition.kind == "value" else "")
+    mark = comment_mark(definition.language)
     purpose = f"{mark} {one_line(definition.summary, 120)}\n" if definition.summary else ""
     if len(code) <= (ROOM * 2 // 3 if nearest else ROOM // 3) and definition.kind != "class":
         return purpose + code
@@ -229,10 +227,6 @@ def _usage(owner: str, index: Index) -> str:
     making = re.compile(rf"^\s*(\w+ = (?:new )?{re.escape(owner)}(?:\.\w+)?\(.{{0,80}}\));?$", re.M)
     lines = (line for path in index.tests_of([owner]) for line in making.findall(index.texts[path]))
     return next(lines, "")
-
-
-def _comment_mark(language: str) -> str:
-    return "#" if language == "python" else "//"
 
 
 def _within(room: int, pieces: Iterable[str]) -> list[str]:

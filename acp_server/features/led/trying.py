@@ -2,8 +2,8 @@
 
 import json
 import posixpath
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,14 +14,24 @@ from acp_server.core.text import one_line
 from acp_server.features.fix.bench import TrialSuite
 from acp_server.features.fix.diagnosis import gist
 from acp_server.features.led.assembling import Files
-from acp_server.features.led.choosing import Example, SampleEvidence
+from acp_server.features.led.choosing import SampleEvidence
+from acp_server.features.led.examples import Example, quoted_in
 from acp_server.features.led.index import Index
 from acp_server.features.led.jobs import Job
 from acp_server.source.imports import module_name
-from acp_server.verify.reports import Report
+from acp_server.verify.reports import Report, Suite
 
 PROBE = "test_acp_agent_examples"
+SCRIPT_PROBE = Suite("plain", "node acp_agent_examples.cjs")
 TEST_FILES = 3
+
+Outcomes = tuple[tuple[str, str], ...]
+
+
+def tries_script(job: Job) -> bool:
+    """Whether the job's examples are run by `SCRIPT_PROBE`. Python's run as one of the tests."""
+    tables = job.kind == "change" and all(each.kind == "value" for each in job.about)
+    return job.language == "javascript" and job.kind != "test" and not tables
 
 
 @dataclass
@@ -33,24 +43,68 @@ class Trying:
     suite: TrialSuite
     timeout: float
     _before: dict[tuple[str, ...], Report] = field(default_factory=dict)
-    _old_outcomes: tuple[tuple[str, str], ...] | None = None
+    _old: dict[Example, tuple[str, str]] = field(default_factory=dict)
 
     @property
     def runs_examples(self) -> bool:
-        python = self.job.language == "python" and self.suite.suite.runner in ("pytest", "unittest")
+        if self.job.language != "python":
+            return tries_script(self.job)
+        python = self.suite.suite.runner in ("pytest", "unittest")
         tables = self.job.kind == "change" and all(d.kind == "value" for d in self.job.about)
         importable = "." not in Path(self.job.path).stem and self.job.path != "__init__.py"
         return python and importable and self.job.kind != "test" and not tables
 
+    async def quoted(self) -> list[Example]:
+        """The request's own examples that can be run, without those that give the wrong result."""
+        job = self.job
+        examples = quoted_in(job.request, job.language)
+        asserts: dict[str, list[Example]] = {}
+        for each in examples:
+            asserts.setdefault(each.call, []).extend([each] * each.is_assert)
+        if job.kind != "change":
+            return [found[0] for call, found in asserts.items() if found and job.name in call]
+        await self._try_old_code(examples)
+        kept = []
+        for call, found in asserts.items():
+            how, seen = self._old.get(Example(call, True, call), ("", "NameError"))
+            if seen.startswith("NameError"):
+                continue
+            # Of two results that are both new, one may be the wrong one, put in other words.
+            if len(new := [each for each in found if self._old[each][0] != "held"]) == 1:
+                kept += new
+            elif how != "ran" or any(f"{each.name}(" in call for each in job.about):
+                kept.append(Example(call, True, call))
+        return kept
+
     async def evidence(self, files: Files, examples: Sequence[Example]) -> SampleEvidence:
-        probe = self._probe(examples) if examples else {}
+        is_python = self.job.language == "python"
+        probe = self._probe(examples) if examples and is_python else {}
         only = (*self._tests(), *list(probe)[:1])
         evidence = await self._evidence(files | probe, only) if only else SampleEvidence()
-        if not any(each.from_request and not each.is_assert for each in examples):
-            return evidence
-        if self._old_outcomes is None:
-            self._old_outcomes = (await self._run(probe, only[-1:]))[1]
-        return replace(evidence, as_before=evidence.outcomes == self._old_outcomes)
+        if examples and not is_python:
+            evidence = replace(evidence, outcomes=await self._in_node(files, examples))
+        tried = zip(examples, evidence.outcomes, strict=False)
+        same = [self._old.get(each) == outcome for each, outcome in tried if each in self._old]
+        outcomes = tuple(map(self._allowing_refusal, examples, evidence.outcomes))
+        return replace(evidence, outcomes=outcomes, as_before=bool(same) and all(same))
+
+    def _allowing_refusal(self, example: Example, outcome: tuple[str, str]) -> tuple[str, str]:
+        """Where the request asks for an error, the model's assert still expects some result."""
+        how, seen = outcome
+        error, job = seen.partition(":")[0], self.job
+        is_old = job.kind == "change" and any(error in each.code for each in job.about)
+        wanted = how == "refused" and error in job.request and not is_old
+        return ("held", seen) if wanted and example.is_assert and not example.call else outcome
+
+    async def _try_old_code(self, examples: Sequence[Example]) -> None:
+        if not examples:
+            return
+        if self.job.language == "python":
+            probe = self._probe(examples)
+            outcomes = (await self._run(probe, list(probe)[:1]))[1]
+        else:
+            outcomes = await self._in_node({}, examples)
+        self._old = dict(zip(examples, outcomes, strict=False))
 
     def can_save(self, files: Files) -> bool:
         """Whether each file's own encoding has all the characters of its new text."""
@@ -85,6 +139,8 @@ class Trying:
 
     def _tests(self) -> list[str]:
         job = self.job
+        if self.suite.suite == SCRIPT_PROBE:  # The project has no tests.
+            return []
         if job.kind == "test" or job.language == "go":  # Go's tests also compile the package.
             return [job.path]
         if job.kind != "change":  # An addition seldom breaks a test, and the verdict would say.
@@ -103,19 +159,36 @@ class Trying:
         script = Path(__file__).with_name("probe.py").read_text()
         return {f"{name}.py": script, f"{name}.json": json.dumps(told)}
 
-    async def _run(
-        self, files: Files, only: Sequence[str]
-    ) -> tuple[Report, tuple[tuple[str, str], ...]]:
-        trial, results = self.suite.trial, f"{self.suite.suite.name_of(PROBE)}.out"
+    async def _run(self, files: Files, only: Sequence[str]) -> tuple[Report, Outcomes]:
+        results = f"{self.suite.suite.name_of(PROBE)}.out"
+        async with self._in_place(files, results):
+            return await self.suite.run(only, self.timeout), self._outcomes(results)
+
+    async def _in_node(self, files: Files, examples: Sequence[Example]) -> Outcomes:
+        name, path = SCRIPT_PROBE.command.split()[1].removesuffix(".cjs"), self.job.path
+        main = [("index.js", [self.index.name])] * ("index.js" in self.index.texts)
+        names = [Path(path).stem, *[self.index.name] * (not main)]
+        told = {"modules": [*main, (path, names)], "statements": [e.statement for e in examples]}
+        script = Path(__file__).with_name("probe.cjs").read_text()
+        probe = {f"{name}.cjs": script, f"{name}.json": json.dumps(told)}
+        async with self._in_place(files | probe, f"{name}.out"):
+            await self.suite.checker.output_of(SCRIPT_PROBE, self.suite.trial, self.timeout)
+            return self._outcomes(f"{name}.out")
+
+    @asynccontextmanager
+    async def _in_place(self, files: Files, results: str) -> AsyncIterator[None]:
+        """Put files into the trial tree. Afterwards, they and `results` are as they were."""
+        trial = self.suite.trial
         before = {path: self.suite.read(path) for path in (*files, results)}
         for path, text in files.items():
             old = before[path]
             await trial.write(path, old.encode(text) if old else text.encode(errors="replace"))
-        report = await self.suite.run(only, self.timeout)
-        outcomes: tuple[tuple[str, str], ...] = ()
-        with suppress(msgspec.DecodeError):
-            if written := self.suite.read(results):
-                outcomes = msgspec.json.decode(written.text, type=tuple[tuple[str, str], ...])
+        yield
         for path, old in before.items():
             await trial.write(path, old.data if old else None)
-        return report, outcomes
+
+    def _outcomes(self, results: str) -> Outcomes:
+        with suppress(msgspec.DecodeError):
+            if written := self.suite.read(results):
+                return msgspec.json.decode(written.text, type=Outcomes)
+        return ()

@@ -17,9 +17,10 @@ from acp_server.core.verdict import Verdict
 from acp_server.features.budget import keep_budget
 from acp_server.features.fix.repair import repair
 from acp_server.features.led import intent, prompts
+from acp_server.features.led.correcting import corrected
 from acp_server.features.led.index import Index, read_index
 from acp_server.features.led.intent import ADDITIONS, LedStep
-from acp_server.features.led.jobs import corrected, creates_file, job_for, new_file
+from acp_server.features.led.jobs import creates_file, job_for, new_file
 from acp_server.features.led.locating import Locator, Lost, ask
 from acp_server.features.led.ranking import files_in
 from acp_server.features.led.work import Written, propose, renamed, written
@@ -113,18 +114,19 @@ class LedTurn:
         if len(request) > LONGEST_REQUEST or elsewhere or not (creates or index.definitions):
             return ()
         steps = intent.steps_in(await ask(self.turn, intent.request_for(request)), request)
+        steps = corrected(steps, request, index)
         if self.turn.state.goal.read_only and steps[0].kind != "other":
             steps = (LedStep("question"),)
         kind = steps[0].kind
         if kind == "other" and creates:
-            steps = (LedStep("function"),)
+            steps = corrected([LedStep("function")], request, index)
         elif kind == "other" or (kind == "question" and not index.definitions):
             return ()
         if kind == "pass" and self.turn.changed():  # `repair` would take that for its own edit.
             return ()
         if kind != "question" and self.turn.mode() == "plan":
             return ()
-        return tuple(corrected(step, request, index) for step in steps)
+        return steps
 
     async def _written(self, key: str, step: LedStep, plan: Planned, index: Index) -> Written:
         """The step's changes, from the journal if the turn has been here before."""
@@ -144,7 +146,7 @@ class LedTurn:
         if step.kind == "rename":
             done = await renamed(turn, key, about[0], step.names[1], index)
         else:
-            job = job_for(step, request, about, index)
+            job = replace(job_for(step, request, about, index), steps=len(plan.steps))
             await index.refresh(turn, [job.path])
             earlier = self._earlier(plan)
             if earlier and any(place.title == about[0].title for place in locator.recent if about):

@@ -15,7 +15,7 @@ from acp_server.features.fix.repair import as_edit
 from acp_server.features.led.index import Index
 from acp_server.features.led.jobs import Job
 from acp_server.features.led.locating import Place
-from acp_server.features.led.trying import Trying
+from acp_server.features.led.trying import SCRIPT_PROBE, Trying, tries_script
 from acp_server.features.led.writing import Writing
 from acp_server.models.local.progress import shown
 from acp_server.snapshots import Snapshots, Unavailable
@@ -60,10 +60,10 @@ async def written(
     async def work(checker: Checker | None) -> Written:
         async with shown(turn.user, view), AsyncExitStack() as stack:
             trying = None
-            if checker and suite:
+            if checker:
                 try:
                     trial = await stack.enter_async_context(open_trial(snapshots))
-                    bench = TrialSuite(checker, suite, trial)
+                    bench = TrialSuite(checker, suites[0], trial)
                     trying = Trying(job, index, bench, turn.settings.checks.budget)
                 except Unavailable as error:
                     await say(f"The samples will not be run: {error}.")
@@ -78,9 +78,9 @@ async def written(
         places = tuple(Place(*each) for each in chosen.written)
         return Written(key, account, _edits(chosen.files, index), places)
 
-    if suite := await _suite(turn, job):
+    if suites := await _suites(turn, job):
         try:
-            return await with_checker(turn.tools, [suite], f"{key}_checks", work)
+            return await with_checker(turn.tools, suites, f"{key}_checks", work)
         except NotRun:
             pass
     return await work(None)
@@ -140,9 +140,10 @@ def _edits(files: dict[str, str], index: Index) -> tuple[LedEdit, ...]:
     return tuple(edits)
 
 
-async def _suite(turn: Turn, job: Job) -> Suite | None:
+async def _suites(turn: Turn, job: Job) -> list[Suite]:
+    """The commands that try the samples: first the project's tests, if it has any."""
     if turn.settings.checks.run == "off":
-        return None
+        return []
     found = await run_sync(discover, turn.workspace.root, [job.path], turn.settings.check)
-    fallback = Suite("unittest", "python3 -m unittest") if job.language == "python" else None
-    return next(iter(found.suites), fallback)
+    fallback = [Suite("unittest", "python3 -m unittest")] * (job.language == "python")
+    return [*(found.suites[:1] or fallback), *[SCRIPT_PROBE] * tries_script(job)]

@@ -18,24 +18,23 @@ from acp_server.core.text import count
 from acp_server.features.led import prompts
 from acp_server.features.led.assembling import Assembled, assemble
 from acp_server.features.led.choosing import (
-    Example,
     SampleEvidence,
     best,
-    calls_in,
     complaint,
     crash,
-    examples_in,
     is_sweeping,
     unmet,
 )
+from acp_server.features.led.examples import Example, examples_in
 from acp_server.features.led.index import Index
 from acp_server.features.led.jobs import Job
+from acp_server.features.led.showing import shown
 from acp_server.features.led.trying import Trying
 from acp_server.features.small_models.drawing import Say, draw
 from acp_server.source.splicing import UNCHANGED, Dropped
 
 ROUNDS = ((1, 0.0), (4, 0.9), (4, 1.0), (4, 1.0))  # Samples, and their temperature.
-TOKENS = 1100  # That the samples of one round may take together.
+TOKENS = 800  # That the samples of one round may take together.
 PATIENCE = 120  # Seconds, after which the best sample so far is taken, if there is one.
 CUT_OFF = Dropped("was cut off")
 _SWEEPING = "That rewrites much of the code. Looking for a smaller change."
@@ -58,10 +57,10 @@ class Writing:
     doubt: str = ""  # What is wrong with the sample that was chosen.
     note: str = ""  # Anything else that the user should know of it.
     _retry: tuple[str, ...] = ()  # An earlier sample, and what was wrong with it.
-    _deadline: float = field(default_factory=lambda: anyio.current_time() + PATIENCE)
+    _deadline: float = 0
 
     async def run(self) -> Assembled | None:
-        chosen = None
+        chosen, self._deadline = None, anyio.current_time() + PATIENCE / self.job.steps
         for number, (samples, temperature) in enumerate(ROUNDS):
             await self._round(replace(self._request(number), temperature=temperature), samples)
             if not self.candidates:
@@ -93,7 +92,10 @@ class Writing:
         return prompts.for_code(self.job, self.index, self.instructions, self._retry * failed)
 
     async def _round(self, request: Request, samples: int) -> None:
-        wanted = max(1, min(samples, TOKENS // (request.max_output or 1)))
+        lengths = [len(each.reply) // 3 for each in self.candidates] or [
+            (request.max_output or 2) // 2
+        ]
+        wanted = max(1, min(samples, TOKENS // max(lengths)))
         seed = self.turn.settings.fix_seed
         while wanted > 0:
             own_seed = None if seed is None else seed + self.fates.total()
@@ -139,25 +141,29 @@ class Writing:
         job, evidence = self.job, SampleEvidence()
         if self.trying:
             if self.trying.runs_examples and not self.candidates:
-                self.examples = await self._examples()
+                self.examples = await self._examples(self.trying)
             evidence = await self.trying.evidence(sample.files, self.examples)
         missed = [d for d in job.about if (d.path, d.title) not in sample.written]
         functions = sum(each.kind == "function" for each in missed)
         if job.kind != "change":
             return evidence
         versions = ((old, Index(sample.files).find(old.path, old.title)) for old in job.about)
-        sweeping = any(is_sweeping(old.code, new.code) for old, new in versions if new)
+        sweeping = any(
+            is_sweeping(shown(old, job.request), new.code) for old, new in versions if new
+        )
         return replace(evidence, untouched=functions, sweeping=sweeping)
 
-    async def _examples(self) -> list[Example]:
-        job = self.job
+    async def _examples(self, trying: Trying) -> list[Example]:
+        """The request's own examples. The model, which is slow and often wrong, only fills in."""
+        job, quoted = self.job, await trying.quoted()
+        if any(each.is_assert for each in quoted):
+            return quoted
         asked = prompts.for_examples(job, self.index, self.instructions)
         (reply,) = await draw(self.turn, asked, self.say, partial=True)
-        changed = [each.name for each in job.about if job.kind == "change"]
-        own = examples_in(reply or "", job.request)
+        own = examples_in(reply or "", job.request, job.language)
         if job.name and not any(job.name in each.statement for each in own):
             own = []  # They try other code.
-        return [*own, *calls_in(job.request, changed)]
+        return [*own, *quoted]
 
     async def _unexported_if_that_breaks(self, chosen: Assembled) -> Assembled:
         """Some projects test that each name in `__all__` is documented, or listed elsewhere."""

@@ -1,5 +1,7 @@
 """The pure parts of a led turn."""
 
+from string import ascii_lowercase
+
 import pytest
 
 from acp_server.core.text import fenced
@@ -7,20 +9,21 @@ from acp_server.features.led.assembling import assemble
 from acp_server.features.led.choosing import (
     SampleEvidence,
     best,
-    calls_in,
     complaint,
     crash,
-    examples_in,
     is_sweeping,
 )
+from acp_server.features.led.correcting import corrected
+from acp_server.features.led.examples import Example, examples_in, quoted_in
 from acp_server.features.led.index import Index
 from acp_server.features.led.intent import LedStep, steps_in
-from acp_server.features.led.jobs import corrected, creates_file, job_for, new_file
+from acp_server.features.led.jobs import creates_file, job_for, new_file
 from acp_server.features.led.locating import originals
 from acp_server.features.led.prompts import for_code, for_fresh_start
 from acp_server.features.led.ranking import rank
 from acp_server.features.small_models.size import is_small
 from acp_server.source.renaming import renamed
+from acp_server.source.splicing import closed_blocks
 
 
 def index_of(texts):
@@ -60,13 +63,15 @@ def test_a_model_is_small_by_its_stated_size_or_else_its_name(name, stated, smal
 @pytest.mark.parametrize(
     ("reply", "steps"),
     [
-        ("Change: `load`, save, invented", [LedStep("change", ("load", "save"))]),
+        ("Change: `load`, save, invented", [LedStep("change", ("load", "save"), "invented")]),
         (
             "method load; change save; test",
             [LedStep("method", ("load",)), LedStep("change", ("save",))],
         ),
         ("change it add method load(save)", [LedStep("method", ("load",))]),
-        ("change load to save", [LedStep("change", ("load",))]),
+        ("new method load(save)", [LedStep("method", ("load",))]),
+        ("new file a/b.py new function load", [LedStep("function", ("load",))]),
+        ("edit load to save", [LedStep("change", ("load",))]),
         ("Sure, I can help!", [LedStep("other")]),
         ("", [LedStep("other")]),
     ],
@@ -83,10 +88,12 @@ def test_only_names_of_the_request_are_taken_from_a_label(reply, steps):
         ("clear is wrong in b.py", "clear"),
         ('File "/x/a.py", line 6, in f\nKeyError', "Cart.clear"),
         ("Add yen to the currencies", "CURRENCIES"),
+        ("It says 'no such thing here' too often", "round_price"),
     ],
 )
 def test_ranking(request_, title):
-    a = "def round_price(n):\n    return n\n\nclass Cart:\n    def clear(self):\n        pass\n"
+    a = "def round_price(n):\n    return n or 'no such thing here'\n\n"
+    a += "class Cart:\n    def clear(self):\n        pass\n"
     index = index_of({"a.py": a, "b.py": "CURRENCIES = []\ndef clear():\n    pass\n"})
     functions = [each for each in index.definitions if each.kind != "class"]
 
@@ -186,6 +193,11 @@ CASES = {
         "function f() {}\n\nfunction g([a], { b }) {\n  return a.map((c) => c + b);\n}\n\n"
         "module.exports = { f, g };\n",
     ),
+    "a function of an object that holds the others": (
+        {"a.js": "api.f = function () {};\n"},
+        ("function g", "f", "function g() {}"),
+        "api.f = function () {};\n\nfunction g() {}\napi.g = g;\n",
+    ),
     "Go gains and loses imports": (
         {
             "a.go": 'package a\n\nimport (\n\t"fmt"\n)\n\n'
@@ -262,7 +274,7 @@ def test_a_rename_leaves_other_meanings_alone(title, texts):
 
 
 def test_a_call_that_the_request_quotes_must_come_out_differently():
-    examples = calls_in("f(x) and f() are fine, but f((1), ')') (say) is not.", ["f"])
+    examples = quoted_in("f(x) and f() are fine, but f((1), ')') (say) is not.", "python")
     assert [each.statement for each in examples] == ["f((1), ')')"]
 
     same, moved = (
@@ -340,12 +352,89 @@ def test_work_goes_to_what_a_value_is_made_from():
     assert kept == [("a.py", name) for name in ("A", "ALL", "DEBUG", "cut")]
 
 
-def test_a_call_of_an_unknown_function_asks_for_it_whatever_else_the_label_names():
-    index, step = index_of({"a.py": "def update(): pass\n"}), LedStep("change", ("update", "half"))
+SHOP = index_of(
+    {
+        "shop/cart.py": "class Cart:\n    def get(self): pass\n"
+        "class Order:\n    def load(self): pass\n"
+        "def update(): pass\ndef parse(): pass\n",
+        "test_cart.py": "def test_get(): pass\n",
+    }
+)
 
-    assert corrected(step, "Add a half(n) update.", index) == LedStep("function", ("half",))
-    beside = corrected(LedStep("change", ("half",)), "Beside update(), add half(n).", index)
-    assert beside == LedStep("function", ("half",))
+
+@pytest.mark.parametrize(
+    ("words", "label", "steps"),
+    [
+        ("Add a half(n) update.", "edit update half", "function half"),
+        ("Add a half(n) update.", "new method update half", "function half"),
+        ("Beside update(), add half(n).", "edit half", "function half"),
+        ("Orders need get(key), as in parse('a').get('b').", "edit parse", "method get"),
+        ("Order.load('a').copy() should work.", "edit Order.load copy", "method copy"),
+        ("I ask a Cart its age: cart.age('a') is 5.", "question Cart age", "method age"),
+        ("Could Cart have an age()?", "question Cart age", "question Cart age"),
+        ("Cartにage(unit)を追加", "new method age", "method age"),
+        ("A lazy dedupe(seq), please.", "new function lazy_dedupe", "function dedupe"),
+        ("Add Cart.at(n=1).", "new property Cart.at", "method at"),
+        ("Give parse a `strict` option.", "new method parse with strict", "change parse"),
+        ("parse should call flush() last.", "edit parse", "change parse"),
+        ("Use shutil.copy(a, b) in parse.", "edit parse", "change parse"),
+        ("Add dump(x), like parse.", "new function dump; new function parse", "function dump"),
+        ("Add size() to carts, and a shortcut.", "new function size", "method size; function size"),
+        ("test_get fails.", "edit test_get", "pass test_get"),
+    ],
+)
+def test_the_projects_facts_mend_a_label(words, label, steps):
+    mended = corrected(steps_in(label, words), words, SHOP)
+
+    assert "; ".join(" ".join([each.kind, *each.names]) for each in mended) == steps
+
+
+@pytest.mark.parametrize(
+    ("words", "statements"),
+    [
+        ("Add f(a, b=None): f(1, [2]) gives {'a': 3}.", ["assert f(1, [2]) == {'a': 3}"]),
+        ("g(A.of('x)').b()) is -1.5. Stay under 9.", ["assert g(A.of('x)').b()) == -1.5"]),
+        ("f('') is 0. It should be None", ["assert f('') == 0", "assert f('') == None"]),
+        ("f(1) should throw 'not so' for 1.2.3-rc", []),
+        ("f(1, [ gives 2", []),
+    ],
+)
+def test_examples_are_read_from_the_request(words, statements):
+    assert [each.statement for each in quoted_in(words, "python") if each.is_assert] == statements
+
+
+def test_the_models_examples_may_be_a_test_or_javascript():
+    test = examples_in("def test_a():\n    a = A()\n    assert a.b\n    assert a.", "")
+    assert test == [Example("a = A()"), Example("assert a.b")]
+
+    script = "const f = require('f');\nassert.strictEqual(f(1), 2, 'no');\nassert.equal(f("
+    found = examples_in(script, "f(1) is 2", "javascript")
+    assert found == [Example("assert.deepEqual(f(1), 2)", from_request=True)]
+
+
+@pytest.mark.parametrize(
+    ("path", "frame", "statement"),
+    [
+        ("a.py", "def f(o):\n{}    return o\n", "    if o.{0}:\n        o.{0} = {1}\n"),
+        (
+            "a.js",
+            "function f(o) {{\n{}  return o;\n}}\n",
+            "  if (o.{0}) {{\n    o.{0} = {1};\n  }}\n",
+        ),
+        ("a.go", "func f(o T) T {{\n{}\treturn o\n}}\n", "\tif o.{0} {{\n\t\to.{0} = {1}\n\t}}\n"),
+    ],
+)
+def test_of_a_long_function_an_excerpt_is_rewritten_and_the_rest_stays(path, frame, statement):
+    names = [f"other{letter * 2}" for letter in ascii_lowercase * 2]
+    names[20] = "colour"
+    source = frame.format("".join(statement.format(name, 1) for name in names))
+    index = index_of({path: source})
+    job = job_for(LedStep("change"), "The colour should be 2.", index.definitions, index)
+
+    (excerpt,) = closed_blocks(for_code(job, index, "").messages[0].text)
+    assert len(excerpt) < len(source) / 2
+    sample = assemble(job, index, fenced(excerpt.replace("colour = 1", "colour = 2")))
+    assert sample.files == {path: source.replace("colour = 1", "colour = 2")}
 
 
 @pytest.mark.parametrize(
@@ -373,7 +462,7 @@ def test_a_label_may_leave_out_underscores_or_go_on_too_long():
 def test_a_new_method_is_told_from_a_change_and_sees_what_its_class_inherits():
     source = "class Base:\n    def room(self): pass\nclass Box(Base):\n    pass\n"
     index, words = index_of({"a.py": source}), "Añade a Box un get(name), como len(x)."
-    step = corrected(LedStep("change", ("Box",)), words, index)
+    (step,) = corrected([LedStep("change", ("Box",))], words, index)
 
     assert step == LedStep("method", ("get",))
     job = job_for(step, words, [index.find("a.py", "Box")], index)

@@ -174,6 +174,29 @@ async def test_a_file_that_may_not_be_read_is_neither_shown_nor_replaced(cli):
     assert not any("secret" in request.text for request in done.model.requests_for("answer"))
 
 
+@needs("node")
+async def test_in_javascript_the_requests_own_example_picks_the_sample(cli):
+    source = "function half(n) {\n  return n / 2;\n}\n\nmodule.exports = { half };\n"
+    bodies = ("Math.ceil(n / 2)", "n.half()", "Math.floor(n / 2)", "n / 3", "n / 4")
+    samples = [says(fenced(f"function half(n) {{\n  return {x};\n}}", "js")) for x in bodies]
+    model = {"plan": says("edit half"), "code": samples}
+    words = "half(3) gives 1.5, but it should give 1."
+    done = await cli("run", words, files={"half.js": source}, model=model, mode="full", env=SMALL)
+
+    assert done.files == {"half.js": source.replace("n / 2", "Math.floor(n / 2)")}
+    assert not done.model.requests_for("examples")
+
+
+async def test_an_error_that_was_asked_for_outweighs_the_models_assert(cli):
+    refusing = "if not prices:\n        raise LookupError('none')\n    return min(prices)"
+    model = script("edit cheapest", cheapest(refusing))
+    words = "cheapest should raise LookupError without prices."
+    done = await cli("run", words, files=FILES, model=model, mode="full", env=SMALL)
+
+    assert "LookupError" in done.files["shop.py"]
+    assert len(done.model.requests_for("code")) == 1
+
+
 @needs("go")
 async def test_in_go_the_compiler_throws_samples_out(cli):
     source = "package shop\n\ntype Cart struct {\n\tItems []string\n}\n"
