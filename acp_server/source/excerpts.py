@@ -1,7 +1,6 @@
 """Shortens a long function to the statements that matter, and keeps it valid code.
 
-A model rewrites the excerpt as if it were the whole function. `splicing` then treats the lines that
-were left out as it treats comments: they stay where they are.
+A model rewrites the excerpt as if it were the whole function, and the rest stays as it is.
 """
 
 from collections.abc import Callable, Iterator

@@ -52,6 +52,8 @@ def with_function(
     shown = replace(old, lines=tuple(seen))
     result: Sample | Dropped = NO_CODE
     for new in _offered(old, reply):
+        if unseen and _moves(shown, _indented_like(shown, new), unseen):
+            return Dropped("rearranged code that it had not seen")
         result = _spliced(source, old, _merged(shown, new))
         if isinstance(result, Sample):
             break
@@ -133,6 +135,13 @@ def _merged(old: Function, new: Function) -> list[str]:
         else:
             instead[old_code[-1].number] = [old_code[-1].raw, *added]
     return [raw for line in old.lines for raw in instead.get(line.number, [line.raw])]
+
+
+def _moves(old: Function, new: Function, unseen: Collection[int]) -> bool:
+    """Whether one change covers lines on both sides of an unseen one."""
+    numbers = [line.number for line in old.lines if line.tokens]
+    spans = ((numbers[a], numbers[b - 1]) for a, b, _, _ in _differences(old, new) if a < b)
+    return any(first < number < last for first, last in spans for number in unseen)
 
 
 def _differences(old: Function, new: Function) -> Iterator[tuple[int, int, int, int]]:

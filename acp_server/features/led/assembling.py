@@ -12,7 +12,7 @@ from acp_server.core.messages import Data
 from acp_server.core.text import fenced
 from acp_server.features.led.index import Index
 from acp_server.features.led.jobs import Job
-from acp_server.features.led.showing import left_out
+from acp_server.features.led.showing import filled, left_out
 from acp_server.source import imports, inserting, splicing, syntax, tables
 from acp_server.source.definitions import Definition, definitions_in
 from acp_server.source.functions import functions_in
@@ -104,6 +104,8 @@ def _with_version(source: str, old: Definition, new: Definition, request: str) -
         return UNCHANGED if same else inserting.replaced(source, old, text)
     inside = (f for f in functions_in(old.path, source) if old.first <= f.first <= old.last)
     unseen = {old.first + row for row in left_out(old, request)}
+    if unseen and (whole := filled(old, request, new.text)):
+        new, unseen = replace(new, text=whole), set()
     result = splicing.with_function(source, next(inside), fenced(new.text), unseen)
     text = source if isinstance(result, Dropped) else result.source
     decorators = [x for x in re.findall(r"^@.*", new.text, re.M) if x not in old.text]

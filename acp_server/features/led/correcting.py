@@ -18,7 +18,9 @@ from acp_server.features.led.intent import ADDITIONS, LedStep
 from acp_server.features.led.ranking import spelt_as_code, words_in
 from acp_server.source.names import SCRIPT_GLOBALS
 
-_CALL = re.compile(r"(?:([\w$]*)(\.))?(?<![\w$])([A-Za-z_$][\w$]*)\(", re.ASCII)
+_CALL = re.compile(r"(?<![\w$])(?:([\w$]*)(\.))?([A-Za-z_$][\w$]*)\((?!e?s\))", re.ASCII)
+# A call after one of these words is a means, and not what is asked for.
+_MEANS = re.compile(r"(?i)\b(?:uses?|using|calls?|calling|raises?|throws?|throw new) `?([\w$.]+)")
 _PARAMETERS = r"\(\*{0,2}[a-z_]\w*(=[^,()]+)?(, ?\*{0,2}[a-z_]\w*(=[^,()]+)?)*\)"
 
 
@@ -34,7 +36,9 @@ def corrected(steps: Sequence[LedStep], request: str, index: Index) -> tuple[Led
 
 def _wants_shortcut(step: LedStep, facts: "_Facts") -> bool:
     """Whether a name is to be both a method and a function, which models label as only one."""
-    both = re.search(r"\b(also|plus|and)\b.*\b(module-level|top-level|shortcut)", facts.request)
+    both = re.search(
+        r"\b(also( want| add)?|plus|and( as)?) a (module-level|top-level|shortcut)", facts.request
+    )
     return bool(both and step.names and facts.classes_named())
 
 
@@ -47,14 +51,17 @@ def _corrected(step: LedStep, facts: "_Facts") -> LedStep:
     request = facts.request
     if step.kind == "rename":
         *before, new = step.names or ("",)
-        old = [name for name in before if name in facts.known][-1:]  # After its class, if named.
-        return LedStep("rename", (*old, new)) if old else LedStep("change")  # A local variable.
+        if before and before[-1] in facts.known and {*before[:-1]} <= facts.classes | facts.modules:
+            return LedStep("rename", (before[-1], new))
+        return LedStep("change", tuple(facts.known & {*before[-1:]}))  # Of a variable in it.
     if step.kind in ("pass", "change") and (passing := _as_pass(step, facts)):
         return passing
     if step.kind in ADDITIONS:
         return _addition(step, facts)
     is_order = step.kind in ("change", "pass") or (
-        step.kind == "question" and not re.search("[?\uff1f]", request)
+        step.kind == "question"
+        and any(map(facts.is_called_on_object, step.names))
+        and not re.search("[?\uff1f]", request)
     )
     if is_order and (name := _declared(step, facts)):
         owned = facts.classes_named() and not facts.is_called_bare(name)
@@ -89,7 +96,9 @@ class _Facts:
         }
         taken |= {*dir(builtins), *foreign - sys.stdlib_module_names, *self.modules}
         calls = _CALL.findall(self.request)
-        return list(dict.fromkeys(n for on, _, n in calls if on not in foreign and n not in taken))
+        new = dict.fromkeys(n for on, _, n in calls if on not in foreign and n not in taken)
+        means = set(re.findall(r"[\w$]+", " ".join(_MEANS.findall(self.request))))
+        return [name for name in new if name not in means]
 
     def classes_named(self) -> set[str]:
         """The classes whose names the request holds, also as plain words: "the LRU caches"."""
@@ -98,7 +107,8 @@ class _Facts:
 
     def is_called_on_object(self, name: str) -> bool:
         calls = _CALL.findall(self.request)
-        return any(n == name and dot and on not in self.modules for on, dot, n in calls)
+        modules = self.modules - set(map(str.lower, self.classes))  # `cart` may be a Cart.
+        return any(n == name and dot and on not in modules for on, dot, n in calls)
 
     def is_called_bare(self, name: str) -> bool:
         """Whether an example calls it with values, as only a function can be called."""
@@ -122,6 +132,8 @@ def _declared(step: LedStep, facts: _Facts) -> str:
     """The function that a request asks for, though its label speaks of existing code."""
     new, request = facts.new_calls(), facts.request
     subjects = (facts.known - facts.classes) & spelt_as_code(request)
+    if any(re.search(rf"\b{re.escape(name)} ", request) for name in subjects & {*step.names}):
+        return ""  # It speaks of that function, and does not merely call it in an example.
     for name in new:
         in_label = name in step.names
         if in_label and (not subjects & {*step.names} or facts.classes & {*step.names}):
@@ -140,7 +152,8 @@ def _addition(step: LedStep, facts: _Facts) -> LedStep:
     request, new = facts.request, facts.new_calls()
     names = [name for name in step.names if name not in facts.classes | facts.modules]
     called = [name for name in names if f"{name}(" in request]
-    name = next(iter([n for n in names if n in new] or new[:1] * (not called) or called), "")
+    unknown = [name for name in names if name not in facts.known]
+    name = next(iter([n for n in names if n in new] or called or unknown or new), "")
     if step.kind == "property" and not re.search(rf"\b{re.escape(name)}\([^)]", request):
         name = names[-1] if names else ""
     elif step.kind == "property" and name:

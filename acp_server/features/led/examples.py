@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from acp_server.core.messages import Data
+from acp_server.features.led.ranking import is_english
 from acp_server.source import syntax
 from acp_server.source.splicing import closed_blocks
 
@@ -15,8 +16,10 @@ _EQUALITIES = r"assert\.(deep)?(strict)?equal"
 _STRING = r"b?'(?:\\.|[^'\\])*'" r'|b?"(?:\\.|[^"\\])*"'
 _PIECE = re.compile(rf"{_STRING}|.", re.DOTALL)
 _CALL_START = re.compile(r"(?<![\w.$])(?:new )?[A-Za-z_$][\w.$]*\(", re.ASCII)
-_VALUE_START = re.compile(r"""(?<![\w.'"])(?:b?['"]|[\[{(]|-?\d|[Tt]rue|[Ff]alse|None|null)""")
+_VALUE_START = re.compile(r"""(?<![\w.,'"])(?:b?['"]|[\[{(]|-?\d|[Tt]rue|[Ff]alse|None|null)""")
 _VALUE_END = re.compile(r"`?[.,;:)]?(\s|$)")
+_RESULT = re.compile(r"(\b(be|is|as|of|and|get|expect|return\w*|giv\w+|yields?)|[=>→:])[ `]*$")
+_NO_RESULT = re.compile(r"\b(if|when|unless|never|raise|throw)\b|(should not|n't|!=)")
 _WISH = re.compile("should|expect|want")
 LONGEST = 300  # Characters of one quoted call or value.
 NEAR = 60  # Characters between a call and a value that may be its result.
@@ -51,14 +54,16 @@ def quoted_in(request: str, language: str) -> list[Example]:
     right one, and `Trying` tells them apart by running the old code.
     """
     found: list[Example] = []
-    at = 0
+    at, english = 0, is_english(re.sub(rf"{_STRING}|\(.*?\)|\w+_\w+", "", request))
     while start := _CALL_START.search(request, at):
         call = _expression(request, start.start())
         at = start.start() + len(call) if call else start.end()
         if not call or not _has_values(call, language):
             continue
         following = _CALL_START.search(request, at)
-        values = _values(request[at : following.start() if following else None], language)
+        values = _values(request[at : following.start() if following else None], language, english)
+        if len(values) > 1 and request[: start.start()].endswith(") and "):
+            values = []  # "f(1) and f(2) give 3 and 4"
         form = "assert {} == {}" if language == "python" else f"{SCRIPT_ASSERT}({{}}, {{}})"
         found += (Example(x, True, call) for x in (call, *(form.format(call, v) for v in values)))
     return list(dict.fromkeys(found))[:MOST_STATEMENTS]
@@ -117,25 +122,22 @@ def _has_values(call: str, language: str) -> bool:
     return not is_signature and not syntax.parse(language, call).root_node.has_error
 
 
-def _values(text: str, language: str) -> list[str]:
-    """The first two literals in the text after a call, if they come soon."""
+def _values(text: str, language: str, english: bool) -> list[str]:
+    """The first two literals that the text after a call gives as its result."""
     values: list[str] = []
     at = 0
     while len(values) < 2 and (start := _VALUE_START.search(text, at)):
-        value = _expression(text, start.start())
-        before = text[at : start.start()]
-        if len(before) > NEAR or (re.search(r"\.\s", before) and not _WISH.search(before)):
+        value, before = _expression(text, start.start()), text[at : start.start()]
+        at = start.start() + max(len(value), 1)
+        clause = re.split(r"[.;] ", before)[-1]
+        if len(before) > NEAR or _NO_RESULT.search(clause):
             break
-        end = start.start() + max(len(value), 1)
-        is_message = " " in value and re.search("rais|throw|Error", before)
-        if (
-            value
-            and _VALUE_END.match(text, end)
-            and not is_message
-            and _is_literal(value, language)
-        ):
+        # In another language, only a value that follows at once can be trusted.
+        leads_in = _RESULT.search(clause) or (not english and len(before.split()) < 4)
+        if not leads_in or (clause != before and not _WISH.search(clause)):
+            break
+        if value and _VALUE_END.match(text, at) and _is_literal(value, language):
             values.append(value)
-        at = end
     return values
 
 

@@ -4,11 +4,13 @@
 
 const fs = require("node:fs");
 const path = require("node:path");
+const timers = require("node:timers/promises");
 const url = require("node:url");
 const util = require("node:util");
 const vm = require("node:vm");
 
 const PATIENCE = 3000; // Milliseconds for one statement.
+const CRASHES = /Cannot (read|set) prop|is not (a function|defined|iterable)|timed out|call stack/;
 const stem = __filename.replace(/\.cjs$/, "");
 
 /** @param {unknown} value */
@@ -24,22 +26,24 @@ function same(/** @type {unknown} */ a, /** @type {unknown} */ b) {
 }
 
 /** @param {string} statement */
-function outcome(statement) {
+async function outcome(statement) {
   /** @type {string[] | undefined} */
   let checked;
-  const deepEqual = (/** @type {unknown} */ seen, /** @type {unknown} */ wanted) => {
+  const deepEqual = async (/** @type {unknown} */ given, /** @type {unknown} */ wanted) => {
+    const seen = await given;
     checked = [same(seen, wanted) ? "held" : "false", spelt(seen)];
   };
   Object.assign(globalThis, { assert: { deepEqual } });
   try {
     // A `const` could not take a name that the module has given.
     const code = statement.replace(/^(const|let)\b/, "var");
-    const value = vm.runInThisContext(code, { timeout: PATIENCE });
+    const started = vm.runInThisContext(code, { timeout: PATIENCE });
+    const value = await Promise.race([started, timers.setTimeout(PATIENCE, "it never ends")]);
     return checked ?? ["ran", spelt(value)];
   } catch (error) {
     const { name, message } = Object(error);
     // Only the engine's own messages show a crash. Any other error was thrown on purpose.
-    const crashed = /Cannot |is not (a|defined|iterable)|timed out|call stack/.test(message);
+    const crashed = CRASHES.test(message);
     const kind = name === "ReferenceError" ? "NameError" : name;
     return [crashed ? "raised" : "refused", `${kind}: ${message}`.slice(0, 200)];
   }
@@ -54,7 +58,9 @@ async function record() {
     const given = { ...own, [main.name]: main, ...main, ...loaded };
     for (const [name, value] of Object.entries(given)) Reflect.set(globalThis, name, value);
   }
-  fs.writeFileSync(`${stem}.out`, JSON.stringify(job.statements.map(outcome)));
+  const outcomes = [];
+  for (const statement of job.statements) outcomes.push(await outcome(statement));
+  fs.writeFileSync(`${stem}.out`, JSON.stringify(outcomes));
 }
 
 // A module that Node cannot load, such as most TypeScript, leaves no outcomes.

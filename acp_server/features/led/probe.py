@@ -29,9 +29,9 @@ def _spelt(value: object) -> str:
 
 def _outcome(statement: str, names: dict[str, Any]) -> tuple[str, str]:
     """Whether the statement held, was false, was refused or crashed, and the value that it saw."""
-    node = ast.parse(statement).body[0]
     signal.alarm(PATIENCE)
     try:
+        node = ast.parse(statement).body[0]
         if isinstance(node, ast.Expr):
             return "ran", _spelt(eval(statement, names))
         if not isinstance(node, ast.Assert):

@@ -101,7 +101,9 @@ def is_english(request: str) -> bool:
 def spelt_as_code(request: str) -> set[str]:
     """The words that can only be names from a program."""
     quoted = " ".join(re.findall(r"`([^`\n]+)`", request))
-    marked = r"[\w$]+(?=\(|\.[a-zA-Z_])|(?<=\w\.)[a-zA-Z_]\w*|\w*_\w+|\w*[a-z][A-Z]\w*"
+    marked = (
+        r"(?<![\w$])(?:[\w$]++(?=\(|\.[a-zA-Z_])|(?<=\w\.)[a-zA-Z_]\w*|\w*_\w+|\w*[a-z][A-Z]\w*)"
+    )
     return {*re.findall(r"[\w$]+", quoted), *re.findall(marked, request)}
 
 

@@ -1,9 +1,10 @@
 """Decides how much of a definition the model sees. All of this is pure."""
 
+import re
 from collections import Counter
 
 from acp_server.features.led.ranking import telling_words, words_in
-from acp_server.source import excerpts, tables
+from acp_server.source import excerpts, syntax, tables
 from acp_server.source.definitions import Definition
 
 EXCERPT = 600  # Characters. A small machine needs 20 seconds to read and copy so many.
@@ -14,20 +15,41 @@ def shown(definition: Definition, request: str) -> str:
     if definition.kind == "value":
         said = set(words_in(request))
         return tables.shortened(definition, lambda entry: len(said & set(words_in(entry))))
+    return "\n".join(line for line, _ in _lines(definition, request))
+
+
+def filled(definition: Definition, request: str, new: str) -> str | None:
+    """A rewritten excerpt, with the code that its marks stand for. None if the marks differ."""
+    runs = [(mark, run) for mark, run in _lines(definition, request) if run]
+    lines = new.split("\n")
+    places = [row for row, line in enumerate(lines) if re.fullmatch(r"\s*(#|//) \.\.\.", line)]
+    if [lines[row] for row in places] != [mark for mark, _ in runs]:
+        return None
+    for row, (_, run) in zip(places, runs, strict=True):
+        lines[row] = "\n".join(run)
+    return "\n".join(lines)
+
+
+def _lines(definition: Definition, request: str) -> list[tuple[str, list[str]]]:
+    """The lines that are shown. A mark comes with the lines that it stands for.
+
+    Without a mark, the model would define the variables that seem to be missing.
+    """
     hidden, code = left_out(definition, request), iter(definition.code.split("\n"))
-    kept: list[str] = []
+    comments = _comment_rows(definition)
+    kept: list[tuple[str, list[str]]] = []
     wanted = next(code)
     for row, line in enumerate(definition.text.split("\n")):
-        if line != wanted:
-            continue
-        wanted = next(code, "\n")
-        # Without a mark, the model would define the variables that seem to be missing.
-        mark = f"{line[: len(line) - len(line.lstrip())]}{comment_mark(definition.language)} ..."
-        if row in hidden:
-            kept += [mark] * (kept[-1].strip() != mark.strip())
-        elif not _is_comment(line, definition.language):
-            kept.append(line)
-    return "\n".join(kept)
+        is_code = line == wanted
+        wanted = next(code, "\n") if is_code else wanted
+        if row in hidden and not kept[-1][1]:
+            margin = line[: len(line) - len(line.lstrip())]
+            kept.append((f"{margin}{comment_mark(definition.language)} ...", [line]))
+        elif row in hidden:
+            kept[-1][1].append(line)
+        elif is_code and row not in comments:
+            kept.append((line, []))
+    return kept
 
 
 def left_out(definition: Definition, request: str) -> set[int]:
@@ -47,5 +69,9 @@ def comment_mark(language: str) -> str:
     return "#" if language == "python" else "//"
 
 
-def _is_comment(line: str, language: str) -> bool:
-    return line.lstrip().startswith(comment_mark(language))
+def _comment_rows(definition: Definition) -> set[int]:
+    """The rows that hold only a comment. Splicing keeps those."""
+    lines, mark = definition.text.split("\n"), comment_mark(definition.language)
+    nodes = syntax.walk(syntax.parse(definition.language, definition.text).root_node)
+    rows = (node.start_point[0] for node in nodes if node.type == "comment")
+    return {row for row in rows if lines[row].lstrip().startswith(mark)}

@@ -2,7 +2,9 @@
 
 import json
 import posixpath
-from collections.abc import AsyncIterator, Sequence
+import re
+import sys
+from collections.abc import AsyncIterator, Sequence, Set
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -34,6 +36,14 @@ def tries_script(job: Job) -> bool:
     return job.language == "javascript" and job.kind != "test" and not tables
 
 
+def _is_own(call: str, names: Set[str]) -> bool:
+    """Whether a call is of the project's code. A request may quote others' too, as a warning."""
+    foreign = re.match(r"\w+(?=\.)", call)
+    if foreign and foreign[0] in sys.stdlib_module_names - names:
+        return False
+    return bool(names & set(re.findall(r"([\w$]+)\(", call)))
+
+
 @dataclass
 class Trying:
     """Gathers the evidence on one job's samples."""
@@ -57,7 +67,8 @@ class Trying:
     async def quoted(self) -> list[Example]:
         """The request's own examples that can be run, without those that give the wrong result."""
         job = self.job
-        examples = quoted_in(job.request, job.language)
+        own = {job.name, self.index.name, *(each.name for each in self.index.definitions)}
+        examples = [e for e in quoted_in(job.request, job.language) if _is_own(e.call, own)]
         asserts: dict[str, list[Example]] = {}
         for each in examples:
             asserts.setdefault(each.call, []).extend([each] * each.is_assert)

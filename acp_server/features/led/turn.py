@@ -6,6 +6,7 @@ Each decision is kept in the journal, so a turn that was parked on a question go
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
 from acp_server.agent.loop import deliver_queued
@@ -114,7 +115,7 @@ class LedTurn:
         if len(request) > LONGEST_REQUEST or elsewhere or not (creates or index.definitions):
             return ()
         steps = intent.steps_in(await ask(self.turn, intent.request_for(request)), request)
-        steps = corrected(steps, request, index)
+        steps = await run_sync(corrected, steps, request, index)
         if self.turn.state.goal.read_only and steps[0].kind != "other":
             steps = (LedStep("question"),)
         kind = steps[0].kind

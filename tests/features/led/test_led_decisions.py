@@ -1,5 +1,6 @@
 """The pure parts of a led turn."""
 
+import re
 from string import ascii_lowercase
 
 import pytest
@@ -380,6 +381,11 @@ SHOP = index_of(
         ("Use shutil.copy(a, b) in parse.", "edit parse", "change parse"),
         ("Add dump(x), like parse.", "new function dump; new function parse", "function dump"),
         ("Add size() to carts, and a shortcut.", "new function size", "method size; function size"),
+        ("Add plural, which has s.endswith('s').", "new function plural", "function plural"),
+        ("Order.load should log.warn(text) it.", "edit Order.load warn", "change Order load warn"),
+        ("Use toFixed(1) for result(s).", "edit toFixed result", "change toFixed result"),
+        ("Call the word of parse text.", "rename word parse text", "change parse"),
+        ("Add Cart.size() and no shortcut.", "new method Cart.size", "method size"),
         ("test_get fails.", "edit test_get", "pass test_get"),
     ],
 )
@@ -397,6 +403,9 @@ def test_the_projects_facts_mend_a_label(words, label, steps):
         ("f('') is 0. It should be None", ["assert f('') == 0", "assert f('') == None"]),
         ("f(1) should throw 'not so' for 1.2.3-rc", []),
         ("f(1, [ gives 2", []),
+        ("f(3) crashes on Python 3.12, and f(1) should not be None", []),
+        ("f(9) should raise an error if n is 5, and f(2) should be 1,024", []),
+        ("Eine Funktion dazu: f('a') ergibt 'A'.", ["assert f('a') == 'A'"]),
     ],
 )
 def test_examples_are_read_from_the_request(words, statements):
@@ -435,6 +444,24 @@ def test_of_a_long_function_an_excerpt_is_rewritten_and_the_rest_stays(path, fra
     assert len(excerpt) < len(source) / 2
     sample = assemble(job, index, fenced(excerpt.replace("colour = 1", "colour = 2")))
     assert sample.files == {path: source.replace("colour = 1", "colour = 2")}
+
+    header, body = excerpt.split("\n", 1)
+    guard = statement.format("first", 0)
+    sample = assemble(job, index, fenced(f"{header}\n{guard}{body}"))
+    assert sample.files == {path: source.replace("\n", f"\n{guard}", 1)}
+
+    unmarked = re.sub(r".* \.\.\.\n", "", excerpt)
+    sample = assemble(job, index, fenced(unmarked.replace("colour = 1", "colour = 2")))
+    assert sample.files == {path: source.replace("colour = 1", "colour = 2")}
+    sample = assemble(job, index, fenced(re.sub(r"\bo\b", "p", unmarked)))
+    assert sample.why == "rearranged code that it had not seen"
+
+
+def test_a_line_of_a_string_is_shown_though_it_looks_like_a_comment():
+    index = index_of({"a.py": 'def f():\n    # Why.\n    return """\n# Title\n"""\n'})
+    job = job_for(LedStep("change"), "", index.definitions, index)
+
+    assert 'def f():\n    return """\n# Title\n"""' in for_code(job, index, "").messages[0].text
 
 
 @pytest.mark.parametrize(

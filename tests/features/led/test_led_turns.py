@@ -180,7 +180,7 @@ async def test_in_javascript_the_requests_own_example_picks_the_sample(cli):
     bodies = ("Math.ceil(n / 2)", "n.half()", "Math.floor(n / 2)", "n / 3", "n / 4")
     samples = [says(fenced(f"function half(n) {{\n  return {x};\n}}", "js")) for x in bodies]
     model = {"plan": says("edit half"), "code": samples}
-    words = "half(3) gives 1.5, but it should give 1."
+    words = "half(3) gives 1.5, but it should give 1. Avoid process.exit(1)."
     done = await cli("run", words, files={"half.js": source}, model=model, mode="full", env=SMALL)
 
     assert done.files == {"half.js": source.replace("n / 2", "Math.floor(n / 2)")}
