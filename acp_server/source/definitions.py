@@ -11,6 +11,7 @@ from acp_server.source.functions import LANGUAGES, as_function, receiver_of
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+MAKERS = ("__init__", "constructor")
 _CLASSES = {"class_definition", "class_declaration", "abstract_class_declaration"}
 _TYPES = {"interface_declaration", "type_alias_declaration", "enum_declaration"}
 # Nodes that only add decorators, `export` or a semicolon to a definition.

@@ -58,6 +58,8 @@ def assemble(job: Job, index: Index, reply: str) -> Assembled | Dropped:
             return UNPARSED
         if isinstance(whole := _with_imports(path, text, code, index), Dropped):
             return whole
+        if invented := _invented_member(job, index, before or "", whole):
+            return Dropped(f"used `{invented}`, which is not defined")
         files[path] = whole
     written = (
         (path, each.title)
@@ -66,6 +68,23 @@ def assemble(job: Job, index: Index, reply: str) -> Assembled | Dropped:
         if each.kind != "class" and each.text not in {d.text for d in index.of(path)}
     )
     return Assembled(reply, files, tuple(w for w in written if w[1] != "__all__"))
+
+
+def _invented_member(job: Job, index: Index, before: str, after: str) -> str:
+    """A member of `self` or `this` that only the sample knows, and that it never sets."""
+    owner = job.owner or (job.about[0].owner if job.about and job.kind == "change" else "")
+    if not owner or not (line := index.lineage(owner)):
+        return ""
+    text = "\n".join(each.text for each in line)
+    named = {each.name for each in line} | {"class", "object", "export", "default", "extends"}
+    has_other_base = any({*re.findall(r"[\w$]+", each.header)} - named for each in line)
+    if has_other_base or re.search(r"__getattr|setattr|__dict__|prototype|assign\(", text + before):
+        return ""
+    known = {*re.findall(r"[\w$]+", text), *re.findall(r"\.([\w$]+)", before), job.name}
+    known |= {each.name for each in definitions_in(job.path, after)}
+    known |= set(re.findall(r"\.([\w$]+)(?:: [^=\n]+)? = ", after))
+    used = re.finditer(r"\b(?:self|this)\.(?!__\w+__|constructor)([\w$]+)", after)
+    return next((found[0] for found in used if found[1] not in known), "")
 
 
 def _offered(job: Job, code: str) -> list[Definition]:
@@ -134,7 +153,27 @@ def _with_addition(job: Job, index: Index, offered: Sequence[Definition]) -> Fil
     else:
         source = inserting.in_class(source, new, home, siblings)
     placed = replace(new, path=job.path, owner=job.owner)
-    return {job.path: _with_helpers(source, placed, new, offered)}
+    files = {job.path: _with_helpers(source, placed, new, offered)}
+    return files | (_in_packages(placed, job, index) if job.exported and not job.owner else {})
+
+
+def _in_packages(new: Definition, job: Job, index: Index) -> Files:
+    """Have each package around a new function offer it, if it offers the function's neighbour."""
+    files: Files = {}
+    if new.language != "python" or new.name.startswith("_"):
+        return files
+    for folder in PurePosixPath(job.path).parents:
+        path = str(folder / "__init__.py")
+        source = index.texts.get(path, "")
+        offered = imports.bindings(source)
+        wanted = job.about[0].name in offered or f"{folder.name}.{new.name}" in job.request
+        if source and wanted and path != job.path and new.name not in offered:
+            statement = imports.project_import(new, path, source, index.files)
+            statement += f" as {new.name}" * bool(re.search(r"\b(\w+) as \1\b", source))
+            files[path] = inserting.exported(
+                imports.with_import("python", source, statement), new, new
+            )
+    return files
 
 
 def _with_helpers(

@@ -21,6 +21,8 @@ from acp_server.source.names import SCRIPT_GLOBALS
 _CALL = re.compile(r"(?<![\w$])(?:([\w$]*)(\.))?([A-Za-z_$][\w$]*)\((?!e?s\))", re.ASCII)
 # A call after one of these words is a means, and not what is asked for.
 _MEANS = re.compile(r"(?i)\b(?:uses?|using|calls?|calling|raises?|throws?|throw new) `?([\w$.]+)")
+_STATEMENT = re.compile(r"(?i)\b(should|must|instead)\b")
+_ASKING = re.compile(r"(?i)[?\uff1f]|\b(explain|tell me|show me|describe)\b|^(how|why|wh[aeio])")
 _PARAMETERS = r"\(\*{0,2}[a-z_]\w*(=[^,()]+)?(, ?\*{0,2}[a-z_]\w*(=[^,()]+)?)*\)"
 
 
@@ -30,7 +32,7 @@ def corrected(steps: Sequence[LedStep], request: str, index: Index) -> tuple[Led
     if first.kind in ("function", "method") and _wants_shortcut(first, facts):
         return replace(first, kind="method"), replace(first, kind="function")
     # A later step that adds what exists already only echoes a name from the request.
-    meant = (new for old, new in zip(steps[1:], later, strict=True) if _is_meant(old, new))
+    meant = (new for old, new in zip(steps[1:], later, strict=True) if _is_meant(old, new, facts))
     return tuple({(step.kind, step.names): step for step in (first, *meant)}.values())
 
 
@@ -42,9 +44,10 @@ def _wants_shortcut(step: LedStep, facts: "_Facts") -> bool:
     return bool(both and step.names and facts.classes_named())
 
 
-def _is_meant(labelled: LedStep, mended: LedStep) -> bool:
-    kinds = (*ADDITIONS, "change", "test", "rename")
-    return mended.kind in (ADDITIONS if labelled.kind in ADDITIONS else kinds)
+def _is_meant(labelled: LedStep, mended: LedStep, facts: "_Facts") -> bool:
+    if labelled.kind not in ADDITIONS:
+        return mended.kind in (*ADDITIONS, "change", "test", "rename")
+    return mended.kind in ADDITIONS and bool({*mended.names} - facts.known)
 
 
 def _corrected(step: LedStep, facts: "_Facts") -> LedStep:
@@ -54,6 +57,8 @@ def _corrected(step: LedStep, facts: "_Facts") -> LedStep:
         if before and before[-1] in facts.known and {*before[:-1]} <= facts.classes | facts.modules:
             return LedStep("rename", (before[-1], new))
         return LedStep("change", tuple(facts.known & {*before[-1:]}))  # Of a variable in it.
+    if step.kind == "question" and _STATEMENT.search(request) and not _ASKING.search(request):
+        step = replace(step, kind="change")
     if step.kind in ("pass", "change") and (passing := _as_pass(step, facts)):
         return passing
     if step.kind in ADDITIONS:

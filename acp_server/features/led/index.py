@@ -44,14 +44,19 @@ class Index:
     def members(self, home: Definition) -> list[Definition]:
         return [each for each in self.of(home.path) if each.owner == home.name]
 
+    def lineage(self, owner: str) -> list[Definition]:
+        """The class with this name, and then those of its bases that the project defines."""
+        classes = {each.name: each for each in self.definitions if each.kind == "class"}
+        line = [classes[owner]] if owner in classes else []
+        for each in line:
+            bases = dict.fromkeys(re.findall(r"[\w$]+", each.header))
+            line += (classes[b] for b in bases if b in classes and classes[b] not in line)
+        return line
+
     def inherited(self, owner: str) -> list[Definition]:
-        """The members of the classes with this name, and then those of their bases."""
-        definitions, line = self.definitions, [owner]
-        classes = {each.name: each.header for each in definitions if each.kind == "class"}
-        for name in line:
-            bases = re.findall(r"[\w$]+", classes.get(name, ""))
-            line += (base for base in dict.fromkeys(bases) if base in classes and base not in line)
-        return [each for name in line for each in definitions if each.owner == name]
+        """The members of a class, and then those of its bases."""
+        definitions = self.definitions
+        return [d for home in self.lineage(owner) for d in definitions if d.owner == home.name]
 
     def find(self, path: str, title: str) -> Definition | None:
         """Of several with one title, as with overloads, the longest."""

@@ -28,7 +28,7 @@ from acp_server.features.led.ranking import (
     spelt_as_code,
     words_in,
 )
-from acp_server.source.definitions import Definition
+from acp_server.source.definitions import MAKERS, Definition
 
 # A match that scores so many times another is taken before it. A small model chooses worse than the
 # ranking does, so it only decides what is closer than this.
@@ -84,8 +84,9 @@ class Locator:
     def _called(self, name: str, matches: Sequence[Match]) -> list[Match]:
         """The matches with this name. If the request puts a class before it, only that one's."""
         same = [match for match in matches if match.definition.name == name]
+        said = spelt_as_code(self.request)
         owned = [m for m in same if m.definition.owner and m.definition.title in self.request]
-        return owned or same
+        return owned or [m for m in same if m.definition.owner in said] or same
 
     async def best(self) -> list[Definition]:
         """The definitions from which a question is answered."""
@@ -106,6 +107,11 @@ class Locator:
             return spelt[:1]
         before_dot = {name for name, member in _DOTTED.findall(self.request) if member in known}
         labelled = [name for name in step.names if name in known - before_dot]
+        made = (d for d in pool if d.name in MAKERS and d.owner in step.names)
+        if not labelled and (
+            maker := next((d for d in made if f"{d.owner}(" in self.request), None)
+        ):
+            return [maker.name]  # A call of a class is a call of its constructor.
         # Among other plain words, as in "edit format of dates", a plain word is no name.
         others = set(step.names) - known - spelt_as_code(self.request)
         return [name for name in labelled if name in spelt or not others] or [

@@ -18,7 +18,7 @@ from acp_server.features.led.index import Index
 from acp_server.features.led.jobs import Job
 from acp_server.features.led.ranking import rank, spelt_as_code
 from acp_server.features.led.showing import comment_mark, shown
-from acp_server.source.definitions import Definition
+from acp_server.source.definitions import MAKERS, Definition
 from acp_server.source.imports import imports_in
 from acp_server.source.splicing import closed_blocks
 
@@ -118,7 +118,9 @@ def _order(job: Job) -> str:
     if not job.about:
         return f"Write the file {job.path}."
     home = f" of {job.owner}" if job.owner else ""
-    return f"Write only the new {job.kind}{f' `{job.name}`' if job.name else ''}{home}."
+    name = f" `{job.name}`" if job.name else ""
+    typed = job.language == "python" and ") -> " in job.about[0].code
+    return f"Write only the new {job.kind}{name}{home}{', with type annotations' * typed}."
 
 
 def _opening(job: Job) -> str:
@@ -170,7 +172,7 @@ def _to_join(job: Job, index: Index) -> list[str]:
         return [f"The project has:\n{fenced(code, job.language)}"] if code else []
     siblings = [d for d in index.of(job.path) if d.owner == job.owner and d.kind != "class"]
     best = [m.definition for m in rank(job.request, siblings) if m.definition.name != "__all__"]
-    makers = [each for each in siblings if each.name in ("__init__", "constructor")]
+    makers = [each for each in siblings if each.name in MAKERS]
     first = [*makers, *best] if job.owner else [job.about[0], *best]
     chosen = list(dict.fromkeys(first))[: 3 + bool(makers)]
     briefs = {_brief(d, job.request, d in best[:1]): d.first for d in chosen}

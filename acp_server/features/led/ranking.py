@@ -28,6 +28,19 @@ _ASIDES = {
     *("bench", "benchmarks", "scripts", "vendor", "dist"),
 }
 
+# What people say for the methods that a language calls by itself.
+_MEANINGS = {
+    **dict.fromkeys(("__init__", "constructor"), "construction creating"),
+    **dict.fromkeys(("__str__", "toString", "String"), "printing printed shows"),
+    "__repr__": "printing display REPL",
+    "__eq__": "equal equality comparing",
+    "__len__": "length",
+    "__iter__": "iterating looping",
+    "__add__": "plus sum",
+    "__sub__": "subtracting minus",
+    "__mul__": "multiplying times",
+}
+
 
 class Match(Data):
     """A definition, and how well it matches."""
@@ -157,6 +170,7 @@ def _weights(definition: Definition) -> dict[str, float]:
     weights: dict[str, float] = {}
     for text, weight in (
         (definition.name, NAME),
+        (_MEANINGS.get(definition.name, ""), NAME),
         (definition.owner, OWNER),
         (path.stem, FILE),
         (definition.summary, SUMMARY),

@@ -26,14 +26,14 @@ from acp_server.verify.reports import Report, Suite
 PROBE = "test_acp_agent_examples"
 SCRIPT_PROBE = Suite("plain", "node acp_agent_examples.cjs")
 TEST_FILES = 3
+CALLERS = 4
 
 Outcomes = tuple[tuple[str, str], ...]
 
 
 def tries_script(job: Job) -> bool:
     """Whether the job's examples are run by `SCRIPT_PROBE`. Python's run as one of the tests."""
-    tables = job.kind == "change" and all(each.kind == "value" for each in job.about)
-    return job.language == "javascript" and job.kind != "test" and not tables
+    return job.language == "javascript" and job.kind != "test"
 
 
 def _is_own(call: str, names: Set[str]) -> bool:
@@ -60,9 +60,8 @@ class Trying:
         if self.job.language != "python":
             return tries_script(self.job)
         python = self.suite.suite.runner in ("pytest", "unittest")
-        tables = self.job.kind == "change" and all(d.kind == "value" for d in self.job.about)
         importable = "." not in Path(self.job.path).stem and self.job.path != "__init__.py"
-        return python and importable and self.job.kind != "test" and not tables
+        return python and importable and self.job.kind != "test"
 
     async def quoted(self) -> list[Example]:
         """The request's own examples that can be run, without those that give the wrong result."""
@@ -157,7 +156,12 @@ class Trying:
         if job.kind != "change":  # An addition seldom breaks a test, and the verdict would say.
             return []
         names = [each.name for each in job.about] + [each.owner for each in job.about if each.owner]
-        return self.index.tests_of(names)[:TEST_FILES]
+        for _ in range(CALLERS):  # Tests reach a helper or a table through the code that uses it.
+            if tests := self.index.tests_of(names):
+                return tests[:TEST_FILES]
+            used = re.compile("|".join(rf"\b{re.escape(name)}\b" for name in names))
+            names = [each.name for each in self.index.definitions if used.search(each.code)]
+        return []
 
     def _probe(self, examples: Sequence[Example]) -> Files:
         module, home = module_name(self.job.path, self.index.files), self.suite.suite.folder

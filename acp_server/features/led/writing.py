@@ -4,6 +4,7 @@ The first sample is the model's best guess, and is often enough. Asked again in 
 small model mostly repeats itself, so each later round asks in another way.
 """
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -58,6 +59,7 @@ class Writing:
     note: str = ""  # Anything else that the user should know of it.
     _retry: tuple[str, ...] = ()  # An earlier sample, and what was wrong with it.
     _deadline: float = 0
+    _pace: float = 0  # The seconds that the first sample took.
 
     async def run(self) -> Assembled | None:
         chosen, self._deadline = None, anyio.current_time() + PATIENCE / self.job.steps
@@ -107,13 +109,18 @@ class Writing:
                 await self.say(f"Sample {self.fates.total()} {fate}")
 
     async def _draw(self, request: Request) -> list[str | None]:
-        patience = self._deadline - anyio.current_time() if self.candidates else None
-        with anyio.move_on_after(patience):
-            try:
-                return await draw(self.turn, request, self.say)
-            except ContextOverflow:
-                self.fates["did not fit the model's window"] += 1
-        return []
+        began = anyio.current_time()
+        deadline = self._deadline if self.candidates else math.inf
+        if self._pace and self.candidates:  # Several at once would all be unfinished in the end.
+            affordable = int((deadline - began) / self._pace * 1.3)
+            request = replace(request, choices=max(1, min(request.choices, affordable)))
+        try:
+            replies = await draw(self.turn, request, self.say, deadline=deadline)
+        except ContextOverflow:
+            self.fates["did not fit the model's window"] += 1
+            return []
+        self._pace = self._pace or anyio.current_time() - began
+        return replies
 
     async def _take(self, reply: str | None) -> str:
         sample = await run_sync(assemble, self.job, self.index, reply) if reply else CUT_OFF
@@ -156,7 +163,8 @@ class Writing:
     async def _examples(self, trying: Trying) -> list[Example]:
         """The request's own examples. The model, which is slow and often wrong, only fills in."""
         job, quoted = self.job, await trying.quoted()
-        if any(each.is_assert for each in quoted):
+        tables = job.kind == "change" and all(each.kind != "function" for each in job.about)
+        if tables or any(each.is_assert for each in quoted):
             return quoted
         asked = prompts.for_examples(job, self.index, self.instructions)
         (reply,) = await draw(self.turn, asked, self.say, partial=True)

@@ -1,7 +1,9 @@
 """Asks a model for samples of code, several at once if its server supports that."""
 
+import math
 from collections.abc import Awaitable, Callable
 
+import anyio
 from msgspec.structs import replace
 
 from acp_server.agent.turn import Turn
@@ -18,11 +20,14 @@ class _Enough(Exception):
     """The rest of the reply is not worth waiting for."""
 
 
-async def draw(turn: Turn, request: Request, say: Say, partial: bool = False) -> list[str | None]:
+async def draw(
+    turn: Turn, request: Request, say: Say, partial: bool = False, deadline: float = math.inf
+) -> list[str | None]:
     """Make one request, for as many of `request.choices` as the server writes at once.
 
     Each sample is the reply's closed code blocks, or all of a reply that has none. It is None if
-    it was cut off, unless a `partial` one will do. `request.start` must open a block.
+    it was cut off, unless a `partial` one will do. `request.start` must open a block. At the
+    `deadline`, those that are finished are returned.
     """
     info = turn.model.info
     choices = min(request.choices, info.slots)
@@ -48,13 +53,16 @@ async def draw(turn: Turn, request: Request, say: Say, partial: bool = False) ->
                 await turn.user.emit(piece)
 
     await keep_budget(turn)
+    start = request.start if info.steerable else ""
     try:
-        reply = await turn.model.reply(request, listen)
+        with anyio.CancelScope(deadline=deadline) as waiting:
+            reply = await turn.model.reply(request, listen)
     except _Enough:
         return [finished_blocks(texts[0])]
+    if waiting.cancelled_caught:
+        return [_code(start, x, True) for x, end in zip(texts, ends, strict=True) if end == "stop"]
     if choices == 1:
         texts, ends = [reply.text], [reply.finish]
-    start = request.start if info.steerable else ""
     return [
         _code(start, text, partial or end == "stop") for text, end in zip(texts, ends, strict=True)
     ]

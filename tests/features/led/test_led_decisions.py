@@ -222,6 +222,26 @@ def test_a_sample_is_put_in_its_place(case):
     assert carried_out(texts, *how) == {next(iter(texts)): wanted}
 
 
+def test_a_package_offers_a_new_function_as_it_offers_its_neighbour():
+    texts = {
+        "p/a.py": "def f():\n    pass\n",
+        "p/__init__.py": "from .a import f\n__all__ = ['f']\n",
+    }
+
+    files = carried_out(texts, "function g", "f", "def g():\n    pass")
+    assert files["p/__init__.py"] == "from .a import f, g\n__all__ = ['f', 'g']\n"
+
+
+@pytest.mark.parametrize(
+    ("base", "member", "fits"), [("B", "x", True), ("B", "y", False), ("dict", "y", True)]
+)
+def test_a_member_that_no_class_has_drops_the_sample(base, member, fits):
+    source = f"class B:\n    x = 1\nclass A({base}):\n    def f(self):\n        pass\n"
+
+    done = carried_out({"a.py": source}, "method g", "A", f"def g(self):\n    return self.{member}")
+    assert (done != "used `self.y`, which is not defined") == fits
+
+
 def test_a_new_file_and_a_new_test_file():
     texts = {"a.js": "export function f() {}\n"}
     made = carried_out(texts, "function g", "", "def g():\n    return os.sep", "Create x/b.py")
@@ -386,6 +406,9 @@ SHOP = index_of(
         ("Use toFixed(1) for result(s).", "edit toFixed result", "change toFixed result"),
         ("Call the word of parse text.", "rename word parse text", "change parse"),
         ("Add Cart.size() and no shortcut.", "new method Cart.size", "method size"),
+        ("It shows 1 carts. Should be 1 cart.", "question", "change"),
+        ("Explain what parse should get.", "question parse", "question parse"),
+        ("Cart([]) dies in get().", "edit Cart; new function Cart.get", "change Cart"),
         ("test_get fails.", "edit test_get", "pass test_get"),
     ],
 )

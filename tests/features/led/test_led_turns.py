@@ -197,6 +197,26 @@ async def test_an_error_that_was_asked_for_outweighs_the_models_assert(cli):
     assert len(done.model.requests_for("code")) == 1
 
 
+async def test_a_table_is_tried_with_the_tests_of_the_code_that_uses_it(cli):
+    files = FILES | {"shop.py": SHOP.replace("sum(prices)", 'sum(prices) * RATES["eur"]')}
+    samples = [code('RATES = {"eur": 2, "yen": 9}'), *[code('RATES = {"yen": 9}')] * 4]
+    model = {"plan": says("edit RATES"), "code": samples}
+    done = await cli("run", "Add yen to RATES.", files=files, model=model, mode="full", env=SMALL)
+
+    assert 'RATES = {"eur": 1, "yen": 9}' in done.files["shop.py"]
+
+
+async def test_a_call_of_a_class_points_to_its_constructor(cli):
+    box = "class Box:\n    def __init__(self, n):\n        self.n = n\n\n"
+    box += "    def get(self):\n        pass\n"
+    sample = code("def __init__(self, n):\n    self.n = n or 1")
+    model = script("edit Box", sample, examples="assert Box(0).n == 1")
+    words = "Box(0) is accepted, and then get() dies."
+    done = await cli("run", words, files={"box.py": box}, model=model, mode="full", env=SMALL)
+
+    assert done.files["box.py"] == box.replace("= n", "= n or 1")
+
+
 @needs("go")
 async def test_in_go_the_compiler_throws_samples_out(cli):
     source = "package shop\n\ntype Cart struct {\n\tItems []string\n}\n"
