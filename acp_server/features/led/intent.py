@@ -15,7 +15,7 @@ Kind = Literal[
     "function", "method", "property", "change", "rename", "test", "pass", "question", "other"
 ]
 _KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
-_KINDS |= {"edit": "change", "file": "function"}
+_KINDS |= {"edit": "change", "file": "function", "module": "function"}
 _KINDS |= {"fix": "change", "add": "change"}  # A model may repeat the request's own verb.
 ADDITIONS = ("function", "method", "property")
 _GOES_ON = ("to", "add", "with", "in", "edit")
@@ -79,6 +79,8 @@ def steps_in(reply: str, words: str) -> tuple[LedStep, ...]:
         # "edit Box add method area" is an addition, however the label began.
         part = re.sub(rf"^.*\b(?:add|new) (?={'|'.join(ADDITIONS)})|^\W*new ", "", part)
         label, *rest = re.findall(r"[\w$]+", re.sub(r"\([^)]*\)?|\S+/\S+\.\w+", "", part)) or [""]
+        if label.lower() not in _KINDS and f"{label}(" in words:  # It began with the name.
+            label, *rest = "edit", label, *rest
         kind = _KINDS.get(label.lower(), "other")
         if kind != "rename":  # "edit load to handle empty files", "edit run add tag argument"
             rest[1:] = takewhile(lambda word: word not in _GOES_ON, rest[1:])

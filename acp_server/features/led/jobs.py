@@ -58,6 +58,18 @@ def new_file(request: str, index: Index) -> str | None:
         is_source = syntax.language_of(path) in LANGUAGES and not is_product
         if inside and is_source and not files_in(path, index.files):
             return path
+    return _new_module(request, index)
+
+
+def _new_module(request: str, index: Index) -> str | None:
+    """The file for "a shop.testing module", if `shop` is a package that has no such module."""
+    for found in re.finditer(r"(?i)module `?(\w+)\.(\w+)|\b(\w+)\.(\w+)`? module", request):
+        package, name = filter(None, found.groups())
+        for path in sorted(index.texts, key=len):
+            if f"/{path}".endswith(f"/{package}/__init__.py"):
+                stem = posixpath.join(posixpath.dirname(path), name)
+                exists = {f"{stem}.py", f"{stem}/__init__.py"} & index.files
+                return None if exists or name == "py" else f"{stem}.py"
     return None
 
 

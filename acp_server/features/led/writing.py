@@ -5,6 +5,7 @@ small model mostly repeats itself, so each later round asks in another way.
 """
 
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -169,7 +170,8 @@ class Writing:
         asked = prompts.for_examples(job, self.index, self.instructions)
         (reply,) = await draw(self.turn, asked, self.say, partial=True)
         own = examples_in(reply or "", job.request, job.language)
-        if job.name and not any(job.name in each.statement for each in own):
+        uses = rf"\.{re.escape(job.name)}\b|\b{re.escape(job.name)}\("
+        if job.name and not any(re.search(uses, each.statement) for each in own):
             own = []  # They try other code.
         return [*own, *quoted]
 

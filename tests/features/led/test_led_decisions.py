@@ -106,11 +106,18 @@ def test_ranking(request_, title):
     [
         ("Create util/text.py with shout.", "util/text.py"),
         ("In a.py, use os.path", None),
+        ("Create a p.testing module.", "src/p/testing.py"),
+        ("Add g to the module p.b.", None),
         ("Create ../b.py or /tmp/b.py for Node.js", None),
     ],
 )
 def test_a_new_file_is_one_that_the_project_lacks(request_, path):
-    assert new_file(request_, index_of({"src/a.py": ""})) == path
+    assert (
+        new_file(
+            request_, index_of(dict.fromkeys(["src/a.py", "src/p/__init__.py", "src/p/b.py"], ""))
+        )
+        == path
+    )
 
 
 LONG_TABLE = "T = {\n" + "".join(f"    'k{n}': {n},  # Kept.\n" for n in range(9)) + "}\n"
@@ -409,6 +416,7 @@ SHOP = index_of(
         ("It shows 1 carts. Should be 1 cart.", "question", "change"),
         ("Explain what parse should get.", "question parse", "question parse"),
         ("Cart([]) dies in get().", "edit Cart; new function Cart.get", "change Cart"),
+        ("parse() lacks exceptions.", "parse exceptions", "change parse exceptions"),
         ("test_get fails.", "edit test_get", "pass test_get"),
     ],
 )
