@@ -42,7 +42,9 @@ def exported(source: str, new: Definition, sibling: Definition) -> str:
         if not listing or new.name.startswith("_"):
             return source
         quote = "'" if "'" in listing.text else '"'
-        return replaced(source, listing, tables.merged(listing, f"[{quote}{new.name}{quote}]", ""))
+        longer = tables.merged(listing, f"[{quote}{new.name}{quote}]", "")
+        # One that is computed has no entries to join.
+        return replaced(source, listing, longer) if longer.startswith("__all__") else source
     placed = next((each for each in own if each.title == new.name), None)
     if new.language == "go" or not placed or placed.text.startswith("export"):
         return source

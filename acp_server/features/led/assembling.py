@@ -78,11 +78,14 @@ def _invented_member(job: Job, index: Index, before: str, after: str) -> str:
     text = "\n".join(each.text for each in line)
     named = {each.name for each in line} | {"class", "object", "export", "default", "extends"}
     has_other_base = any({*re.findall(r"[\w$]+", each.header)} - named for each in line)
-    if has_other_base or re.search(r"__getattr|setattr|__dict__|prototype|assign\(", text + before):
+    is_dynamic = re.search(r"(get|set|has)attr|__dict__|prototype|assign\(", text + after)
+    if has_other_base or is_dynamic or line[0].path != job.path:
         return ""
     known = {*re.findall(r"[\w$]+", text), *re.findall(r"\.([\w$]+)", before), job.name}
     known |= {each.name for each in definitions_in(job.path, after)}
-    known |= set(re.findall(r"\.([\w$]+)(?:: [^=\n]+)? = ", after))
+    targets = " ".join(re.findall(r"^[^=\n(]*=(?!=)", after, re.MULTILINE))
+    known |= {*re.findall(r"[\w$]+", targets), "toString", "hasOwnProperty", "valueOf"}
+    known |= {each.name for each in index.definitions if each.owner}  # A subclass may have it.
     used = re.finditer(r"\b(?:self|this)\.(?!__\w+__|constructor)([\w$]+)", after)
     return next((found[0] for found in used if found[1] not in known), "")
 
@@ -158,21 +161,33 @@ def _with_addition(job: Job, index: Index, offered: Sequence[Definition]) -> Fil
 
 
 def _in_packages(new: Definition, job: Job, index: Index) -> Files:
-    """Have each package around a new function offer it, if it offers the function's neighbour."""
+    """Have a package offer a new function, if it offers the function's neighbour or is asked to.
+
+    The import follows one from the same module, which is known to work at that place.
+    """
     files: Files = {}
     if new.language != "python" or new.name.startswith("_"):
         return files
-    for folder in PurePosixPath(job.path).parents:
+    module = PurePosixPath(job.path).with_suffix("")
+    for folder in module.parents:
         path = str(folder / "__init__.py")
-        source = index.texts.get(path, "")
-        offered = imports.bindings(source)
+        source, inner = index.texts.get(path, ""), ".".join(module.relative_to(folder).parts)
+        same = re.compile(
+            rf"from ((?:[\w.]*{re.escape(folder.name)})?\.{re.escape(inner)}) import "
+        )
+        found = [
+            (text, last, match[1])
+            for text, _, last in imports.imports_in("python", source)
+            if (match := same.match(text))
+        ]
+        offered = set(re.findall(r"\w+", " ".join(text for text, _, _ in found)))
         wanted = job.about[0].name in offered or f"{folder.name}.{new.name}" in job.request
-        if source and wanted and path != job.path and new.name not in offered:
-            statement = imports.project_import(new, path, source, index.files)
-            statement += f" as {new.name}" * bool(re.search(r"\b(\w+) as \1\b", source))
-            files[path] = inserting.exported(
-                imports.with_import("python", source, statement), new, new
-            )
+        is_taken = any(d.title == new.name and d.path != job.path for d in index.definitions)
+        if found and wanted and not is_taken and not re.search(rf"\b{new.name}\b", source):
+            (text, last, origin), lines = found[-1], source.split("\n")
+            alias = f" as {new.name}" * bool(re.search(r"\b(\w+) as \1\b", text))
+            lines.insert(last, f"from {origin} import {new.name}{alias}")
+            files[path] = inserting.exported("\n".join(lines), new, new)
     return files
 
 

@@ -21,7 +21,7 @@ from acp_server.source.names import SCRIPT_GLOBALS
 _CALL = re.compile(r"(?<![\w$])(?:([\w$]*)(\.))?([A-Za-z_$][\w$]*)\((?!e?s\))", re.ASCII)
 # A call after one of these words is a means, and not what is asked for.
 _MEANS = re.compile(r"(?i)\b(?:uses?|using|calls?|calling|raises?|throws?|throw new) `?([\w$.]+)")
-_STATEMENT = re.compile(r"(?i)\b(should|must|instead)\b")
+_STATEMENT = re.compile(r"[.:;] ((It|That|This) (should|must)|Should|Must) ")
 _ASKING = re.compile(r"(?i)[?\uff1f]|\b(explain|tell me|show me|describe)\b|^(how|why|wh[aeio])")
 _PARAMETERS = r"\(\*{0,2}[a-z_]\w*(=[^,()]+)?(, ?\*{0,2}[a-z_]\w*(=[^,()]+)?)*\)"
 

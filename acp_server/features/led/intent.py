@@ -79,7 +79,8 @@ def steps_in(reply: str, words: str) -> tuple[LedStep, ...]:
         # "edit Box add method area" is an addition, however the label began.
         part = re.sub(rf"^.*\b(?:add|new) (?={'|'.join(ADDITIONS)})|^\W*new ", "", part)
         label, *rest = re.findall(r"[\w$]+", re.sub(r"\([^)]*\)?|\S+/\S+\.\w+", "", part)) or [""]
-        if label.lower() not in _KINDS and f"{label}(" in words:  # It began with the name.
+        is_name = label and label.lower() not in _KINDS and f"{label}(" in words
+        if is_name and "?" not in words:
             label, *rest = "edit", label, *rest
         kind = _KINDS.get(label.lower(), "other")
         if kind != "rename":  # "edit load to handle empty files", "edit run add tag argument"

@@ -236,11 +236,24 @@ def test_a_package_offers_a_new_function_as_it_offers_its_neighbour():
     }
 
     files = carried_out(texts, "function g", "f", "def g():\n    pass")
-    assert files["p/__init__.py"] == "from .a import f, g\n__all__ = ['f', 'g']\n"
+    assert files["p/__init__.py"] == "from .a import f\nfrom .a import g\n__all__ = ['f', 'g']\n"
+
+    computed = "from .a import f\n__all__ = sorted(dir())\n"
+    files = carried_out(texts | {"p/__init__.py": computed}, "function g", "f", "def g(): pass")
+    assert files["p/__init__.py"].endswith("import g\n__all__ = sorted(dir())\n")
+
+    other = {"p/__init__.py": "from .b import f\n"}
+    assert list(carried_out(texts | other, "function g", "f", "def g(): pass")) == ["p/a.py"]
 
 
 @pytest.mark.parametrize(
-    ("base", "member", "fits"), [("B", "x", True), ("B", "y", False), ("dict", "y", True)]
+    ("base", "member", "fits"),
+    [
+        ("B", "x", True),
+        ("B", "y", False),
+        ("dict", "y", True),
+        ("B", "x\n    self.y, self.z = 1, 2", True),
+    ],
 )
 def test_a_member_that_no_class_has_drops_the_sample(base, member, fits):
     source = f"class B:\n    x = 1\nclass A({base}):\n    def f(self):\n        pass\n"
@@ -417,6 +430,8 @@ SHOP = index_of(
         ("Explain what parse should get.", "question parse", "question parse"),
         ("Cart([]) dies in get().", "edit Cart; new function Cart.get", "change Cart"),
         ("parse() lacks exceptions.", "parse exceptions", "change parse exceptions"),
+        ("List what parse must reject.", "question parse", "question parse"),
+        ("What does parse() return?", "parse returns a list", "other"),
         ("test_get fails.", "edit test_get", "pass test_get"),
     ],
 )
