@@ -11,6 +11,13 @@ from acp_server.models.local import FALLBACK_MODEL
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(900)]
 
 SMALLEST = "HuggingFaceTB/SmolLM2-135M-Instruct"
+BEYOND_SMALL_EDITS = {
+    "words.py": "def shout(text):\n    loud = text.upper()\n    return loud\n",
+    "test_words.py": "import unittest\n\nfrom words import shout\n\n\n"
+    "class Words(unittest.TestCase):\n"
+    "    def test_shout(self):\n"
+    "        self.assertEqual(shout('a b'), 'A B!')\n",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -27,8 +34,10 @@ def online(project, tmp_path, monkeypatch):
 
 async def test_the_smallest_model_is_converted_and_makes_sense(cli):
     """A conversion that mixes up the attention rows still runs, but cannot copy from a prompt."""
-    flags = ("--samples", "4", "--seed", "1", "--output", "jsonl")
-    done = await cli("demo", "--yes", "--model", f"local:{SMALLEST}", *flags)
+    flags = ("--model", f"local:{SMALLEST}", "--samples", "8", "--seed", "1", "--output", "jsonl")
+    await cli("demo", "--yes", *flags)  # It approves the download. A small edit mends its bug.
+    check = ("--mode", "full", "--check", "python3 -m unittest")
+    done = await cli("fix", *flags, *check, files=BEYOND_SMALL_EDITS)
 
     assert done.code in (0, 5), done.text
     assert re.search(r"Sample \d .*? (passed|changed nothing|still failed)", done.text), done.text
