@@ -50,8 +50,8 @@ def examples_in(reply: str, request: str, language: str = "python") -> list[Exam
 def quoted_in(request: str, language: str) -> list[Example]:
     """The request's own examples: each call that it quotes, and an assert for each value after it.
 
-    A bug report names the wrong result as well as the
-    right one, and `Trying` tells them apart by running the old code.
+    A bug report names the wrong result as well as the right one, and `Trying` tells them apart by
+    running the old code.
     """
     found: list[Example] = []
     at, english = 0, is_english(re.sub(rf"{_STRING}|\(.*?\)|\w+_\w+", "", request))

@@ -21,7 +21,7 @@ from acp_server.features.led.index import Index
 from acp_server.features.led.intent import ADDITIONS, LedStep, short_request
 from acp_server.features.led.ranking import (
     Match,
-    best_lines,
+    best_line,
     files_in,
     is_english,
     rank,
@@ -123,9 +123,11 @@ class Locator:
 
     async def _in_english(self, matches: list[Match], pool: Sequence[Definition]) -> list[Match]:
         """Rank again by a translation, if the project knows few of the request's words."""
+        if len(pool) <= LISTED or is_english(self.request):
+            return matches
         said = set(words_in(re.sub(r"`.*?`|'.*?'|\w*_\w*|\b\w{1,3}\b", " ", self.request)))
         known = await run_sync(_vocabulary, self.index)
-        if len(pool) <= LISTED or is_english(self.request) or 2 * len(said & known) >= len(said):
+        if 2 * len(said & known) >= len(said):
             return matches
         system = "Translate the message into English. Answer with the translation only."
         asked = short_request(system, UserMessage((Text(self.request[:400]),)), limit=80)
@@ -215,8 +217,9 @@ def _class_meant(request: str, hint: str, classes: Set[str]) -> list[str]:
 
 def _glimpse(request: str, one: Definition) -> str:
     """Its purpose, and the line of its code that is most like the request."""
-    lines = best_lines(request, one, 1) or ([] if one.summary else [one.code])
-    return " ".join([one_line(one.summary, 70), *(f"`{one_line(x, 60)}`" for x in lines)]).strip()
+    line = best_line(request, one) or ("" if one.summary else one.code)
+    quoted = f"`{one_line(line, 60)}`" if line else ""
+    return f"{one_line(one.summary, 70)} {quoted}".strip()
 
 
 def _pool(step: LedStep, definitions: Sequence[Definition]) -> list[Definition]:

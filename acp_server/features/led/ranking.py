@@ -66,8 +66,7 @@ def rank(request: str, definitions: Sequence[Definition]) -> list[Match]:
         # Of `parse` and `parse_date_range`, a request that says "parse" means the first.
         if own and own <= asked and len(each.name) > 2:  # One word is often said by chance.
             score += (WHOLE_NAME + sum(rarity[word] for word in own)) / (1 + (len(own) == 1))
-        own = set(words_in(each.owner))
-        score += WHOLE_NAME * (len(own & asked) > 1)
+        score += WHOLE_NAME * (len(asked & set(words_in(each.owner))) > 1)
         score += SPELT * (each.name in spelt) + SPELT / 2 * (each.owner in spelt)
         score += holds + IN_FILE * (each.path in files) + AT_LINE * _pointed_at(each, frames)
         aside = _ASIDES & set(PurePosixPath(each.path).parts) and each.path not in files
@@ -75,13 +74,11 @@ def rank(request: str, definitions: Sequence[Definition]) -> list[Match]:
     return sorted(matches, key=lambda match: -match.score)
 
 
-def best_lines(request: str, definition: Definition, most: int) -> list[str]:
-    """The lines of a definition's body that share the most with the request, in their order."""
+def best_line(request: str, definition: Definition) -> str:
+    """The line of a definition's body that shares the most with the request, if any does."""
     asked = {word for word in telling_words(request) if len(word) > 1}
-    lines = [line.strip() for line in definition.code.split("\n")[1:]]
-    shared = {line: len(asked & set(words_in(line))) for line in lines}
-    best = sorted(filter(shared.get, shared), key=lambda line: -shared[line])[:most]
-    return sorted(best, key=lines.index)
+    lines = (line.strip() for line in definition.code.split("\n")[1:])
+    return max(["", *lines], key=lambda line: len(asked & set(words_in(line))))
 
 
 def words_in(text: str) -> list[str]:
